@@ -1,0 +1,3 @@
+from crossbiome.cli.app import main
+
+main()

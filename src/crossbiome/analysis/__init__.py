@@ -1,0 +1,1 @@
+"""Diversity, biomarker and correlation analyses of a study, by cohort and pooled."""

@@ -1,0 +1,56 @@
+"""The ``crossbiome`` command. Each subcommand is imported only when it is called."""
+
+import logging
+import sys
+
+from cyclopts import App, Parameter
+
+from crossbiome import __version__
+from crossbiome.data.errors import InputError
+
+_COMMANDS = {
+    "demo": "Run the main job on simulated cohorts.",
+    "inspect": "Show what was read, and what would spoil an analysis.",
+    "evaluate": "Measure how well a model predicts, in cohorts that it has not seen.",
+    "search": "Find the best pipeline of a grid, with a score corrected for the search.",
+    "train": "Fit a model on all samples and save it.",
+    "predict": "Score new samples with a saved model.",
+    "correct": "Remove batch effects from a table.",
+    "diversity": "Compare alpha and beta diversity, by cohort and pooled.",
+    "differential": "Find biomarkers, by cohort and pooled.",
+    "correlate": "Find links between the features of two tables.",
+    "report": "Draw a saved result again.",
+}
+
+app = App(
+    name="crossbiome",
+    help="Will this microbiome model, biomarker or association hold in a cohort you have not seen?",
+    version=__version__,
+    help_format="plaintext",
+    default_parameter=Parameter(negative=()),
+    result_action="return_none",
+)
+for position, (name, purpose) in enumerate(_COMMANDS.items()):
+    app.command(f"crossbiome.cli.{name}:run", name=name, help=purpose, sort_key=position)
+
+
+class _NoteFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        label = "Warning" if record.levelno >= logging.WARNING else "Note"
+        return f"{label}: {record.getMessage()}"
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run one command. Bad input ends with a message and exit status 1."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_NoteFormatter())
+    log = logging.getLogger("crossbiome")
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        app(arguments)
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)
+    finally:
+        log.removeHandler(handler)

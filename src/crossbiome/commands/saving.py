@@ -1,0 +1,89 @@
+"""The second half of every command: from tables to a recorded, saved and drawn Result."""
+
+import platform
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from crossbiome.commands.loading import announce
+from crossbiome.data.dataset import Note
+from crossbiome.data.study import Study
+from crossbiome.io.atomic import check_folder_target, new_folder
+from crossbiome.io.result import Result, write_result
+
+_PACKAGES = ("crossbiome", "numpy", "scipy", "pandas", "scikit-learn", "numba")
+
+
+def check_out(out: Path | str | None, options: Mapping[str, Any]) -> None:
+    """Call first, so that a refused destination costs no work."""
+    if out is not None:
+        check_folder_target(Path(out), force=options.get("force", False))
+
+
+def describe_study(study: Study) -> dict[str, Any]:
+    """JSON-ready facts about the data, without sample ids."""
+    dataset = study.dataset
+    return dataset.provenance | {
+        "samples": len(dataset.samples),
+        "subjects": len(set(study.subject)),
+        "features": len(dataset.features),
+        "units": str(dataset.units),
+        "cohorts": {name: int((study.cohort == name).sum()) for name in study.cohorts},
+        "outcome": None if study.outcome is None else asdict(study.outcome),
+    }
+
+
+def package_versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
+
+
+def build_result(
+    command: str,
+    study: Study,
+    tables: dict[str, pd.DataFrame],
+    *,
+    summary: str,
+    settings: Mapping[str, Any],
+    notes: Iterable[Note] = (),
+    files: dict[str, str] | None = None,
+    **record: Any,
+) -> Result:
+    """Add to a command's tables what every result holds, and announce its notes."""
+    all_notes = [*study.dataset.notes, *notes]
+    announce(all_notes)
+    left_out = pd.DataFrame(
+        study.dataset.left_out.items(), columns=["sample_id", "reason"], dtype=object
+    )
+    shared = {
+        "summary": summary,
+        "settings": {name: _setting(value) for name, value in settings.items() if name != "force"},
+        "seed": settings.get("seed", 0),
+        "versions": package_versions(),
+        "data": describe_study(study),
+        "notes": [asdict(note) for note in all_notes],
+    }
+    return Result(command, tables | {"left_out": left_out}, shared | record, files or {})
+
+
+def _setting(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_setting(item) for item in value]
+    if value is None or isinstance(value, str | int | float):
+        return value
+    return str(value) if isinstance(value, Path) else f"<{type(value).__name__}>"
+
+
+def save(result: Result, out: Path | str | None, options: Mapping[str, Any]) -> Result:
+    """Write the folder with its figures and report, all at once. Without ``out``, do nothing."""
+    if out is None:
+        return result
+    from crossbiome.report.render import render_report
+
+    with new_folder(Path(out), force=options.get("force", False)) as staged:
+        write_result(result, staged)
+        render_report(staged)
+    return replace(result, folder=Path(out))

@@ -1,0 +1,1 @@
+"""Datasets, outcomes, taxonomy, units and errors."""

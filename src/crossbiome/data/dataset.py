@@ -1,0 +1,124 @@
+"""A feature table with everything known about its samples and features."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crossbiome.data.errors import InputError
+from crossbiome.data.units import Matrix, Units, dense, scale_rows
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something that the user should know about how a result arose."""
+
+    text: str
+    warning: bool = False
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """Immutable samples x features values, with their metadata, taxonomy and units.
+
+    Attributes
+    ----------
+    values
+        Finite floats in ``units``; a CSR array where the source was sparse.
+    metadata
+        One row a sample, indexed by sample id. Cells are text, or missing.
+    taxonomy
+        One row a feature, indexed by feature name. May have no columns.
+    unclassified
+        Each sample's abundance, in ``units``, that belongs to no feature.
+    depth
+        Each sample's reads, where ``values`` are no counts and the user supplied them.
+    provenance
+        JSON-ready facts: ``format``, ``level``, ``database``, and ``inputs`` (name to SHA-256).
+    left_out
+        The reason for each sample id that was read and is not here.
+    """
+
+    values: Matrix
+    metadata: pd.DataFrame
+    taxonomy: pd.DataFrame
+    units: Units
+    unclassified: np.ndarray | None = None
+    depth: np.ndarray | None = None
+    provenance: dict[str, Any] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)
+    notes: tuple[Note, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"Dataset({len(self.samples)} samples, {len(self.features)} features, {self.units})"
+
+    @property
+    def samples(self) -> pd.Index:
+        return self.metadata.index
+
+    @property
+    def features(self) -> pd.Index:
+        return self.taxonomy.index
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The values as a dense, labelled frame."""
+        return pd.DataFrame(dense(self.values), index=self.samples, columns=self.features)
+
+    def relative(self) -> Matrix:
+        """Abundances as fractions of each sample's classified whole; unbounded values as they are.
+
+        Fractions and percent are not closed to 1 again, so a table that lists only some taxa
+        keeps their true shares.
+        """
+        if not self.units.is_abundance:
+            return self.values
+        totals = self.values.sum(axis=1)
+        if self.units.whole is not None:
+            unclassified = 0.0 if self.unclassified is None else self.unclassified
+            stated = np.broadcast_to(self.units.whole - unclassified, totals.shape)
+            totals = np.where(stated > 0, stated, totals)
+        return scale_rows(self.values, 1 / np.where(totals > 0, totals, 1))
+
+    def reads(self) -> np.ndarray | None:
+        """Each sample's reads, where they are known."""
+        return self.values.sum(axis=1) if self.units is Units.COUNTS else self.depth
+
+    def require_reads(self, method: str) -> np.ndarray:
+        """Each sample's reads, for a method that cannot do without them."""
+        reads = self.reads()
+        if reads is None:
+            raise InputError(
+                f"{method} models read counts, but the table holds {self.units}, which do not say "
+                "how many reads were seen. Give --depth COLUMN or --depth NUMBER."
+            )
+        return reads
+
+    def counts(self, method: str) -> Matrix:
+        """Read counts: the values themselves, or each share of its sample's ``depth``."""
+        if self.units is Units.COUNTS:
+            return self.values
+        return np.rint(scale_rows(self.relative(), self.require_reads(method)))
+
+    def take(self, rows: np.ndarray) -> Dataset:
+        """The samples at these positions."""
+        return replace(
+            self,
+            values=self.values[rows],
+            metadata=self.metadata.iloc[rows],
+            unclassified=None if self.unclassified is None else self.unclassified[rows],
+            depth=None if self.depth is None else self.depth[rows],
+        )
+
+    def without(self, unwanted: np.ndarray, reason: str) -> Dataset:
+        """Leave out the samples of a mask, and remember why."""
+        if not unwanted.any():
+            return self
+        left_out = self.left_out | dict.fromkeys(self.samples[unwanted], reason)
+        return replace(self.take(np.flatnonzero(~unwanted)), left_out=left_out)
+
+    def noting(self, text: str, *, warning: bool = False) -> Dataset:
+        return replace(self, notes=(*self.notes, Note(text, warning)))

@@ -1,0 +1,21 @@
+"""Progress bars, shown only where a person is watching."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def progress(description: str | None, total: int) -> Iterator[Callable[[], None]]:
+    """Yields a function to call after each of ``total`` steps. No description, no bar."""
+    if description is None:
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    console = Console(stderr=True)
+    watched = console.is_terminal or console.is_jupyter
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=console, transient=True, disable=not watched) as bar:
+        task = bar.add_task(description, total=total)
+        yield lambda: bar.advance(task)

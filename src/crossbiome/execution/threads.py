@@ -1,0 +1,77 @@
+"""One thread budget for kernels, BLAS and XGBoost."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+from joblib import cpu_count
+from threadpoolctl import threadpool_limits
+
+from crossbiome.data.errors import InputError
+from crossbiome.execution.progress import progress
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+_budget: ContextVar[int | None] = ContextVar("threads", default=None)
+
+
+def thread_budget() -> int:
+    """How many threads the calling code may keep busy."""
+    return _budget.get() or cpu_count()
+
+
+@contextmanager
+def limit_threads(threads: int | None) -> Iterator[None]:
+    """Run a command within ``threads`` (None: the present budget).
+
+    BLAS gets one thread, because its rounding can depend on its thread count; work is spread
+    with `thread_map` instead.
+    """
+    if threads is not None and threads < 1:
+        raise InputError(f"--threads must be at least 1, not {threads}.")
+    token = _budget.set(threads or thread_budget())
+    try:
+        with threadpool_limits(1, user_api="blas"):
+            yield
+    finally:
+        _budget.reset(token)
+
+
+def thread_map(
+    function: Callable[[Item], Value],
+    items: Iterable[Item],
+    *,
+    description: str | None = None,
+    threads: int | None = None,
+) -> list[Value]:
+    """``function`` of each item, in order. The workers share the budget among them."""
+    tasks = list(items)
+    budget = threads or thread_budget()
+    workers = max(1, min(budget, len(tasks)))
+
+    def run(item: Item) -> Value:
+        token = _budget.set(budget // workers)
+        try:
+            return function(item)
+        finally:
+            _budget.reset(token)
+
+    with progress(description, len(tasks)) as advance:
+        if workers == 1:
+            values = []
+            for task in tasks:
+                values.append(run(task))
+                advance()
+            return values
+        pool = ThreadPoolExecutor(workers)
+        try:
+            futures = [pool.submit(run, task) for task in tasks]
+            for future in as_completed(futures):
+                future.result()
+                advance()
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return [future.result() for future in futures]

@@ -1,0 +1,1 @@
+"""Readers of input formats, and the result folder."""

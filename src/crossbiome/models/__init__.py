@@ -1,0 +1,1 @@
+"""Learners, pipelines and the model file."""

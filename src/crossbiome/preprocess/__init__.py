@@ -1,0 +1,1 @@
+"""Filters, batch correction, feature selectors and normalisers."""

@@ -1,0 +1,39 @@
+"""What a pipeline step is.
+
+A step is a scikit-learn estimator. Beyond ``X`` and ``y``, its ``fit`` names as keywords the
+facts that it needs about each sample, and the pipeline passes just those: ``cohort``,
+``subject`` and ``depth`` (reads). ``transform`` may name ``cohort`` and ``depth``.
+
+``X`` holds fractions for abundance tables, and the values as they are for unbounded ones. It is
+a sparse array only if the step's scikit-learn tags accept that.
+
+All that ``fit`` learns lives in attributes whose names end in an underscore, as NumPy arrays of
+numbers or text, or as JSON values. The model file stores exactly these.
+
+A step changes ``X`` in one of three ways:
+
+- it keeps some columns (``get_support``, from scikit-learn's ``SelectorMixin``);
+- it changes values (``transform``), and gives ``get_support`` too if it also drops columns;
+- it changes the training rows only (``fit_resample``).
+"""
+
+from enum import StrEnum
+
+
+class Sees(StrEnum):
+    """What a step sees of held-out samples; its attribute ``sees`` says which.
+
+    With ``NOTHING``, the default, each row is transformed on its own. A step that sees
+    ``FEATURES`` has ``adapt(X, cohort=...)``, which returns a copy that has learned from the
+    held-out rows. No step is ever given held-out labels unless it declares ``LABELS``.
+    """
+
+    NOTHING = "nothing"
+    FEATURES = "features"
+    LABELS = "labels"
+
+
+def sees_of(*steps: object) -> Sees:
+    """The most that any of the steps sees."""
+    declared = (Sees(getattr(step, "sees", Sees.NOTHING)) for step in steps)
+    return max(declared, key=list(Sees).index, default=Sees.NOTHING)

@@ -1,0 +1,1 @@
+"""Plots and HTML, drawn from a saved result folder and from nothing else."""

@@ -1,0 +1,25 @@
+import pytest
+
+from crossbiome.cli.app import main
+from tests.shared import shared_path
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """``shared("data/crc/metadata.tsv")`` is that file's path, or skips the test."""
+    return shared_path
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command line in this process; returns (exit status, stdout, stderr)."""
+
+    def run(*arguments):
+        try:
+            main([str(argument) for argument in arguments])
+            status = 0
+        except SystemExit as stop:
+            status = stop.code or 0
+        return status, *capsys.readouterr()
+
+    return run
