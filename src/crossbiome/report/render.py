@@ -1,14 +1,91 @@
-"""Drawing a saved result folder as figures and one self-contained page."""
+"""Drawing a saved result folder as figures and one self-contained page.
 
+To give a command a page, add its name to ``_PAGES`` and write ``pages/NAME.py``::
+
+    def page(result: Result) -> Page:
+        rows = result.results
+        figure = forest_plot(rows.cohort, rows.effect, rows.ci_low, rows.ci_high, axis="Effect")
+        plot = Plot("effects", figure, rows, "Each cohort's effect, with its 95% interval.")
+        return Page("Biomarkers", [Section("By cohort", ["Some prose.", plot, Table(rows)])])
+
+`blocks` has the parts of a page, whose text is always escaped. The summary, the notes, the samples
+left out, ``record["methods"]`` and the provenance are added here.
+
+``page`` runs inside `style.styled`. Start a figure with `forest_plot`, `heat_map` or
+`style.canvas`, never with pyplot or a layout engine; pass users' text through `style.label` or
+`style.taxon_label`; draw thousands of points with ``rasterized=True``. A figure costs about
+0.15 s, so show few.
+"""
+
+import base64
+import re
+from collections.abc import Iterable, Iterator
+from importlib import import_module
 from pathlib import Path
 
-from markupsafe import escape
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from crossbiome.io.result import load_result
+from crossbiome.data.errors import InputError
+from crossbiome.io.result import Result, load_result
+from crossbiome.io.tidy import write_tidy
+from crossbiome.report.blocks import Block, Details, Page, Plot
+from crossbiome.report.cells import cell
+from crossbiome.report.closing import closing_sections
+from crossbiome.report.style import styled
+
+REPORT, FIGURES = "report.html", "figures"
+_PAGES = ("evaluate", "search", "diversity", "differential", "correlate")
+_PNG_DPI = 150
 
 
 def render_report(folder: Path) -> Path:
     """Write ``report.html`` and ``figures/`` into a result folder."""
-    page = folder / "report.html"
-    page.write_text(f"<p>{escape(load_result(folder).record['summary'])}</p>", encoding="utf-8")
-    return page
+    draw_result(load_result(folder), folder)
+    return folder / REPORT
+
+
+def draw_result(result: Result, destination: Path) -> None:
+    """Write the page and figures of a loaded result into any folder."""
+    if result.command not in _PAGES:
+        raise InputError(
+            f"{result.folder} is a result of {result.command!r}, which this crossbiome cannot "
+            "draw. Upgrade to open it."
+        )
+    (destination / FIGURES).mkdir(exist_ok=True)
+    with styled():
+        page: Page = import_module(f"crossbiome.report.pages.{result.command}").page(result)
+        sections = [part for part in (*page.sections, *closing_sections(result)) if part.blocks]
+        plots = _plots(block for section in sections for block in section.blocks)
+        images = {plot: _save(plot, destination / FIGURES) for plot in plots}
+    environment = Environment(
+        loader=PackageLoader("crossbiome.report", "."), autoescape=True,
+        undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True,
+    )  # fmt: skip
+    environment.filters |= {"cell": cell, "kind": lambda block: type(block).__name__}
+    environment.tests["numeric"] = pd.api.types.is_numeric_dtype
+    html = environment.get_template("page.html.jinja").render(
+        title=page.title, sections=sections, images=images, command=result.command,
+        record=result.record,
+    )  # fmt: skip
+    (destination / REPORT).write_text(html, encoding="utf-8")
+
+
+def _plots(blocks: Iterable[Block]) -> Iterator[Plot]:
+    for block in blocks:
+        if isinstance(block, Plot):
+            yield block
+        elif isinstance(block, Details):
+            yield from _plots(block.blocks)
+
+
+def _save(plot: Plot, folder: Path) -> str:
+    """Write a plot's three files, and give its SVG as a data URL."""
+    stem = re.sub(r"[^A-Za-z0-9_-]+", "-", plot.name)[:80]
+    while (folder / f"{stem}.svg").exists():  # names made from users' text can collide
+        stem += "_"
+    write_tidy(plot.table, folder / f"{stem}.tsv")
+    plot.figure.savefig(folder / f"{stem}.png", dpi=_PNG_DPI, pil_kwargs={"compress_level": 1})
+    plot.figure.savefig(folder / f"{stem}.svg", dpi=_PNG_DPI, metadata={"Date": None})
+    encoded = base64.b64encode((folder / f"{stem}.svg").read_bytes()).decode()
+    return f"data:image/svg+xml;base64,{encoded}"

@@ -1,0 +1,140 @@
+"""How every figure looks, and the fixed layout that makes it quick to draw."""
+
+import re
+import threading
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.lines import Line2D
+from matplotlib.textpath import text_to_path
+
+INK, MUTED, FAINT = "#1c2733", "#66727f", "#dfe3e8"
+CASE, CONTROL = "#d55e00", "#0072b2"
+ROW = 0.24
+"""Inches for one labelled row."""
+
+# Okabe and Ito's colours for colour-blind readers, with a wine red for their pale yellow.
+_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9", "#cc79a7", "#882255", "#777777")
+_LINES = ("solid", "dashed", "dotted", "dashdot")
+_MARKERS = "os^Dv"
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]")  # XML cannot hold them
+_FONT_SIZE = 9
+_STYLE: dict[str, Any] = {
+    "font.size": _FONT_SIZE,
+    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
+    "text.parse_math": False,
+    "text.color": INK,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "crossbiome",
+    "axes.edgecolor": MUTED,
+    "axes.labelcolor": INK,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10,
+    "axes.titlelocation": "left",
+    "axes.titley": 1.0,  # a fixed place spares a layout pass
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "grid.color": FAINT,
+    "lines.linewidth": 1.4,
+    "lines.markersize": 5,
+    "legend.frameon": False,
+}
+_drawing = threading.RLock()  # matplotlib's settings belong to the whole process
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Our style in place of the user's matplotlib settings, until the block ends."""
+    defaults = {key: v for key, v in matplotlib.rcParamsDefault.items() if key != "backend"}
+    with _drawing, matplotlib.rc_context(defaults | _STYLE), warnings.catch_warnings():
+        # The page shows such letters all the same, because the SVG holds them as text.
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        yield
+
+
+def canvas(
+    width: float,
+    height: float,
+    *,
+    left: float = 0.65,
+    bottom: float = 0.5,
+    right: float = 0.15,
+    top: float = 0.15,
+) -> tuple[Figure, Axes]:
+    """A figure with one plotting area of ``width`` x ``height`` inches, inside these margins."""
+    figure = Figure(figsize=(left + width + right, bottom + height + top))
+    return figure, panel(figure, left, bottom, width, height)
+
+
+def panel(figure: Figure, left: float, bottom: float, width: float, height: float) -> Axes:
+    """A plotting area, placed in inches from the figure's lower left corner."""
+    across, up = figure.get_size_inches()
+    return figure.add_axes((left / across, bottom / up, width / across, height / up))
+
+
+def label(name: object, most: int = 32) -> str:
+    """A user's text on one line, shortened in the middle because ends tell names apart."""
+    text = _UNPRINTABLE.sub(" ", str(name))
+    tail = most // 3
+    return text if len(text) <= most else f"{text[: most - tail - 1]}…{text[-tail:]}"
+
+
+def taxon_label(feature: object, most: int = 42) -> str:
+    """A feature's name without its lineage."""
+    from crossbiome.data.taxonomy import short_name
+
+    return label(short_name(str(feature)), most)
+
+
+def text_width(texts: Iterable[str]) -> float:
+    """Inches that the widest text needs; for working out margins."""
+    font = FontProperties(size=_FONT_SIZE)
+    measure = text_to_path.get_text_width_height_descent
+    return max((measure(text, font, False)[0] for text in set(texts)), default=0) / 72
+
+
+def cohort_styles(cohorts: Iterable[str]) -> dict[str, dict[str, str]]:
+    """Each cohort's ``color``, ``linestyle`` and ``marker``; colours repeat in another shape."""
+    styles = {}
+    for position, name in enumerate(dict.fromkeys(cohorts)):
+        lap, colour = divmod(position, len(_COLOURS))
+        styles[name] = {
+            "color": _COLOURS[colour],
+            "linestyle": _LINES[lap % len(_LINES)],
+            "marker": _MARKERS[lap % len(_MARKERS)],
+        }
+    return styles
+
+
+def row_labels(axes: Axes, names: Sequence[str]) -> None:
+    """Name rows 0, 1, ... from the top down. Plain texts draw several times faster than ticks."""
+    axes.set(yticks=[], ylim=(len(names) - 0.5, -0.5))
+    beside = axes.get_yaxis_text1_transform(5)[0]
+    for row, name in enumerate(names):
+        axes.text(0, row, name, transform=beside, ha="right", va="center")
+
+
+def add_legend(figure: Figure, entries: dict[str, dict[str, Any]]) -> None:
+    """Grow a finished figure downwards by a legend. Entries map names to line properties."""
+    names = [label(name, 48) for name in entries]
+    width, height = figure.get_size_inches()
+    columns = max(1, min(len(names), int((width - 0.2) / (text_width(names) + 0.6))))
+    extra = 0.19 * -(-len(names) // columns) + 0.15
+    figure.set_size_inches(width, height + extra)
+    kept = height / (height + extra)
+    for axes in figure.axes:
+        left, bottom, across, up = axes.get_position(original=True).bounds
+        axes.set_position((left, 1 - kept + bottom * kept, across, up * kept))
+    handles = [Line2D([], [], **properties) for properties in entries.values()]
+    figure.legend(
+        handles, names, loc="lower center", ncols=columns, columnspacing=1.4, labelspacing=0.4
+    )
