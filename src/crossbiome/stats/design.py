@@ -1,0 +1,197 @@
+"""Design matrices, from metadata columns or from a formula."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from crossbiome.data.columns import fold, tally
+from crossbiome.data.errors import InputError, counted, listing
+from crossbiome.stats.linear import orthonormal
+
+INTERCEPT = "Intercept"
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """An intercept, then treatment-coded terms.
+
+    Attributes
+    ----------
+    matrix
+        Samples x columns.
+    columns
+        Their names: ``Intercept``, ``age``, ``sex[male]``, ``age:sex[male]``.
+    terms
+        The term that each column belongs to: ``Intercept``, ``age``, ``sex``, ``age:sex``.
+    references
+        For each label variable, the level that the others are compared with.
+    dropped
+        Terms that are constant in these samples, and so have no column.
+    """
+
+    matrix: np.ndarray
+    columns: list[str]
+    terms: list[str]
+    references: dict[str, str]
+    dropped: list[str]
+
+    def positions(self, term: str) -> list[int]:
+        """The columns of one term."""
+        return [position for position, name in enumerate(self.terms) if name == term]
+
+
+def build_design(
+    frame: pd.DataFrame,
+    formula: str | None = None,
+    *,
+    references: Mapping[str, str] | None = None,
+    allow_collinear: bool = False,
+) -> Design:
+    """The design of a formula, or of every column of ``frame`` in order.
+
+    Parameters
+    ----------
+    frame
+        Numeric and label columns without missing values. For a subset, pass its rows: absent
+        levels and constant terms are dropped.
+    formula
+        Such as ``age + sex * diet``. A name with spaces goes in backticks.
+    references
+        The reference level of a variable. The default is the first in alphabetical order, which
+        also stands in where these samples lack the level (see `parse_references`).
+    allow_collinear
+        Keep terms that repeat one another, instead of raising `InputError`.
+    """
+    coded = {name: _coded(values, (references or {}).get(name)) for name, values in frame.items()}
+    if formula is None:
+        blocks = {name: _block(name, values) for name, values in coded.items()}
+    else:
+        blocks = _formula_blocks(formula, pd.DataFrame(coded, index=frame.index))
+    kept = [(INTERCEPT, INTERCEPT, np.ones(len(frame)))]
+    for term, block in blocks.items():
+        kept += [(term, name, values) for name, values in block.items() if np.ptp(values) > 0]
+    terms, columns, vectors = map(list, zip(*kept, strict=True))
+    design = Design(
+        np.column_stack(vectors), columns, terms,
+        {name: v.cat.categories[0] for name, v in coded.items() if v.dtype == "category"},
+        [term for term in blocks if term not in terms],
+    )  # fmt: skip
+    if not allow_collinear:
+        _require_separable(design, frame)
+    return design
+
+
+def formula_variables(formula: str) -> list[str]:
+    """The metadata columns that a formula uses."""
+    from formulaic import Formula
+
+    try:
+        return sorted(map(str, Formula(_right_side(formula)).required_variables))
+    except Exception as error:
+        raise _unusable(formula, error) from error
+
+
+def parse_references(pairs: list[str], frame: pd.DataFrame) -> dict[str, str]:
+    """``['sex=female']`` as a mapping, checked against all samples and spelt as they spell it."""
+    names = {fold(name): name for name in frame}
+    references = {}
+    for pair in pairs:
+        variable, sign, level = pair.partition("=")
+        if not sign or fold(variable) not in names:
+            raise InputError(
+                f"--reference {pair!r}: write VARIABLE=LEVEL, for one of {listing(frame.columns)}."
+            )
+        values = frame[names[fold(variable)]]
+        matches = [str(found) for found in values.unique() if fold(found) == fold(level)]
+        if not matches:
+            raise InputError(f"--reference {pair!r}: the levels are {tally(values)}.")
+        references[str(values.name)] = matches[0]
+    return references
+
+
+def _coded(values: pd.Series, reference: str | None) -> pd.Series:
+    """Floats, or categories with the reference first. Numbers with a reference are categories."""
+    if values.isna().any():
+        raise InputError(
+            f"{values.name!r} is missing for {counted(values.isna().sum(), 'sample')}."
+        )
+    if reference is None and pd.api.types.is_numeric_dtype(values):
+        return values.astype(float)
+    text = values.astype(str)
+    first = None if reference is None else fold(reference)
+    levels = sorted(text.unique(), key=lambda level: (fold(level) != first, fold(level), level))
+    return text.astype(pd.CategoricalDtype(levels))
+
+
+def _block(name: str, values: pd.Series) -> dict[str, np.ndarray]:
+    if values.dtype != "category":
+        return {name: values.to_numpy()}
+    codes = values.cat.codes.to_numpy()
+    levels = list(enumerate(values.cat.categories))[1:]
+    return {f"{name}[{level}]": (codes == code).astype(float) for code, level in levels}
+
+
+def _right_side(formula: str) -> str:
+    response, tilde, terms = formula.partition("~")
+    if (tilde and response.strip()) or "|" in formula:
+        raise InputError(
+            f"--formula {formula!r}: give only the fixed terms, such as 'age + sex'. The features "
+            "are the response, and --subject gives the random effect."
+        )
+    return terms if tilde else formula
+
+
+def _formula_blocks(formula: str, frame: pd.DataFrame) -> dict[str, dict[str, np.ndarray]]:
+    from formulaic import model_matrix
+
+    try:
+        with np.errstate(all="ignore"):
+            matrix = model_matrix(_right_side(formula), frame, context={}, na_action="ignore")
+    except Exception as error:  # a formula's terms are Python expressions, and raise anything
+        raise _unusable(formula, error) from error
+    if INTERCEPT not in matrix:
+        raise InputError(f"--formula {formula!r}: the intercept cannot be left out.")
+    values = matrix.to_numpy(dtype=float)
+    blocks = {}
+    for term, positions in matrix.model_spec.term_indices.items():
+        name = ":".join(factor.expr for factor in term.factors)
+        if not np.isfinite(values[:, positions]).all():
+            raise InputError(f"--formula: {name!r} is undefined or infinite for some samples.")
+        if term.degree:
+            blocks[name] = {matrix.columns[i].replace("[T.", "["): values[:, i] for i in positions}
+    return blocks
+
+
+def _unusable(formula: str, error: Exception) -> InputError:
+    if isinstance(error, InputError):
+        return error
+    cause = str(error).partition("\n")[0]
+    return InputError(
+        f"--formula {formula!r} cannot be used: {cause} Write it like 'age + sex * diet', with "
+        "backticks around a name that has spaces."
+    )
+
+
+def _require_separable(design: Design, frame: pd.DataFrame) -> None:
+    samples, columns = design.matrix.shape
+    if columns > samples:
+        widest = max(design.terms, key=design.terms.count)
+        raise InputError(
+            f"The model has {columns} coefficients for {counted(samples, 'sample')}; {widest!r} "
+            f"takes {design.terms.count(widest)}. Use fewer terms, or merge their levels."
+        )
+    unidentified = np.isnan(orthonormal(design.matrix)[1]).any(axis=1)
+    involved = dict.fromkeys(np.array(design.terms)[1:][unidentified[1:]].tolist())
+    if not involved:
+        return
+    message = (
+        f"The effects of {listing(involved)} cannot be separated, because one follows from the "
+        "rest. Leave one out."
+    )
+    if len(involved) == 2 and all(t in frame and frame[t].nunique() <= 15 for t in involved):
+        message += f"\n{pd.crosstab(*(frame[term] for term in involved)).to_string()}"
+    raise InputError(message)
