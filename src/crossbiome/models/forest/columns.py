@@ -1,0 +1,87 @@
+"""The training table in the form that the tree builder reads: every feature sorted once."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from crossbiome.data.units import Matrix
+
+_CHUNK_CELLS = 1 << 18  # sorted at a time; bounds the temporary arrays
+_LOOKUP_BYTES = 1 << 29
+_SHORT_LIST = 24  # scanning so few entries always beats looking them up
+
+
+class SortedColumns(NamedTuple):
+    """A feature's samples at its ``floor`` (for abundances, the zeros) form one unlisted block.
+
+    Its other samples are the entries ``start[f]:start[f + 1]`` of ``rows`` and ``values``, largest
+    value first. ``lookup[slot[f], row]`` is one more than that row's place among them, and 0 for
+    the block. Features with a ``slot`` of -1 have no such table.
+    """
+
+    start: np.ndarray
+    rows: np.ndarray
+    values: np.ndarray
+    floor: np.ndarray
+    slot: np.ndarray
+    lookup: np.ndarray
+
+
+def sort_columns(X: Matrix) -> SortedColumns:
+    """Values are compared as float32, as in scikit-learn."""
+    n_rows, n_features = X.shape
+    row_type = np.uint16 if n_rows < 1 << 16 else np.uint32
+    floors, lengths = [], []
+    # Pages that are never written cost nothing, and growing these in pieces would double them.
+    room = X.size if not sparse.issparse(X) or X.min() >= 0 else n_rows * n_features
+    rows, values, filled = np.empty(room, row_type), np.empty(room, np.float32), 0
+    for floor, feature, row, value in _entries(X):
+        order = np.argsort(feature.astype(np.int64) << 32 | _descending_key(value))
+        rows[filled : filled + len(order)] = row[order]
+        values[filled : filled + len(order)] = value[order]
+        filled += len(order)
+        floors.append(floor)
+        lengths.append(np.bincount(feature, minlength=len(floor)))
+    length = np.concatenate(lengths)
+    start = np.concatenate([[0], np.cumsum(length)])
+
+    affordable = _LOOKUP_BYTES // (n_rows * rows.itemsize)
+    longest = np.argsort(-length, kind="stable")[: min(affordable, (length > _SHORT_LIST).sum())]
+    slot = np.full(n_features, -1)
+    slot[longest] = np.arange(len(longest))
+    lookup = np.zeros((len(longest), n_rows), row_type)
+    places = np.arange(1, n_rows + 1, dtype=row_type)
+    for table, f in zip(lookup, longest, strict=True):
+        table[rows[start[f] : start[f + 1]]] = places[: length[f]]
+    floor = np.concatenate(floors)
+    return SortedColumns(start, rows[:filled], values[:filled], floor, slot, lookup)
+
+
+def _entries(X: Matrix) -> Iterator[tuple[np.ndarray, ...]]:
+    """For each run of features: their floors, and the feature, row and value of all above it."""
+    if sparse.issparse(X):
+        X = sparse.csc_array(X, dtype=np.float32, copy=True)
+        X.sum_duplicates()
+        if X.min() >= 0:
+            X.eliminate_zeros()
+            entries = X.tocoo()
+            yield np.zeros(X.shape[1], np.float32), entries.col, entries.row, entries.data
+            return
+    width = max(8, _CHUNK_CELLS // X.shape[0])
+    for first in range(0, X.shape[1], width):
+        part = X[:, first : first + width]
+        chunk = np.ascontiguousarray(
+            (part if isinstance(part, np.ndarray) else part.toarray()).T, dtype=np.float32
+        )
+        floor = chunk.min(axis=1)
+        cells = np.flatnonzero(chunk > floor[:, None])
+        feature = cells // X.shape[0]
+        yield floor, feature, cells - feature * X.shape[0], chunk.ravel()[cells]
+
+
+def _descending_key(values: np.ndarray) -> np.ndarray:
+    """Unsigned integers that sort in the opposite order of these float32 values."""
+    bits = values.view(np.uint32)
+    return np.where(bits >> 31, bits, bits ^ np.uint32(0x7FFFFFFF))
