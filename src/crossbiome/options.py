@@ -23,6 +23,22 @@ class ReadOptions(TypedDict, total=False):
     """counts, fractions, percent, amounts or unbounded. Recognised from the values by default."""
     depth: str | float | None
     """Reads in each sample, as a metadata column or one number. Turns shares into counts."""
+    orientation: str | None
+    """Where the samples are: rows or columns. Worked out from the ids by default."""
+    format: str | None
+    """The table's format, such as metaphlan or lefse. Recognised from the content by default."""
+    sheet: str | None
+    """The workbook sheet, h5ad layer, R object or mothur label that holds the table."""
+    metadata_sheet: str | None
+    """The workbook sheet that holds the metadata."""
+    id_column: str | None
+    """The column of sample ids. By default, the one whose values match the table."""
+    metadata_columns: list[str] | str | None
+    """Columns of the table that describe samples and are no features, comma-separated."""
+    missing: str | None
+    """'zero' reads empty and NA cells of the table as 0. By default they are refused."""
+    decimal: str | None
+    """The decimal mark, 'point' or 'comma', where a number such as 1,234 could mean either."""
 
 
 class SampleOptions(ReadOptions, total=False):

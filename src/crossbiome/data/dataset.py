@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.errors import InputError
+from crossbiome.data.errors import InputError, listing
 from crossbiome.data.units import Matrix, Units, dense, scale_rows
+
+LARGE = 50_000_000
+"""From this many cells on, a matrix is not copied merely for a tidier layout."""
 
 
 @dataclass(frozen=True)
@@ -31,11 +34,12 @@ class Dataset:
     metadata
         One row a sample, indexed by sample id. Cells are text, or missing.
     taxonomy
-        One row a feature, indexed by feature name. May have no columns.
+        One row a feature, indexed by feature name. A loaded table has the text columns ``label``,
+        ``lineage``, ``rank`` and ``taxid``, and where they apply ``synonyms`` and ``block``.
     unclassified
         Each sample's abundance, in ``units``, that belongs to no feature.
     depth
-        Each sample's reads, where ``values`` are no counts and the user supplied them.
+        Each sample's reads, where ``values`` are no counts; NaN where they are not known.
     provenance
         JSON-ready facts: ``format``, ``level``, ``database``, and ``inputs`` (name to SHA-256).
     left_out
@@ -84,12 +88,20 @@ class Dataset:
         return scale_rows(self.values, 1 / np.where(totals > 0, totals, 1))
 
     def reads(self) -> np.ndarray | None:
-        """Each sample's reads, where they are known."""
-        return self.values.sum(axis=1) if self.units is Units.COUNTS else self.depth
+        """Each sample's reads, if those of all samples are known."""
+        if self.units is Units.COUNTS:
+            return self.values.sum(axis=1)
+        return None if self.depth is None or np.isnan(self.depth).any() else self.depth
 
     def require_reads(self, method: str) -> np.ndarray:
         """Each sample's reads, for a method that cannot do without them."""
         reads = self.reads()
+        if reads is None and self.depth is not None:
+            raise InputError(
+                f"{method} models read counts, but the reads of samples "
+                f"{listing(self.samples[np.isnan(self.depth)], 3)} are not known. Give --depth a "
+                "column with a value for each, or a number."
+            )
         if reads is None:
             raise InputError(
                 f"{method} models read counts, but the table holds {self.units}, which do not say "
@@ -113,6 +125,21 @@ class Dataset:
             depth=None if self.depth is None else self.depth[rows],
         )
 
+    def take_features(self, columns: np.ndarray) -> Dataset:
+        """The features at these positions."""
+        values = self.values[:, columns]
+        if isinstance(values, np.ndarray) and values.size < LARGE:
+            values = np.ascontiguousarray(values)
+        return replace(self, values=values, taxonomy=self.taxonomy.iloc[columns])
+
+    def unclassify(self, unwanted: np.ndarray) -> Dataset:
+        """Count the features of a mask as unclassified."""
+        if not unwanted.any():
+            return self
+        extra = self.values[:, np.flatnonzero(unwanted)].sum(axis=1)
+        total = extra if self.unclassified is None else self.unclassified + extra
+        return replace(self.take_features(np.flatnonzero(~unwanted)), unclassified=total)
+
     def without(self, unwanted: np.ndarray, reason: str) -> Dataset:
         """Leave out the samples of a mask, and remember why."""
         if not unwanted.any():
@@ -122,3 +149,6 @@ class Dataset:
 
     def noting(self, text: str, *, warning: bool = False) -> Dataset:
         return replace(self, notes=(*self.notes, Note(text, warning)))
+
+    def recording(self, **facts: Any) -> Dataset:
+        return replace(self, provenance=self.provenance | facts)

@@ -30,18 +30,69 @@ class Units(StrEnum):
 
 def recognise_units(values: Matrix) -> Units:
     """The units that a samples x features matrix appears to be in."""
-    stored = values.data if isinstance(values, sparse.csr_array) else values
-    if (stored < 0).any():
-        return Units.UNBOUNDED
-    largest_total = values.sum(axis=1).max()
-    if largest_total <= 1.01:
-        return Units.FRACTIONS
-    if (stored == np.round(stored)).all():
+    if 0 in values.shape:
         return Units.COUNTS
-    if largest_total <= 101:
+    if values.min() < 0:
+        return Units.UNBOUNDED
+    totals = values.sum(axis=1)
+    totals = totals[totals > 0]
+    if not len(totals):
+        return Units.COUNTS
+    if _fits(totals, 1):
+        return Units.FRACTIONS
+    if _whole_rows(values).all():
+        rounded_percent = abs(totals - 100).max() <= 3 and (len(totals) > 1 or totals[0] == 100)
+        return Units.PERCENT if rounded_percent else Units.COUNTS
+    if _fits(totals, 100):
         return Units.PERCENT
+    if len(totals) > 1 and np.ptp(totals) < 1e-3 * totals.max():
+        return Units.AMOUNTS
+    stored = values.data if isinstance(values, sparse.csr_array) else values
     present = np.count_nonzero(stored) / (values.shape[0] * values.shape[1])
-    return Units.UNBOUNDED if present > 0.9 else Units.AMOUNTS
+    logarithmic = stored.max() < 30 and present > 0.5
+    return Units.UNBOUNDED if logarithmic or present > 0.98 else Units.AMOUNTS
+
+
+def _fits(totals: np.ndarray, whole: float) -> bool:
+    """Rounding can lift some totals a little above the whole."""
+    return bool(np.median(totals) <= 1.01 * whole and totals.max() <= 1.05 * whole)
+
+
+def _whole_rows(values: Matrix) -> np.ndarray:
+    """Which samples hold only whole numbers. Row by row, which needs no second matrix."""
+    if isinstance(values, sparse.csr_array):
+        return abs(values - values.rint()).sum(axis=1) == 0
+    if values.flags.f_contiguous and not values.flags.c_contiguous:
+        whole = np.ones(len(values), dtype=bool)
+        for feature in values.T:
+            whole &= feature == np.rint(feature)
+        return whole
+    return np.array([np.array_equal(row, np.rint(row)) for row in values])
+
+
+def mixed_units(values: Matrix) -> np.ndarray | None:
+    """Each sample's units, if a table plainly joins cohorts in different ones; otherwise None.
+
+    Plainly means that some samples add up to nearly 1 or 100, and a wide gap parts them from the
+    rest. Totals that merely vary are no such evidence.
+    """
+    if 0 in values.shape:
+        return None
+    totals = values.sum(axis=1)
+    band = np.digitize(totals, [1e-12, 1.05, 10, 105, 300])
+    if np.isin(band, (2, 4)).mean() > 0.02 or len(set(band) & {1, 3, 5}) < 2 or values.min() < 0:
+        return None
+    whole = _whole_rows(values)
+    units = np.where(whole, Units.COUNTS.value, Units.AMOUNTS.value).astype(object)
+    for member, share, total in ((band == 1, Units.FRACTIONS, 1), (band == 3, Units.PERCENT, 100)):
+        if (member & ~whole).any():
+            if totals[member].max() < 0.98 * total or np.median(totals[member]) < 0.7 * total:
+                return None
+            units[member] = share.value
+    if (units == Units.PERCENT.value).any():
+        units[(band == 2) & ~whole] = Units.PERCENT.value
+    found = set(units[band > 0])
+    return units if len(found) > 1 and found & {Units.FRACTIONS, Units.PERCENT} else None
 
 
 def dense(values: Matrix) -> np.ndarray:
@@ -53,3 +104,16 @@ def scale_rows(values: Matrix, factors: np.ndarray) -> Matrix:
     if isinstance(values, sparse.csr_array):
         return sparse.csr_array(sparse.diags_array(factors) @ values)
     return values * factors[:, None]
+
+
+def sum_columns(values: Matrix, targets: np.ndarray, width: int) -> Matrix:
+    """Add each column to its target among ``width`` new ones; a target of -1 drops it."""
+    kept = np.flatnonzero(targets >= 0)
+    shape = (len(targets), width)
+    pooling = sparse.csr_array((np.ones(len(kept)), (kept, targets[kept])), shape=shape)
+    if isinstance(values, sparse.csr_array):
+        return sparse.csr_array(values @ pooling)
+    pooled = np.empty((len(values), width))
+    for start in range(0, len(values), 256):  # SciPy copies what it multiplies
+        pooled[start : start + 256] = values[start : start + 256] @ pooling
+    return pooled
