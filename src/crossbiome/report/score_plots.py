@@ -1,0 +1,105 @@
+"""Figures of held-out scores: ROC and precision-recall curves, and calibration."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from sklearn.metrics import precision_recall_curve, roc_curve
+
+from crossbiome.report.blocks import Plot
+from crossbiome.report.style import CASE, CONTROL, INK, MUTED, add_legend, canvas, label, panel
+
+_SIDE, _GAP, _LEFT, _BOTTOM = 3.4, 0.85, 0.65, 0.5
+_MOST_BINS, _SAMPLES_A_BIN = 10, 15
+
+
+def curves_plot(
+    name: str, predictions: pd.DataFrame, styles: Mapping[str, dict[str, str]]
+) -> Plot | None:
+    """One ROC and one precision-recall curve for each test cohort that has both classes."""
+    figure, roc, precision_recall = _two_squares()
+    tables, legend = [], {}
+    for cohort, rows in predictions.groupby("test"):
+        if rows["label"].nunique() < 2:
+            continue
+        legend[cohort] = line = {key: styles[cohort][key] for key in ("color", "linestyle")}
+        false_rate, true_rate, _ = roc_curve(rows["label"], rows["score"])
+        precision, recall, _ = precision_recall_curve(
+            rows["label"], rows["score"], drop_intermediate=True
+        )
+        roc.plot(false_rate, true_rate, **line)
+        precision_recall.plot(recall, precision, drawstyle="steps-post", **line)
+        for curve, x, y in (
+            ("roc", false_rate, true_rate),
+            ("precision_recall", recall, precision),
+        ):
+            tables.append(pd.DataFrame({"cohort": cohort, "curve": curve, "x": x, "y": y}))
+    if not tables:
+        return None
+    _diagonal(roc)
+    roc.set(title="ROC", xlabel="1 − specificity", ylabel="Sensitivity")
+    precision_recall.set(
+        title="Precision and recall", xlabel="Recall (sensitivity)", ylabel="Precision",
+        xlim=(-0.02, 1.02), ylim=(-0.02, 1.02),
+    )  # fmt: skip
+    if len(styles) > 1:
+        add_legend(figure, legend)
+    caption = (
+        "Held-out samples. Guessing follows the diagonal on the left; on the right it gives the "
+        "cohort's share of cases, where each curve ends."
+    )
+    if predictions["sample_id"].duplicated().any():
+        caption += " A sample that several models scored counts once for each."
+    if len(legend) < predictions["test"].nunique():
+        caption += " A cohort with only one class has no curve."
+    return Plot(name, figure, pd.concat(tables), caption)
+
+
+def calibration_plot(name: str, predictions: pd.DataFrame, case: str, control: str) -> Plot:
+    """The share of cases against the score, and how each class's scores are spread."""
+    score, is_case = predictions["score"], predictions["label"] == 1
+    count = int(np.clip(predictions["sample_id"].nunique() // _SAMPLES_A_BIN, 2, _MOST_BINS))
+    cuts = np.quantile(score, np.arange(1, count) / count)
+    table = predictions.groupby(np.searchsorted(cuts, score)).agg(
+        mean_score=("score", "mean"), share_of_cases=("label", "mean"), n=("score", "size")
+    )
+    figure, calibration, spread = _two_squares()
+    _diagonal(calibration)
+    calibration.plot(table["mean_score"], table["share_of_cases"], color=INK, marker="o")
+    calibration.set(title="Calibration", xlabel="Mean score", ylabel="Share of cases")
+
+    edges, tables = np.linspace(0, 1, 21), [table.assign(panel="calibration")]
+    for kind, names, scores, colour in (
+        ("controls", control, score[~is_case], CONTROL),
+        ("cases", case, score[is_case], CASE),
+    ):
+        counts = np.histogram(scores, edges)[0]
+        spread.stairs(
+            counts / max(len(scores), 1), edges, fill=True, alpha=0.5, color=colour,
+            label=f"{kind.capitalize()}: {label(names, 28)}",
+        )  # fmt: skip
+        bins = {"score_from": edges[:-1].round(2), "score_to": edges[1:].round(2)}
+        tables.append(pd.DataFrame({"panel": kind, "n": counts} | bins))
+    spread.set(title="Scores by class", xlabel="Score", ylabel="Share of the class", xlim=(0, 1))
+    spread.set_ylim(0, spread.get_ylim()[1] * 1.15)
+    spread.legend(loc="upper right")
+    caption = (
+        f"Left: held-out scores in {len(table)} groups of similar size. Points on the diagonal "
+        "mean that a score can be read as a probability, where cases are as common as they are "
+        "here. Right: the less the classes overlap, the better the model separates them."
+    )
+    return Plot(name, figure, pd.concat(tables), caption)
+
+
+def _two_squares() -> tuple[Figure, Axes, Axes]:
+    figure, first = canvas(
+        _SIDE, _SIDE, left=_LEFT, bottom=_BOTTOM, right=_GAP + _SIDE + 0.2, top=0.3
+    )
+    return figure, first, panel(figure, _LEFT + _SIDE + _GAP, _BOTTOM, _SIDE, _SIDE)
+
+
+def _diagonal(axes: Axes) -> None:
+    axes.plot([0, 1], [0, 1], color=MUTED, linewidth=0.8, linestyle="dashed", zorder=1)
+    axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
