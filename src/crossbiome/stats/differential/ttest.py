@@ -1,0 +1,38 @@
+"""Welch's t-test, and the linear model that extends it."""
+
+import numpy as np
+
+from crossbiome.stats.differential.estimates import CONSTANT, Estimates, varies
+from crossbiome.stats.differential.repeats import averaging, changes_within
+from crossbiome.stats.mixed import fit_mixed
+
+
+def ttest(values: np.ndarray, design: np.ndarray, subject: np.ndarray | None = None) -> Estimates:
+    """The difference in means, by Welch's test on subjects' means.
+
+    Covariates, a numeric term or one that changes within subjects call for `linear_model`.
+    """
+    subject = np.arange(len(values)) if subject is None else subject
+    term = design[:, -1]
+    if design.shape[1] > 2 or not np.isin(term, (0, 1)).all() or changes_within(term, subject):
+        return linear_model(values, design, subject)
+    means = averaging(subject)
+    case, averaged = means @ term > 0.5, means @ values
+    groups = averaged[case], averaged[~case]
+    if min(map(len, groups)) < 2:
+        return Estimates.untested(values.shape[1], "too few samples")
+    noise = np.array([group.var(axis=0, ddof=1) / len(group) for group in groups])
+    variance = noise.sum(axis=0)
+    with np.errstate(invalid="ignore"):
+        df = 1 / (np.array([1 / (len(group) - 1) for group in groups]) @ (noise / variance) ** 2)
+    effect = groups[0].mean(axis=0) - groups[1].mean(axis=0)
+    return Estimates.wald(effect, np.sqrt(variance), df).without(~varies(values), CONSTANT)
+
+
+def linear_model(
+    values: np.ndarray, design: np.ndarray, subject: np.ndarray | None = None
+) -> Estimates:
+    """Least squares, with a random intercept where subjects repeat."""
+    fit = fit_mixed(design, values, np.arange(len(values)) if subject is None else subject)
+    estimates = Estimates.wald(fit.coef[-1], fit.se[-1], fit.df[-1])
+    return estimates.without(~varies(values), CONSTANT)

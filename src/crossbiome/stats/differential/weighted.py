@@ -1,0 +1,94 @@
+"""Regressions in which each feature weighs the samples in its own way."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+_MAX_STEPS = 25
+
+
+def cross_products(design: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """``X' diag(w) X`` for each column ``w`` of ``weights``: features x columns x columns."""
+    samples, columns = design.shape
+    outer = (design[:, :, None] * design[:, None, :]).reshape(samples, -1)
+    return (weights.T @ outer).reshape(-1, columns, columns)
+
+
+def _unit_scales(information: np.ndarray) -> np.ndarray:
+    """Divisors that give each matrix a unit diagonal, so that a column's units do not matter."""
+    root = np.sqrt(np.diagonal(information, axis1=1, axis2=2))
+    root = np.where(root > 0, root, 1)
+    return root[:, :, None] * root[:, None, :]
+
+
+def invert(information: np.ndarray) -> np.ndarray:
+    """A generalised inverse of each symmetric matrix."""
+    scales = _unit_scales(information)
+    return np.linalg.pinv(information / scales, rcond=1e-11, hermitian=True) / scales
+
+
+class WeightedLeastSquares:
+    """Least squares with samples x features ``weights``. A weight of zero omits the sample.
+
+    Attributes
+    ----------
+    inverse
+        Each feature's ``(X' W X)^-1``.
+    rank
+        How many columns each feature's samples can tell apart.
+    estimable
+        Whether the last column is one of them.
+    """
+
+    def __init__(self, design: np.ndarray, weights: np.ndarray) -> None:
+        self.design, self.weights = design, weights
+        information = cross_products(design, weights)
+        self.inverse = invert(information)
+        reach = np.einsum("fij,fji->fi", self.inverse, information)
+        self.rank = np.rint(reach.sum(axis=1))
+        self.estimable = reach[:, -1] > 1 - 1e-4
+
+    def coefficients(self, responses: np.ndarray) -> np.ndarray:
+        """Features x columns."""
+        return np.einsum("fij,jf->fi", self.inverse, self.design.T @ (self.weights * responses))
+
+    def residual_squares(self, responses: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+        residuals = responses - self.design @ coefficients.T
+        return np.einsum("sf,sf,sf->f", self.weights, residuals, residuals)
+
+
+@dataclass(frozen=True)
+class LogisticFit:
+    """``coefficients`` is features x columns; ``covariance`` has one more axis of columns."""
+
+    coefficients: np.ndarray
+    covariance: np.ndarray
+
+
+def fit_logistic(
+    responses: np.ndarray, design: np.ndarray, weights: np.ndarray | None = None
+) -> LogisticFit:
+    """Logistic regressions of samples x features ``responses``, by Newton's method.
+
+    Responses may be fractions; ``weights`` has one entry a sample. Under separation the
+    coefficients stop at a large value, where the fitted probabilities no longer change.
+    """
+    weights = np.ones(len(design)) if weights is None else weights
+    rooted = design * np.sqrt(weights)[:, None]
+    observed = (design.T * weights) @ responses
+    # The first step, from probabilities of one half, is a linear regression.
+    start = 4 * (observed - (weights @ design)[:, None] / 2)
+    coefficients = start.T @ invert((rooted.T @ rooted)[None])[0]
+    covariance = np.empty((*coefficients.shape, design.shape[1]))
+    active = np.arange(responses.shape[1])
+    for _ in range(_MAX_STEPS):
+        fitted = expit(design @ coefficients[active].T)
+        score = observed[:, active] - (design.T * weights) @ fitted
+        covariance[active] = invert(cross_products(rooted, fitted * (1 - fitted)))
+        step = np.einsum("fij,jf->fi", covariance[active], score)
+        coefficients[active] += step
+        active = active[np.einsum("fi,if->f", step, score) > 1e-9]
+        if not active.size:
+            break
+    return LogisticFit(coefficients, covariance)
