@@ -10,8 +10,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
+from crossbiome.stats.groups import group_averaging
 from crossbiome.stats.linear import (
     LinearFit,
     empty_fit,
@@ -82,7 +82,7 @@ def _summarise(
 
     _, codes, sizes = np.unique(subject, return_inverse=True, return_counts=True)
     both = np.hstack([basis, np.zeros((n, width - rank)), residuals])
-    means = sparse.csr_array((1 / sizes[codes], (codes, np.arange(n)))) @ both
+    means = group_averaging(codes) @ both
     distinct, subjects = np.unique(sizes, return_counts=True)
     strata = [both - means[codes], *(means[sizes == size] * np.sqrt(size) for size in distinct)]
     products = np.empty((count, len(strata), width + 1, width + 1))

@@ -1,0 +1,1 @@
+"""Diversity within samples, distances between them, and tests on whole communities."""

@@ -1,0 +1,187 @@
+"""Permutational analysis of variance on distances."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from crossbiome.execution.kernel import kernel
+from crossbiome.execution.seeds import derive_seed
+from crossbiome.stats.design import build_design
+from crossbiome.stats.ecology.distances import inner_products
+from crossbiome.stats.ecology.permutation import (
+    Exchange,
+    new_directions,
+    permutation_p,
+    permuted_scores,
+    plan_exchange,
+)
+from crossbiome.stats.groups import group_averaging, group_codes
+from crossbiome.stats.linear import orthonormal
+
+_BAND = 192
+# From this many levels, adding up the pairs within groups beats a matrix product for each level.
+_MANY_LEVELS = 5
+
+
+def permanova(
+    distances: np.ndarray,
+    terms: pd.DataFrame,
+    *,
+    marginal: bool = False,
+    cohort: np.ndarray | None = None,
+    subject: np.ndarray | None = None,
+    permutations: int = 999,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Split the sum of squared distances among terms, and test each by permutation.
+
+    Parameters
+    ----------
+    distances
+        Samples x samples.
+    terms
+        One numeric or label column a term, without missing values.
+    marginal
+        Adjust each term for all others, instead of for those before it.
+    cohort, subject
+        They restrict the permutations (see `plan_exchange`). To adjust for the cohort as well,
+        make it the first term.
+    permutations
+        0 gives the variance explained without a test.
+
+    Returns
+    -------
+    One row a term: ``term``, ``df``, ``sum_of_squares``, ``r2``, ``f``, ``p``, ``permuted``
+    (what was exchanged) and ``status`` (why there is no test).
+    """
+    design = build_design(terms, allow_collinear=True)
+    inner, n = inner_products(distances), len(distances)
+    total = -inner.sum() / n
+    model = new_directions(design.matrix, np.full((n, 1), n**-0.5))
+    residual, residual_df = total - quadratic_forms(inner, model.T), n - 1 - model.shape[1]
+    rows = []
+    for name in terms:
+        own = design.positions(name)
+        row = {"term": name, "df": 0, "permuted": "", "status": "constant"}
+        rows.append(row)
+        if not own:
+            continue
+        nuisance = np.delete(design.matrix, own, axis=1) if marginal else design.matrix[:, : own[0]]
+        added = new_directions(design.matrix[:, own], orthonormal(nuisance)[0])
+        row["df"] = df = added.shape[1]
+        if df == 0 or total <= 0:
+            row["status"] = "follows from other terms" if df == 0 else "all samples are alike"
+            continue
+        squares = quadratic_forms(inner, added.T)
+        row |= {"sum_of_squares": squares, "r2": squares / total, "status": "too few samples"}
+        if residual_df == 0:
+            continue
+        row |= {"f": squares / df / (residual / residual_df) if residual else np.inf, "status": ""}
+        if permutations:
+            exchange = plan_exchange(design.matrix[:, own], nuisance, cohort, subject)
+            if not exchange.testable:
+                row["status"] = "too few subjects"
+                continue
+            scores = term_scores(inner, exchange, permutations, derive_seed(seed, name))
+            row |= {"p": permutation_p(scores)[0], "permuted": exchange.name}
+    columns = ["term", "df", "sum_of_squares", "r2", "f", "p", "permuted", "status"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def term_scores(inner: np.ndarray, exchange: Exchange, permutations: int, seed: int) -> np.ndarray:
+    """Scores that rise with a term's sum of squares: observed, then under each permutation."""
+    if exchange.averaging is not None:
+        inner = between_subjects(inner, exchange.averaging)
+        sizes = np.diff(exchange.averaging.indptr)
+        if np.ptp(sizes):
+            return exchange.scores(
+                _studentised(inner, exchange.nuisance, sizes), permutations, seed
+            )
+    df = exchange.term.shape[1]
+    if df + 1 >= _MANY_LEVELS and exchange.nuisance.shape[1] == 1:
+        levels, groups = np.unique(exchange.term.round(9), axis=0, return_inverse=True)
+        if len(levels) == df + 1 and np.ptp(exchange.nuisance) < 1e-9:
+            score = partial(_group_scores, inner, groups.ravel().astype(np.uint16))
+            return permuted_scores(score, exchange.strata, permutations, seed, 32)
+    return exchange.scores(partial(quadratic_forms, inner), permutations, seed)
+
+
+def _studentised(
+    inner: np.ndarray, nuisance: np.ndarray, sizes: np.ndarray
+) -> Callable[[np.ndarray], np.ndarray]:
+    """The score for subjects with unequal numbers of samples. It overwrites ``inner``.
+
+    Means over few samples are noisier. If a small group held the subjects sampled least, its sum
+    of squares would vary more than the permuted ones, so each is scaled by its own noise.
+    """
+    explained = inner @ nuisance
+    explained -= nuisance @ (nuisance.T @ explained) / 2
+    inner -= np.hstack([nuisance, explained]) @ np.hstack([explained, nuisance]).T
+    expected = np.trace(inner) / (len(inner) - nuisance.shape[1])
+    noise = np.einsum("ij,ij->i", inner, inner) - inner.diagonal() ** 2
+    same_size = group_codes(sizes)
+    noise = (group_averaging(same_size) @ noise)[same_size] + np.finfo(float).tiny
+
+    def score(bases: np.ndarray) -> np.ndarray:
+        weights = np.square(bases).sum(axis=1)
+        excess = quadratic_forms(inner, bases) - expected * weights.sum(axis=1)
+        scale = weights @ noise
+        return np.divide(excess, scale, out=np.zeros_like(excess), where=scale > 0)
+
+    return score
+
+
+def between_subjects(inner: np.ndarray, averaging: sparse.csr_array) -> np.ndarray:
+    """What `inner_products` would be, on average, with one sample drawn from each subject.
+
+    Distances between the subjects' centroids would instead shrink with their numbers of samples,
+    and a group that was sampled more often would look different for that alone.
+    """
+    means = averaging @ (averaging @ inner).T
+    np.fill_diagonal(means, 0)
+    return means
+
+
+def quadratic_forms(symmetric: np.ndarray, bases: np.ndarray) -> np.ndarray:
+    """Σ v'Sv over the rows v of each basis, from the lower triangle of S alone."""
+    vectors = bases.reshape(-1, len(symmetric))
+    forms = np.zeros(len(vectors))
+    for start in range(0, len(symmetric), _BAND):
+        band = slice(start, start + _BAND)
+        products = vectors[:, band] @ symmetric[band, band]
+        if start:
+            products += 2 * (vectors[:, :start] @ symmetric[band, :start].T)
+        forms += np.einsum("ij,ij->i", products, vectors[:, band])
+    return forms.reshape(bases.shape[:-1]).sum(axis=-1)
+
+
+def _group_scores(inner: np.ndarray, groups: np.ndarray, orders: np.ndarray) -> np.ndarray:
+    labels, sizes = groups[orders], np.bincount(groups)
+    members = np.argsort(labels, axis=1, kind="stable").astype(np.uint32)
+    firsts = (sizes.cumsum() - sizes).astype(np.uint32)
+    sums = np.zeros((len(orders), len(sizes)))
+    _add_pairs(inner, labels, members, firsts, np.tile(firsts, (len(orders), 1)), sums)
+    return 2 * (sums / sizes).sum(axis=1)
+
+
+@kernel
+def _add_pairs(
+    inner: np.ndarray,
+    labels: np.ndarray,
+    members: np.ndarray,
+    firsts: np.ndarray,
+    reached: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Sum the pairs within each group, for several labellings while a row is in the cache."""
+    for i in range(len(inner)):
+        for order in range(len(labels)):
+            group = labels[order, i]
+            total = 0.0
+            for member in range(firsts[group], reached[order, group]):
+                total += inner[i, members[order, member]]
+            sums[order, group] += total
+            reached[order, group] += 1

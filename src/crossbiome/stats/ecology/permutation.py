@@ -1,0 +1,142 @@
+"""What may be exchanged with what under the null hypothesis, and the permutations themselves."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+
+from crossbiome.execution.threads import thread_map
+from crossbiome.stats.groups import centre_within, group_averaging, group_codes
+from crossbiome.stats.linear import orthonormal
+
+SAMPLES, SUBJECTS, WITHIN_SUBJECTS = "samples", "whole subjects", "within subjects"
+
+# A term counts as changing within subjects if this share of its variation lies within them. Age
+# in a study of a few months, or a diagnosis that was revised for one person, stays below it.
+_WITHIN_SHARE = 0.2
+# Vectors scored at once. It is fixed, so that the permutations do not depend on the threads.
+_BATCH = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Exchange:
+    """How one term is tested. Its units are the samples, or the rows of ``averaging``.
+
+    Attributes
+    ----------
+    name
+        What is permuted.
+    strata
+        Units swap only with those of the same code.
+    term, nuisance
+        Orthonormal bases: of the term's part that the nuisance terms leave, and of those terms.
+    averaging
+        Subjects x samples weights, where whole subjects are permuted.
+    """
+
+    name: str
+    strata: np.ndarray
+    term: np.ndarray
+    nuisance: np.ndarray
+    averaging: sparse.csr_array | None = None
+
+    @property
+    def testable(self) -> bool:
+        """Whether the units leave degrees of freedom both to the term and to the residual."""
+        absorbed = self.strata.max() + 1 if self.name == WITHIN_SUBJECTS else 0
+        return 0 < self.term.shape[1] < len(self.strata) - self.nuisance.shape[1] - absorbed
+
+    def bases(self, orders: np.ndarray) -> np.ndarray:
+        """The permuted term, freed of the nuisance again: orders x term columns x units."""
+        count, units = orders.shape
+        flat = self.term[orders].transpose(0, 2, 1).reshape(-1, units)
+        flat -= flat @ self.nuisance @ self.nuisance.T
+        moved = flat.reshape(count, -1, units)
+        squares, axes = np.linalg.eigh(moved @ moved.transpose(0, 2, 1))
+        scales = np.where(squares > 1e-10, squares, np.inf) ** -0.5
+        whitening = (axes * scales[:, None, :]).transpose(0, 2, 1)
+        return whitening * moved if moved.shape[1] == 1 else whitening @ moved
+
+    def scores(
+        self, score: Callable[[np.ndarray], np.ndarray], permutations: int, seed: int
+    ) -> np.ndarray:
+        """``score`` of the term's `bases`: observed, then under each permutation."""
+        batch = max(1, _BATCH // self.term.shape[1])
+        return permuted_scores(
+            lambda orders: score(self.bases(orders)), self.strata, permutations, seed, batch
+        )
+
+
+def plan_exchange(
+    term: np.ndarray,
+    nuisance: np.ndarray,
+    cohort: np.ndarray | None = None,
+    subject: np.ndarray | None = None,
+) -> Exchange:
+    """The exchange for a term's columns, given the nuisance columns with their intercept.
+
+    Units stay within their cohort, unless the term is constant there, as the cohort itself is. A
+    subject seen in several cohorts swaps with those seen in the same ones.
+    """
+    n = len(term)
+    people = np.arange(n) if subject is None else group_codes(subject)
+    blocks = np.zeros(n, dtype=int) if cohort is None else group_codes(cohort)
+    term = new_directions(term, np.full((n, 1), n**-0.5))
+    variation = np.square(centre_within(term, blocks)).sum()
+    if variation < 1e-10:
+        blocks, variation = np.zeros(n, dtype=int), term.shape[1]
+    name, strata, averaging = SAMPLES, blocks, None
+    if people.max() + 1 < n:
+        visits = group_codes(people, blocks)
+        if np.square(centre_within(term, visits)).sum() >= _WITHIN_SHARE * variation:
+            name, strata = WITHIN_SUBJECTS, visits
+            term, nuisance = centre_within(term, visits), centre_within(nuisance, visits)
+        else:
+            name, averaging = SUBJECTS, group_averaging(people)
+            seen_in = averaging @ np.equal.outer(blocks, np.arange(blocks.max() + 1)) > 0
+            strata = np.unique(seen_in, axis=0, return_inverse=True)[1].ravel()
+            term, nuisance = averaging @ term, averaging @ nuisance
+    basis = orthonormal(nuisance)[0]
+    return Exchange(name, strata, new_directions(term, basis), basis, averaging)
+
+
+def permuted_scores(
+    score: Callable[[np.ndarray], np.ndarray],
+    strata: np.ndarray,
+    permutations: int,
+    seed: int,
+    batch: int,
+) -> np.ndarray:
+    """``score`` of the units in their own order, then in random orders within ``strata``."""
+    grouped = np.argsort(strata, kind="stable")
+    edges = np.r_[0, np.flatnonzero(np.diff(strata[grouped])) + 1, len(strata)]
+    spans = [slice(*ends) for ends in pairwise(edges) if ends[1] - ends[0] > 1]
+    back = np.argsort(grouped)
+
+    def run(first: int) -> np.ndarray:
+        rng = np.random.default_rng([seed, first])
+        orders = np.tile(grouped, (min(batch, permutations + 1 - first), 1))
+        shuffled = orders[1:] if first == 0 else orders
+        for span in spans:
+            rng.permuted(shuffled[:, span], axis=1, out=shuffled[:, span])
+        return score(orders.take(back, axis=1))
+
+    return np.concatenate(thread_map(run, range(0, permutations + 1, batch)))
+
+
+def permutation_p(scores: np.ndarray) -> np.ndarray:
+    """For each score, the share of all that are as large. The first is the test's p-value."""
+    tied = 1e-7 * np.abs(scores).max()
+    return (len(scores) - np.searchsorted(np.sort(scores), scores - tied)) / len(scores)
+
+
+def new_directions(columns: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """An orthonormal basis of what ``columns`` add to an orthonormal ``basis``."""
+    lengths = np.linalg.norm(columns, axis=0)
+    scaled = columns[:, lengths > 1e-10] / lengths[lengths > 1e-10]
+    left, singular, _ = np.linalg.svd(scaled - basis @ (basis.T @ scaled), full_matrices=False)
+    return left[:, singular > 1e-8]

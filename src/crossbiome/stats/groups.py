@@ -1,0 +1,24 @@
+"""Arithmetic on groups of samples, such as cohorts and subjects."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+
+def group_codes(*labels: np.ndarray) -> np.ndarray:
+    """0, 1, ... for each combination of labels, in order of first appearance."""
+    codes = pd.factorize(np.asarray(labels[0]))[0]
+    for more in labels[1:]:
+        codes = pd.factorize(codes * len(codes) + pd.factorize(np.asarray(more))[0])[0]
+    return codes
+
+
+def group_averaging(codes: np.ndarray) -> sparse.csr_array:
+    """The groups x samples matrix that takes each group's mean."""
+    return sparse.csr_array((1 / np.bincount(codes)[codes], (codes, np.arange(len(codes)))))
+
+
+def centre_within(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Rows less the mean of their group. A column that is constant in groups becomes exactly 0."""
+    shifted = values - values[np.unique(codes, return_index=True)[1]][codes]
+    return shifted - (group_averaging(codes) @ shifted)[codes]
