@@ -10,6 +10,7 @@ from crossbiome.data.units import Matrix
 
 _CHUNK_CELLS = 1 << 18  # sorted at a time; bounds the temporary arrays
 _LOOKUP_BYTES = 1 << 29
+_MOST_BITS = 1 << 13
 _SHORT_LIST = 24  # scanning so few entries always beats looking them up
 
 
@@ -19,6 +20,9 @@ class SortedColumns(NamedTuple):
     Its other samples are the entries ``start[f]:start[f + 1]`` of ``rows`` and ``values``, largest
     value first. ``lookup[slot[f], row]`` is one more than that row's place among them, and 0 for
     the block. Features with a ``slot`` of -1 have no such table.
+
+    ``present[row]`` has a bit for each feature that is above its floor. It has no columns where it
+    would save no time.
     """
 
     start: np.ndarray
@@ -27,6 +31,7 @@ class SortedColumns(NamedTuple):
     floor: np.ndarray
     slot: np.ndarray
     lookup: np.ndarray
+    present: np.ndarray
 
 
 def sort_columns(X: Matrix) -> SortedColumns:
@@ -37,11 +42,15 @@ def sort_columns(X: Matrix) -> SortedColumns:
     # Pages that are never written cost nothing, and growing these in pieces would double them.
     room = X.size if not sparse.issparse(X) or X.min() >= 0 else n_rows * n_features
     rows, values, filled = np.empty(room, row_type), np.empty(room, np.float32), 0
+    row_bits = n_rows.bit_length()
     for floor, feature, row, value in _entries(X):
-        order = np.argsort(feature.astype(np.int64) << 32 | _descending_key(value))
-        rows[filled : filled + len(order)] = row[order]
-        values[filled : filled + len(order)] = value[order]
-        filled += len(order)
+        # Sorting one packed integer is fastest, and breaks ties the same way everywhere.
+        packed = feature.astype(np.int64) << 32 | _flip((value + np.float32(0)).view(np.uint32))
+        packed = np.sort(packed << row_bits | row)
+        run = slice(filled, filled + len(packed))
+        rows[run] = packed & (1 << row_bits) - 1
+        values[run] = _flip((packed >> row_bits).astype(np.uint32)).view(np.float32)
+        filled = run.stop
         floors.append(floor)
         lengths.append(np.bincount(feature, minlength=len(floor)))
     length = np.concatenate(lengths)
@@ -56,7 +65,14 @@ def sort_columns(X: Matrix) -> SortedColumns:
     for table, f in zip(lookup, longest, strict=True):
         table[rows[start[f] : start[f + 1]]] = places[: length[f]]
     floor = np.concatenate(floors)
-    return SortedColumns(start, rows[:filled], values[:filled], floor, slot, lookup)
+
+    worthwhile = filled < n_rows * n_features / 2 and n_features <= _MOST_BITS
+    present = np.zeros((n_rows, -(-n_features // 64) if worthwhile else 0), np.uint64)
+    for word in range(present.shape[1]):
+        run = length[64 * word : 64 * word + 64]
+        bits = np.repeat(np.uint64(1) << np.arange(len(run), dtype=np.uint64), run)
+        np.add.at(present[:, word], rows[start[64 * word] :][: len(bits)], bits)
+    return SortedColumns(start, rows[:filled], values[:filled], floor, slot, lookup, present)
 
 
 def _entries(X: Matrix) -> Iterator[tuple[np.ndarray, ...]]:
@@ -66,8 +82,10 @@ def _entries(X: Matrix) -> Iterator[tuple[np.ndarray, ...]]:
         X.sum_duplicates()
         if X.min() >= 0:
             X.eliminate_zeros()
-            entries = X.tocoo()
-            yield np.zeros(X.shape[1], np.float32), entries.col, entries.row, entries.data
+            width = 1 << 31 - X.shape[0].bit_length()  # as many as the packed integer can number
+            for first in range(0, X.shape[1], width):
+                part = X[:, first : first + width].tocoo()
+                yield np.zeros(part.shape[1], np.float32), part.col, part.row, part.data
             return
     width = max(8, _CHUNK_CELLS // X.shape[0])
     for first in range(0, X.shape[1], width):
@@ -81,7 +99,6 @@ def _entries(X: Matrix) -> Iterator[tuple[np.ndarray, ...]]:
         yield floor, feature, cells - feature * X.shape[0], chunk.ravel()[cells]
 
 
-def _descending_key(values: np.ndarray) -> np.ndarray:
-    """Unsigned integers that sort in the opposite order of these float32 values."""
-    bits = values.view(np.uint32)
+def _flip(bits: np.ndarray) -> np.ndarray:
+    """Turns the bits of float32 values into integers of the opposite order, and back."""
     return np.where(bits >> 31, bits, bits ^ np.uint32(0x7FFFFFFF))

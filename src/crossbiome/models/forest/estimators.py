@@ -68,7 +68,9 @@ class _Forest(BaseEstimator):
         kinds = (np.int32, np.float32, np.int32, np.float32, np.float64)
         shapes = [(sizes.sum(),)] * 4 + [(sizes.sum(), nodes.value.shape[1])]
         fitting = zip(nodes, kinds, shapes, strict=True)
-        if sizes.min() < 1 or any(a.dtype != kind or a.shape != shape for a, kind, shape in fitting):
+        if sizes.min() < 1 or any(
+            a.dtype != kind or a.shape != shape for a, kind, shape in fitting
+        ):
             raise ValueError("the forest's arrays do not fit together")
         place = np.arange(sizes.sum()) - np.repeat(self._roots(), sizes)
         sound = (place < nodes.lower) & (nodes.lower < np.repeat(sizes, sizes) - 1)

@@ -11,14 +11,15 @@ Hot loops index with unsigned integers, which spares Numba its check for negativ
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import boolean, uint64
+from llvmlite import ir
+from numba import boolean, uint32, uint64
 from numba.extending import intrinsic
 
 from crossbiome.execution.kernel import kernel
 from crossbiome.models.forest.columns import SortedColumns
 
 LEAF = -1
-_FEW = 32  # so few places are sorted by counting, which compiles to vector instructions
+_FEW = 32  # so few places are sorted by counting the smaller ones; more, through a bit set
 _LOOKUP_COST = 2  # of one looked-up sample, in scanned entries
 
 
@@ -44,11 +45,28 @@ class Nodes(NamedTuple):
 
 
 @intrinsic
-def _lowest_bit(_context: Any, word: Any) -> Any:
+def _lowest_bit(_typing: Any, word: Any) -> Any:
     def build(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return builder.cttz(arguments[0], context.get_constant(boolean, True))
 
     return word(word), build
+
+
+@intrinsic
+def _count_below(_typing: Any, array: Any, limit: Any) -> Any:
+    """How many of the first ``_FEW`` uint32 are below ``limit``, as one vector comparison."""
+
+    def build(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        word = ir.IntType(32)
+        vector = ir.VectorType(word, _FEW)
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        items = builder.load(builder.bitcast(data, vector.as_pointer()), align=4)
+        limits = builder.insert_element(vector(None), arguments[1], word(0))
+        limits = builder.shuffle_vector(limits, limits, vector(None))
+        below = builder.bitcast(builder.icmp_unsigned("<", items, limits), ir.IntType(_FEW))
+        return builder.ctpop(below)
+
+    return uint32(array, uint32), build
 
 
 @kernel
@@ -106,7 +124,7 @@ def grow_trees(
     This is one long function because passing arrays to a helper costs more than the typical
     feature's whole search.
     """
-    start, rows, values, floor, slot, lookup = columns
+    start, rows, values, floor, slot, lookup, present = columns
     n_rows, n_outputs = target.shape
     n_features = len(floor)
     members = np.empty(n_rows, np.uint32)  # each node's samples are one run of these
@@ -118,6 +136,8 @@ def grow_trees(
     marks = np.empty(n_rows // 64 + 1, np.uint64)
     pending = np.empty((n_rows + 1, 4), np.int64)
     candidates = np.empty(n_features, np.uint32)
+    chosen = np.empty(n_features + 1, np.uint32)
+    in_node = np.full(n_features // 64 + 1, ~uint64(0))  # a bit for each feature
     root = 0
     for tree in range(len(seeds)):
         bag, state = bags[tree], seeds[tree]
@@ -162,13 +182,26 @@ def grow_trees(
 
             best_gain, best_feature, best_count, best_found, best_half = -1.0, -1, 0, 0, 0
             half = 0
-            for tried in range(n_features):
-                if tried >= rules.features_tried and best_feature >= 0:
-                    break
-                state, drawn = _draw(state, n_features - tried)
-                f = np.int64(candidates[uint64(tried + drawn)])
-                candidates[uint64(tried + drawn)] = candidates[tried]
-                candidates[tried] = f
+            for word in range(present.shape[1]):
+                union = uint64(0)
+                for i in range(uint64(first), uint64(last)):
+                    union |= present[members[i], word]
+                in_node[word] = union
+            tried, n_chosen = 0, 0
+            while n_chosen or (best_feature < 0 and tried < n_features):
+                if not n_chosen:
+                    # Draw features, and pass over those that are at their floor throughout.
+                    # If none of them splits the node, go on one at a time.
+                    for _ in range(1 if tried else min(rules.features_tried, n_features)):
+                        state, drawn = _draw(state, n_features - tried)
+                        pick = uint64(candidates[uint64(tried + drawn)])
+                        candidates[uint64(tried + drawn)] = candidates[uint64(tried)]
+                        candidates[uint64(tried)] = chosen[uint64(n_chosen)] = pick
+                        tried += 1
+                        n_chosen += (in_node[pick >> uint64(6)] >> (pick & uint64(63))) & 1 != 0
+                    continue
+                n_chosen -= 1
+                f = np.int64(chosen[uint64(n_chosen)])
                 begin = start[uint64(f)]
                 length = start[uint64(f + 1)] - begin
                 table = slot[uint64(f)]
@@ -188,9 +221,7 @@ def grow_trees(
                         for other in range(_FEW):
                             unsorted[uint64(found + other)] = 0xFFFFFFFF
                         for j in range(found):
-                            before = np.uint32(0)
-                            for other in range(_FEW):
-                                before = np.uint32(before + (unsorted[other] < unsorted[j]))
+                            before = _count_below(unsorted, unsorted[j])
                             places[uint64(half + before)] = unsorted[j]
                     else:
                         n_words = (length + 63) >> 6
