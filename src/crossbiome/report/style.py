@@ -14,6 +14,8 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
 
+from crossbiome.data.taxonomy import short_name
+
 INK, MUTED, FAINT = "#1c2733", "#66727f", "#dfe3e8"
 CASE, CONTROL = "#d55e00", "#0072b2"
 ROW = 0.24
@@ -90,8 +92,6 @@ def label(name: object, most: int = 32) -> str:
 
 def taxon_label(feature: object, most: int = 42) -> str:
     """A feature's name without its lineage."""
-    from crossbiome.data.taxonomy import short_name
-
     return label(short_name(str(feature)), most)
 
 

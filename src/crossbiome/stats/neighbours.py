@@ -18,7 +18,9 @@ def nearest_neighbours(points: np.ndarray, count: int) -> tuple[np.ndarray, np.n
     if len(points) <= _ALL_PAIRS_UP_TO:
         return _search(points, [rows], count)
     generator = np.random.default_rng(0)
-    searches = [_search(points, list(_leaves(points, rows, generator)), count) for _ in range(_TREES)]
+    searches = [
+        _search(points, list(_leaves(points, rows, generator)), count) for _ in range(_TREES)
+    ]
     neighbours, distances = (np.hstack(parts) for parts in zip(*searches, strict=True))
     neighbours, distances = _in_order(neighbours, neighbours, distances)
     distances[:, 1:][neighbours[:, 1:] == neighbours[:, :-1]] = np.inf  # found by several trees
@@ -38,7 +40,9 @@ def _leaves(
         yield from _leaves(points, half, generator)
 
 
-def _search(points: np.ndarray, groups: list[np.ndarray], count: int) -> tuple[np.ndarray, np.ndarray]:
+def _search(
+    points: np.ndarray, groups: list[np.ndarray], count: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Compare all pairs within each group."""
     neighbours = np.empty((len(points), count), dtype=np.intp)
     distances = np.empty((len(points), count), dtype=np.float32)

@@ -1,0 +1,149 @@
+"""Samples that are in a table twice, found from their values alone.
+
+No fixed distance can tell a copy from a look-alike, since two infants may be closer than two runs
+of one adult's stool. A copy is known by standing apart: it is far nearer to its twin than either
+is to anyone else, over many features at once.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from crossbiome.data.units import Matrix, dense, scale_rows
+from crossbiome.stats.neighbours import nearest_neighbours
+
+_Profiles = Callable[[np.ndarray], Matrix]
+
+_NEIGHBOURS = 5  # the last sets the scale, so up to five near copies of a sample are found
+_SKETCH_WIDTH = 256
+_BLOCK_CELLS = 250_000
+_CANDIDATE_RATIO = 0.7
+_RATIO, _RATIO_ACROSS_GROUPS = 0.25, 0.3
+_TYPICAL_CHANGE = 0.08
+_EVIDENCE, _SMALLEST_RATIO = 40.0, 0.01
+
+
+def near_duplicates(
+    values: Matrix, *, abundances: bool = True, groups: np.ndarray | None = None
+) -> pd.DataFrame:
+    """Pairs of rows that are the same sample, or all but.
+
+    Parameters
+    ----------
+    values
+        Samples x features. Abundances may be sparse, and each row may be in any units.
+    abundances
+        False for unbounded values, such as log expression.
+    groups
+        Each row's cohort. A sample that two cohorts share may have been sequenced or profiled
+        anew, so such a pair need not agree as closely, feature by feature.
+
+    Returns
+    -------
+    ``first`` < ``second`` (row positions); ``distance``, from 0 to 1; and ``ratio``, that distance
+    over the distance to unrelated neighbours.
+    """
+    pairs = pd.DataFrame({"first": [], "second": []}, dtype=np.intp).assign(distance=0.0, ratio=0.0)
+    if values.shape[0] < 2:
+        return pairs
+    profiles = _root_shares(values) if abundances else _standard_scores(dense(values))
+    stored = values.size // values.shape[0]  # of a sparse table, the non-zero cells
+    step = max(1, _BLOCK_CELLS // max(stored, 1))
+    neighbours, gaps = nearest_neighbours(
+        _sketch(profiles, values.shape, step), min(_NEIGHBOURS, values.shape[0] - 1)
+    )
+    first, second = _candidates(neighbours, gaps)
+    if not len(first):
+        return pairs
+
+    def distances(these: np.ndarray, those: np.ndarray) -> np.ndarray:
+        parts = [
+            _distance(profiles(these[part]), profiles(those[part]))
+            for part in _blocks(len(these), step)
+        ]
+        return np.concatenate(parts)
+
+    # Capping at the usual scale keeps two samples of an outlying cohort from passing as twins.
+    usual = np.argsort(gaps[:, -1])[max(0, len(gaps) // 2 - 15) :][:31]
+    scales = [distances(rows, neighbours[rows, -1]) for rows in (first, second, usual)]
+    scale = np.minimum(np.minimum(scales[0], scales[1]), np.median(scales[2]))
+    distance = distances(first, second)
+    ratio = np.where(distance < 1e-9, 0, distance / np.maximum(scale, 1e-9))
+    pairs = pd.DataFrame({"first": first, "second": second, "distance": distance, "ratio": ratio})
+    across = np.zeros(len(first), bool) if groups is None else groups[first] != groups[second]
+    close = ratio <= np.where(across, _RATIO_ACROSS_GROUPS, _RATIO)
+    for k in np.flatnonzero(close):
+        pair = dense(values[[first[k], second[k]]])
+        close[k] = _is_copy(pair, ratio[k], strict=abundances and not across[k])
+    return pairs[close].reset_index(drop=True)
+
+
+def _root_shares(values: Matrix) -> _Profiles:
+    """Square roots of shares, which give rare and common features similar counting noise."""
+
+    def profiles(rows: np.ndarray) -> Matrix:
+        block = values[rows]
+        totals = block.sum(axis=1)
+        return np.sqrt(scale_rows(block, 1 / np.where(totals > 0, totals, 1)))
+
+    return profiles
+
+
+def _standard_scores(values: np.ndarray) -> _Profiles:
+    """Features on one scale; then each sample centred and scaled, as in a correlation."""
+    mean, spread = values.mean(axis=0), np.zeros(values.shape[1])
+    for rows in _blocks(len(values), 256):
+        spread += ((values[rows] - mean) ** 2).sum(axis=0)
+    weight = np.divide(1, np.sqrt(spread), out=np.zeros_like(spread), where=np.ptp(values, 0) > 0)
+
+    def profiles(rows: np.ndarray) -> np.ndarray:
+        scores = (values[rows] - mean) * weight
+        scores -= scores.mean(axis=1, keepdims=True)
+        return scores / np.maximum(np.linalg.norm(scores, axis=1, keepdims=True), 1e-300)
+
+    return profiles
+
+
+def _blocks(length: int, step: int) -> Iterator[np.ndarray]:
+    return (np.arange(start, min(start + step, length)) for start in range(0, length, step))
+
+
+def _sketch(profiles: _Profiles, shape: tuple[int, ...], step: int) -> np.ndarray:
+    """Sum the features, with random signs, into few columns. Distances roughly survive."""
+    generator, features = np.random.default_rng(0), shape[1]
+    columns = generator.permutation(features) % _SKETCH_WIDTH
+    fold = sparse.csr_array(
+        (generator.choice([-1.0, 1.0], features), (np.arange(features), columns))
+    )
+    parts = [dense(profiles(rows) @ fold).astype(np.float32) for rows in _blocks(shape[0], step)]
+    return np.vstack(parts)
+
+
+def _candidates(neighbours: np.ndarray, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs that look close enough in the sketch to be measured in full."""
+    scale = np.minimum(gaps[:, -1], np.median(gaps[:, -1]))
+    limit = _CANDIDATE_RATIO * np.minimum(scale[:, None], scale[neighbours])
+    rows, ranks = np.nonzero(gaps <= np.maximum(limit, 0.003))  # rounding leaves copies apart
+    first, second = np.unique(np.sort([rows, neighbours[rows, ranks]], axis=0), axis=1)
+    return first, second
+
+
+def _distance(these: Matrix, those: Matrix) -> np.ndarray:
+    """Bray-Curtis, row by row."""
+    whole = abs(these).sum(axis=1) + abs(those).sum(axis=1)
+    return abs(these - those).sum(axis=1) / np.maximum(whole, 1e-300)
+
+
+def _is_copy(pair: np.ndarray, ratio: float, *, strict: bool) -> bool:
+    """Whether a close pair agrees on too many values for chance."""
+    shared = pair[:, (pair != 0).all(axis=0)]
+    # Counting distinct values discounts shallow samples, whose ones and twos agree by chance.
+    distinct = min(len(np.unique(row)) for row in shared)
+    if -distinct * np.log(max(ratio, _SMALLEST_RATIO)) < _EVIDENCE:
+        return False
+    if not strict:
+        return True
+    change = np.log(shared[0]) - np.log(shared[1])
+    return bool(np.median(np.abs(change - np.median(change))) <= _TYPICAL_CHANGE)
