@@ -108,7 +108,7 @@ class Maaslin2Selector(_Selector):
         return self._select(self._test, values, classes, maaslin2.common_enough(values))
 
     def _test(self, values: np.ndarray, design: np.ndarray) -> Estimates:
-        return maaslin2.maaslin2(values, design, scale=self.scale)
+        return maaslin2.maaslin2(maaslin2.shares(values), design, scale=self.scale)
 
 
 class AncombcSelector(_Selector):

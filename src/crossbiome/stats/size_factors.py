@@ -71,3 +71,13 @@ def _positive_quantiles(
     low = np.take_along_axis(ordered, index, axis=1)
     high = np.take_along_axis(ordered, np.minimum(index + 1, width - 1), axis=1)
     return low + (position - below) * (high - low)
+
+
+def positive_ratio_factors(counts: np.ndarray) -> np.ndarray:
+    """DESeq2's ``poscounts``: the median ratio of a sample's positive counts to their features'
+    geometric means, in which a zero counts as 1. An empty sample gets the typical factor.
+    """
+    logs = np.ma.log(counts)
+    log_means = logs.filled(0).mean(axis=0)
+    medians = np.ma.median((logs - log_means)[:, log_means > 0], axis=1)
+    return np.exp((medians - medians.mean()).filled(0))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from crossbiome.data.units import Matrix
 from crossbiome.stats.differential.bias_mixture import estimate_bias
 from crossbiome.stats.differential.estimates import CONSTANT, TOO_FEW, Estimates, varies
 from crossbiome.stats.differential.repeats import has_repeats
@@ -11,9 +12,9 @@ from crossbiome.stats.differential.weighted import WeightedLeastSquares, invert
 STRUCTURAL_ZERO = "structural zero: absent or nearly so from one group"
 
 
-def common_enough(counts: np.ndarray) -> np.ndarray:
+def common_enough(counts: Matrix) -> np.ndarray:
     """ANCOM-BC's own filter: present in at least a tenth of the samples."""
-    return np.count_nonzero(counts, axis=0) / len(counts) >= 0.1
+    return (counts != 0).sum(axis=0) / counts.shape[0] >= 0.1
 
 
 def ancombc(counts: np.ndarray, design: np.ndarray, subject: np.ndarray | None = None) -> Estimates:

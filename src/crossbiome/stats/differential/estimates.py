@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from crossbiome.stats.linear import t_test
+
 CONSTANT = "does not vary"
 TOO_FEW = "present in too few samples"
 NOT_FITTED = "the model could not be fitted"
@@ -20,32 +22,41 @@ class Estimates:
     ----------
     df
         Degrees of freedom of ``effect / se``; infinite where that ratio is taken as normal.
+    skew
+        Skewness of that ratio when there is no effect, where ``p`` allows for it; otherwise 0.
     """
 
     effect: np.ndarray
     se: np.ndarray
     p: np.ndarray
     df: np.ndarray
+    skew: np.ndarray
     reason: np.ndarray
 
     @classmethod
     def untested(cls, features: int, reason: str) -> Estimates:
-        effect, se, p, df = np.full((4, features), np.nan)
-        return cls(effect, se, p, df, np.full(features, reason, dtype=object))
+        effect, se, p, df, skew = np.full((5, features), np.nan)
+        return cls(effect, se, p, df, skew, np.full(features, reason, dtype=object))
 
     @classmethod
     def wald(cls, effect: np.ndarray, se: np.ndarray, df: np.ndarray | float = np.inf) -> Estimates:
         """Two-sided tests of ``effect / se`` against Student's t."""
         df = np.broadcast_to(df, effect.shape).astype(float)
         with np.errstate(divide="ignore", invalid="ignore"):
-            p = 2 * special.stdtr(df, -np.abs(effect / se))
-        tests = cls(effect, se, p, df, np.full(len(effect), "", dtype=object))
+            p = t_test(effect, se, df)
+        tests = cls(
+            effect, se, p, df, np.zeros(len(effect)), np.full(len(effect), "", dtype=object)
+        )
         return tests.without(~(np.isfinite(p) & np.isfinite(se) & (se > 0)), NOT_FITTED)
 
     def without(self, features: np.ndarray, reason: str) -> Estimates:
         """Withdraw the estimates of the features in a mask."""
-        effect, se, p, df = np.where(features, np.nan, [self.effect, self.se, self.p, self.df])
-        return Estimates(effect, se, p, df, np.where(features, reason, self.reason))
+        blanked = {name: np.where(features, np.nan, array) for name, array in vars(self).items()}
+        return Estimates(**blanked | {"reason": np.where(features, reason, self.reason)})
+
+    @classmethod
+    def joined(cls, blocks: list[Estimates]) -> Estimates:
+        return cls(*map(np.concatenate, zip(*(vars(b).values() for b in blocks), strict=True)))
 
     def among(self, tested: np.ndarray, reason: str) -> Estimates:
         """These estimates at the true places of a longer mask, and ``reason`` at the others."""
@@ -53,6 +64,17 @@ class Estimates:
         for name, array in vars(whole).items():
             array[tested] = getattr(self, name)
         return whole
+
+
+def skewed_p(z: np.ndarray, skew: np.ndarray) -> np.ndarray:
+    """Two-sided p-values of standardised statistics, from the gamma law with their skewness.
+
+    Zero where ``skew`` is zero: callers take the larger of this and their usual p-value.
+    """
+    shape = 4 / np.maximum(skew**2, 1e-6)
+    reach = np.abs(z) * np.sqrt(shape)
+    lower_tail = special.gammainc(shape, np.maximum(shape - reach, 0))
+    return np.where(skew == 0, 0, special.gammaincc(shape, shape + reach) + lower_tail)
 
 
 def varies(values: np.ndarray) -> np.ndarray:

@@ -55,10 +55,17 @@ def lefse(
         )
     score = np.full(len(p), np.nan)
     if passed.any():
-        values = _jitter(per_million[:, passed], classes, rng)
-        draws = [_bootstrap_draw(values, classes, rng) for _ in range(_ROUNDS)]
-        score[passed] = _discriminant_score(values, classes, draws)
+        score[passed] = lda_scores(per_million[:, passed], classes, rng)
     return LefseScores(p, score, _class_means(per_million, classes).argmax(axis=0))
+
+
+def lda_scores(
+    per_million: np.ndarray, classes: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """The original's scores, from one discriminant of all these features in each bootstrap draw."""
+    values = _jitter(per_million, classes, rng)
+    draws = [_bootstrap_draw(values, classes, rng) for _ in range(_ROUNDS)]
+    return _discriminant_score(values, classes, draws)
 
 
 def microeco_lefse(

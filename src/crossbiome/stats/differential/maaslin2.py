@@ -3,6 +3,7 @@
 import numpy as np
 
 from crossbiome.data.errors import choose
+from crossbiome.data.units import Matrix, scale_rows
 from crossbiome.stats.differential.estimates import Estimates
 from crossbiome.stats.differential.ttest import linear_model
 
@@ -10,25 +11,25 @@ SCALES = ("log", "ast", "none")
 
 
 def maaslin2(
-    values: np.ndarray,
+    fractions: np.ndarray,
     design: np.ndarray,
     subject: np.ndarray | None = None,
     *,
     scale: str = "log",
 ) -> Estimates:
-    """Close the samples to 1 over these features, `rescale` them and fit the linear model."""
-    return linear_model(rescale(shares(values), scale), design, subject)
+    """Test on a ``scale``. The original is given the `shares` of `common_enough` features."""
+    return linear_model(rescale(fractions, scale), design, subject)
 
 
-def common_enough(values: np.ndarray) -> np.ndarray:
+def common_enough(values: Matrix) -> np.ndarray:
     """MaAsLin 2's own filter: present in more than a tenth of the samples."""
-    return np.count_nonzero(values, axis=0) > 0.1 * len(values)
+    return (values != 0).sum(axis=0) > 0.1 * values.shape[0]
 
 
-def shares(values: np.ndarray) -> np.ndarray:
+def shares(values: Matrix) -> Matrix:
     """Each sample over its total; an empty sample stays zero."""
-    totals = values.sum(axis=1, keepdims=True)
-    return values / np.where(totals > 0, totals, 1)
+    totals = values.sum(axis=1)
+    return scale_rows(values, 1 / np.where(totals > 0, totals, 1))
 
 
 def rescale(values: np.ndarray, scale: str) -> np.ndarray:

@@ -1,0 +1,184 @@
+"""Differential abundance: every method on every term, by cohort and pooled, as tidy tables."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from crossbiome.analysis.differential_agreement import agreement_table
+from crossbiome.analysis.differential_contrasts import Contrast
+from crossbiome.analysis.differential_inputs import Settings, prepare, size_factors
+from crossbiome.analysis.differential_methods import METHODS
+from crossbiome.analysis.differential_scan import Cohort, Job, Rows, scan, split_cohorts
+from crossbiome.data.dataset import Note
+from crossbiome.data.errors import InputError, counted, listing
+from crossbiome.data.study import ONE_COHORT, Study
+from crossbiome.execution.progress import progress
+from crossbiome.stats.linear import orthonormal
+from crossbiome.stats.meta import POOLED
+from crossbiome.stats.multiple import adjust_p
+
+_FIRST_COLUMNS = [
+    "feature", "term", "cohort", "method", "effect", "se", "ci_low", "ci_high", "p", "q", "n",
+    "status", "significant",
+]  # fmt: skip
+_LDA_THRESHOLD = 2
+_NEARLY_CONFOUNDED = 0.9
+
+
+@dataclass(frozen=True)
+class Findings:
+    tables: dict[str, pd.DataFrame]
+    notes: list[Note]
+
+
+def in_id_order(study: Study) -> Study:
+    """Random draws then depend on the samples, and not on the order of the file's rows."""
+    study = study.take(np.argsort(study.dataset.samples.to_numpy(dtype=str), kind="stable"))
+    return replace(study, subject=pd.factorize(study.subject)[0])
+
+
+def find_markers(study: Study, contrasts: list[Contrast], settings: Settings) -> Findings:
+    _check_methods(contrasts, settings)
+    sizes = size_factors(study.dataset, settings.normalise)
+    jobs = [prepare(study.dataset, name, settings, sizes) for name in settings.methods]
+    frames, notes = [], _repeat_notes(study, settings)
+    with progress("Testing", len(contrasts) * len(jobs)) as advance:
+        for contrast in contrasts:
+            for job in jobs:
+                cohorts = split_cohorts(study, contrast, job)
+                notes += _cohort_notes(contrast, cohorts)
+                rows = _scan_or_explain(study, cohorts, job)
+                frames += _labelled(rows, study, contrast, cohorts, job, settings.fdr)
+                advance()
+    results = _tidy(frames)
+    if results["p"].isna().all():
+        reasons = results.loc[results["cohort"] != POOLED, "status"]
+        raise InputError(_nothing_tested(study, results["status"] if reasons.empty else reasons))
+    tables = {"results": results, "agreement": agreement_table(results)}
+    if sizes is not None:
+        tables["size_factors"] = pd.DataFrame({"sample_id": study.dataset.samples, "size": sizes})
+    return Findings(tables, list(dict.fromkeys(notes)))
+
+
+def _check_methods(contrasts: list[Contrast], settings: Settings) -> None:
+    if all(contrast.groups and contrast.design.shape[1] == 2 for contrast in contrasts):
+        return
+    for name in settings.methods:
+        if METHODS[name].two_groups_only:
+            able = [other for other, method in METHODS.items() if not method.two_groups_only]
+            raise InputError(
+                f"{name} compares classes, without covariates. For covariates or a numeric "
+                f"outcome, choose from {listing(able)}."
+            )
+
+
+def _scan_or_explain(study: Study, cohorts: list[Cohort], job: Job) -> Rows:
+    if any(cohort.testable for cohort in cohorts):
+        return scan(study, cohorts, job)
+    blank = pd.DataFrame(np.nan, range(len(job.kept)), ["effect", "se", "ci_low", "ci_high", "p"])
+    rows = {c.name: blank.assign(n=len(c.rows), status=c.design) for c in cohorts}
+    reason = cohorts[0].design if len(cohorts) == 1 else "no cohort allows a test"
+    return rows | {POOLED: blank.assign(n=0, status=reason, cohorts=0)}
+
+
+def _labelled(
+    rows: Rows, study: Study, contrast: Contrast, cohorts: list[Cohort], job: Job, fdr: float
+) -> list[pd.DataFrame]:
+    """The pooled rows and then each cohort's, all in the order of the pooled p-values."""
+    tested = [cohort for cohort in cohorts if cohort.testable] or cohorts
+    everyone = Cohort(
+        POOLED, np.concatenate([cohort.rows for cohort in tested]),
+        np.concatenate([cohort.case for cohort in tested]), "",
+    )  # fmt: skip
+    features = study.dataset.features.to_numpy(dtype=object)
+    order = np.lexsort([features.astype(str), rows[POOLED]["p"]])
+    frames = []
+    for cohort in [everyone] if study.cohorts == [ONE_COHORT] else [everyone, *cohorts]:
+        frame = rows[cohort.name]
+        q = adjust_p(frame["p"])
+        significant = q < fdr
+        if job.method == "lefse":
+            significant &= frame["effect"].abs() > _LDA_THRESHOLD
+        frame = frame.assign(
+            feature=features, term=contrast.term, cohort=cohort.name, method=job.method, q=q,
+            significant=significant, **_prevalence(study, contrast, cohort),
+        )  # fmt: skip
+        frames.append(frame.iloc[order])
+    return frames
+
+
+def _prevalence(study: Study, contrast: Contrast, cohort: Cohort) -> dict[str, np.ndarray]:
+    """The share of samples that hold each feature; by group, with the group that lacks it."""
+    if not study.dataset.units.is_abundance:
+        return {}
+    present = study.dataset.values[cohort.rows] != 0
+
+    def share(group: np.ndarray) -> np.ndarray:
+        return present[np.flatnonzero(group)].sum(axis=0) / (group.sum() or np.nan)
+
+    columns = {"prevalence": share(np.ones(len(cohort.rows), dtype=bool))}
+    if contrast.groups is None:
+        return columns
+    controls, cases = share(~cohort.case), share(cohort.case)
+    lacking = [(controls == 0) & (cases > 0), (cases == 0) & (controls > 0)]
+    return columns | {
+        "prevalence_case": cases,
+        "prevalence_control": controls,
+        "absent_from": np.select(lacking, contrast.groups, "").astype(object),
+    }
+
+
+def _tidy(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    results = pd.concat(frames, ignore_index=True)
+    for name in results.columns.intersection(["loo_cohort", "part", "absent_from"]):
+        results[name] = results[name].fillna("")
+    rest = [name for name in results if name not in _FIRST_COLUMNS]
+    rest.sort(key=lambda name: not name.startswith(("prevalence", "absent_from")))
+    return results[_FIRST_COLUMNS + rest]
+
+
+def _nothing_tested(study: Study, reasons: pd.Series) -> str:
+    message = f"No feature could be tested: {'; '.join(reasons.value_counts().index[:4])}."
+    if len(study.cohorts) > 1:
+        message += (
+            " The outcome must vary within a cohort, or its effect cannot be told from the "
+            "cohorts' own differences."
+        )
+    return message
+
+
+def _repeat_notes(study: Study, settings: Settings) -> list[Note]:
+    notes = []
+    pairs = pd.DataFrame({"subject": study.subject, "cohort": study.cohort})
+    thinned = [name for name in settings.methods if METHODS[name].one_per_subject]
+    if thinned and (spare := pairs.duplicated().sum()):
+        notes.append(Note(
+            f"No model of repeated samples is used with {listing(thinned)}: one sample of each "
+            f"subject was drawn at random in each cohort, leaving {spare:,} unused.", warning=True,
+        ))  # fmt: skip
+    if spanning := (pairs.groupby("subject")["cohort"].nunique() > 1).sum():
+        notes.append(Note(
+            f"Cohorts share {counted(spanning, 'subject')}, so the pooled errors are widened to "
+            "count each of them once."
+        ))  # fmt: skip
+    return notes
+
+
+def _cohort_notes(contrast: Contrast, cohorts: list[Cohort]) -> list[Note]:
+    notes, by_reason = [], dict[str, list[str]]()
+    for cohort in cohorts:
+        if isinstance(cohort.design, str):
+            by_reason.setdefault(cohort.design, []).append(cohort.name)
+            continue
+        term = cohort.design[:, -1] - cohort.design[:, -1].mean()
+        explained = np.sum((term @ orthonormal(cohort.design[:, :-1])[0]) ** 2) / (term @ term)
+        if explained > _NEARLY_CONFOUNDED:
+            notes.append(Note(
+                f"In cohort {cohort.name!r} the other terms explain {explained:.0%} of "
+                f"{contrast.term}, so its effect can hardly be told from theirs.", warning=True,
+            ))  # fmt: skip
+    for reason, names in by_reason.items():
+        text = f"{contrast.term} is not tested in {listing(names)}: {reason}."
+        notes.append(Note(text, warning=True))
+    return notes

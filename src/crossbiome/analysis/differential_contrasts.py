@@ -1,0 +1,148 @@
+"""From an outcome, covariates and a formula to what is tested, in which samples."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from crossbiome.data.columns import fold, tally
+from crossbiome.data.errors import InputError
+from crossbiome.data.outcome import _CONTROL_NAMES, Outcome
+from crossbiome.data.study import Study
+from crossbiome.stats.design import build_design, parse_references
+from crossbiome.stats.differential.repeats import changes_within
+from crossbiome.stats.linear import orthonormal
+
+
+@dataclass(frozen=True, eq=False)
+class Contrast:
+    """One term to test.
+
+    Attributes
+    ----------
+    rows
+        The positions of its samples in the study.
+    design
+        One row for each of them. The term is the last column.
+    groups
+        The labels of the controls and the cases; None for a numeric outcome.
+    case
+        For each of its samples, whether it is a case.
+    references
+        The reference level of each variable with labels.
+    """
+
+    term: str
+    rows: np.ndarray
+    design: np.ndarray
+    groups: tuple[str, str] | None
+    case: np.ndarray
+    references: dict[str, str]
+
+    def within(self, members: np.ndarray, subject: np.ndarray) -> np.ndarray | str:
+        """A design of full rank for some of its samples, or the reason why they allow no test."""
+        subject, case = subject[self.rows[members]], self.case[members]
+        for label, group in zip(self.groups or (), (~case, case), strict=False):
+            people = len(np.unique(subject[group]))
+            if people < 2:
+                return f"the cohort has {'only one' if people else 'no'} {label!r} subject"
+        if not members.size:
+            return "the cohort has no samples"
+        design = self.design[members]
+        kept = _independent_columns(design)
+        if kept[-1] != design.shape[1] - 1:
+            return "the term is constant in the cohort, or follows from the covariates"
+        paired = changes_within(design[:, -1], subject)
+        if (len(subject) if paired else len(np.unique(subject))) <= len(kept):
+            return "the cohort has too few subjects for the model"
+        return design[:, kept]
+
+
+def _independent_columns(design: np.ndarray) -> list[int]:
+    """Each column that adds something to those before it."""
+    kept = [0]
+    for column in range(1, design.shape[1]):
+        if orthonormal(design[:, [*kept, column]])[0].shape[1] > len(kept):
+            kept.append(column)
+    return kept
+
+
+def define_contrasts(
+    study: Study, outcome: Outcome, formula: str | None, reference: list[str]
+) -> list[Contrast]:
+    """The terms that involve the outcome. Each class meets the reference class on its own."""
+    name, frame = _variables(study, outcome, in_formula=formula is not None)
+    references = parse_references(reference, frame)
+    if formula is not None:
+        formula = f"{formula} + `{name}`" if name not in study.covariates else formula
+    if outcome.kind == "numeric" and name not in references:
+        return _terms(frame, np.arange(len(frame)), name, None, formula, references)
+
+    if outcome.kind == "numeric":
+        frame[name] = frame[name].map("{:g}".format)
+        references[name] = f"{float(references[name]):g}"
+    control = _reference_class(outcome, frame[name], references.get(name))
+    contrasts = []
+    for case in sorted(set(frame[name]) - {control}):
+        rows = np.flatnonzero(frame[name].isin([control, case]))
+        contrasts += _terms(
+            frame, rows, name, (control, case), formula, references | {name: control}
+        )
+    return contrasts
+
+
+def _variables(study: Study, outcome: Outcome, *, in_formula: bool) -> tuple[str, pd.DataFrame]:
+    """The outcome's name as the model spells it, and every variable of the model."""
+    spelt = [name for name in study.covariates if fold(name) == fold(outcome.column)]
+    if spelt and not in_formula:
+        raise InputError(f"{outcome.column!r} is the outcome, so leave it out of --covariates.")
+    name, values = [*spelt, outcome.column][0], study.y
+    if outcome.kind != "numeric":
+        labels = outcome.classes or (" or ".join(outcome.control), " or ".join(outcome.case))
+        values = np.array(labels, dtype=object)[study.y.astype(int)]
+    frame = study.covariates.copy()
+    frame[name] = values
+    return name, frame
+
+
+def _reference_class(outcome: Outcome, labels: pd.Series, chosen: str | None) -> str:
+    if outcome.kind == "binary":
+        control = " or ".join(outcome.control)
+        if chosen not in (None, control):
+            raise InputError(
+                f"--reference makes {chosen!r} the control, but it is the case. Give --control "
+                f"{chosen!r} in place of it."
+            )
+        return control
+    evident = [label for label in labels.unique() if fold(label) in _CONTROL_NAMES]
+    if chosen is None and len(evident) != 1:
+        raise InputError(
+            f"Column {outcome.column!r} holds {tally(labels)}. Say which class the others are "
+            f"compared with (--reference {outcome.column}=CLASS), or give --case and --control."
+        )
+    return chosen or evident[0]
+
+
+def _terms(
+    frame: pd.DataFrame,
+    rows: np.ndarray,
+    outcome: str,
+    groups: tuple[str, str] | None,
+    formula: str | None,
+    references: dict[str, str],
+) -> list[Contrast]:
+    frame = frame.iloc[rows]
+    design = build_design(frame, formula, references=references)
+    case = np.zeros(len(rows), bool) if groups is None else (frame[outcome] == groups[1]).to_numpy()
+    mention = re.compile(rf"(?<![\w.]){re.escape(outcome)}(?![\w.])")
+    contrasts = []
+    for position, term in enumerate(design.terms):
+        factors = [term] if term in frame else term.split(":")
+        if any(f == outcome if f in frame else mention.search(f) for f in factors):
+            order = [*np.delete(np.arange(len(design.terms)), position), position]
+            name, matrix = design.columns[position], design.matrix[:, order]
+            contrasts.append(Contrast(name, rows, matrix, groups, case, design.references))
+    if not contrasts:
+        raise InputError(f"{outcome!r} is the same in all samples that are left; check --where.")
+    return contrasts

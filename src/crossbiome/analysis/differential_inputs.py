@@ -1,0 +1,78 @@
+"""The settings of `differential`, and the values that they give each method."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crossbiome.analysis.differential_methods import METHODS
+from crossbiome.analysis.differential_pooling import Pooling
+from crossbiome.analysis.differential_scan import Job
+from crossbiome.data.dataset import Dataset
+from crossbiome.data.errors import InputError, listing
+from crossbiome.data.units import dense, scale_rows
+from crossbiome.stats.differential.maaslin2 import shares
+from crossbiome.stats.size_factors import css_factors, tmm_factors
+
+NORMALISATIONS = ("tss", "tmm", "css")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Checked and spelt canonically; `crossbiome.differential` describes each."""
+
+    methods: tuple[str, ...] = ("wilcoxon",)
+    normalise: str | None = None
+    transform: str | None = None
+    min_prevalence: float | None = None
+    fdr: float = 0.05
+    estimator: str = "reml"
+    interval: str = "wald"
+    seed: int = 0
+
+
+def size_factors(dataset: Dataset, normalise: str | None) -> np.ndarray | None:
+    """What each sample's counts are divided by, on the scale of its total. None: its total."""
+    if normalise is None or normalise == "tss":
+        return None
+    counts = dense(dataset.counts(f"--normalise {normalise}"))
+    totals = counts.sum(axis=1)
+    if not totals.all():
+        raise InputError(
+            f"At this --depth, {listing(dataset.samples[totals == 0])} would have no reads."
+        )
+    if normalise == "tmm":
+        return totals * tmm_factors(counts)
+    factors = css_factors(counts)
+    return factors * np.exp(np.log(totals / factors).mean())
+
+
+def prepare(dataset: Dataset, name: str, settings: Settings, sizes: np.ndarray | None) -> Job:
+    """Normalise and filter for one method."""
+    method = METHODS[name]
+    scale = "none" if method.scale is None else settings.transform or method.scale
+    if not dataset.units.is_abundance and (method.needs != "numbers" or scale != "none"):
+        subject = name if method.needs != "numbers" else f"--transform {scale}"
+        raise InputError(
+            f"{subject} needs abundances, but the table holds unbounded values. Use wilcoxon or "
+            "ttest on them as they are, or say what they are with --units."
+        )
+    if method.needs == "counts":
+        values = dataset.counts(name)
+        if settings.normalise == "tss":
+            sizes = np.maximum(values.sum(axis=1), 1)
+    elif sizes is None or method.normalises_itself:
+        values = dataset.relative()
+    else:
+        values = scale_rows(dataset.counts(name), 1 / sizes)
+
+    if settings.min_prevalence is None and method.own_filter is not None:
+        kept = method.own_filter(values)
+    else:
+        kept = (values != 0).sum(axis=0) / values.shape[0] >= (settings.min_prevalence or 0)
+    if not kept.any():
+        raise InputError(f"No feature is common enough for {name}. Give a lower --min-prevalence.")
+    values = values if kept.all() else values[:, kept]
+    if name == "lefse" or (name == "maaslin2" and sizes is None):
+        values = shares(values)
+    pooling = Pooling(settings.estimator, settings.interval, blocked=name == "wilcoxon-blocked")
+    return Job(name, values, kept, sizes, scale, pooling, settings.seed)

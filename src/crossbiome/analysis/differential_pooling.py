@@ -1,0 +1,84 @@
+"""Pooling the cohorts' estimates of every feature, and how much each cohort matters."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from crossbiome.stats.differential.estimates import Estimates, skewed_p
+from crossbiome.stats.linear import t_interval, t_test
+from crossbiome.stats.meta import pool
+
+
+@dataclass(frozen=True)
+class Pooling:
+    """``estimator`` and ``interval`` are those of `pool`; ``blocked`` assumes one common effect."""
+
+    estimator: str
+    interval: str
+    blocked: bool
+
+
+def subject_overlap(subjects: list[np.ndarray]) -> np.ndarray:
+    """For two cohorts, shared subjects / sqrt(their numbers of subjects); zero on the diagonal.
+
+    This is the correlation of their estimates if a subject's samples were identical in both.
+    """
+    people = [np.unique(codes) for codes in subjects]
+    cohort = np.repeat(np.arange(len(people)), [len(codes) for codes in people])
+    members = sparse.csr_array((np.ones(len(cohort)), (cohort, np.concatenate(people))))
+    shared = (members @ members.T).toarray()
+    sizes = np.sqrt(np.diag(shared))
+    return shared / np.outer(sizes, sizes) * (1 - np.eye(len(people)))
+
+
+def pool_cohorts(cohorts: list[Estimates], overlap: np.ndarray, how: Pooling) -> pd.DataFrame:
+    """The table of `pool`, widened for shared subjects. A lone estimate keeps its own test."""
+    effect, se, p, df, skew = (
+        np.array([getattr(cohort, name) for cohort in cohorts])
+        for name in ("effect", "se", "p", "df", "skew")
+    )
+    interval = "wald" if how.blocked else how.interval
+    table = pool(effect, se, estimator=how.estimator, interval=interval)
+    count = table["cohorts"].to_numpy()
+    tau2 = 0 if how.blocked else table["tau2"].fillna(0).to_numpy()
+    weights = np.nan_to_num(1 / (se**2 + tau2))
+    total = np.where(count > 0, weights.sum(axis=0), np.nan)
+    pooled = np.nansum(weights * effect, axis=0) / total
+    pooled_se = total**-0.5 if how.blocked else table["se"].to_numpy()
+    # Each cohort's sampling error, as a share of the pooled standard error.
+    noise = np.nan_to_num(weights * se) / np.sqrt(total)
+    pooled_se = pooled_se * np.sqrt(1 + np.einsum("jf,jf->f", noise, overlap @ noise))
+
+    pooled_df = np.where(count == 1, np.fmin.reduce(df), np.inf)
+    if interval == "knapp-hartung":
+        pooled_df = np.where(count > 1, count - 1, pooled_df)
+    pooled_p = np.maximum(
+        t_test(pooled, pooled_se, pooled_df),
+        skewed_p(pooled / pooled_se, np.nansum(noise**3 * skew, axis=0)),
+    )
+    low, high = t_interval(pooled, pooled_se, pooled_df)
+    return table.assign(
+        effect=pooled, se=pooled_se, ci_low=low, ci_high=high,
+        p=np.where(count == 1, np.fmin.reduce(p), pooled_p),
+    )  # fmt: skip
+
+
+def leave_cohorts_out(
+    names: list[str], cohorts: list[Estimates], overlap: np.ndarray, how: Pooling
+) -> pd.DataFrame:
+    """The range of the pooled effect, and its largest p, as each cohort is left out in turn."""
+    effect, p = np.full((2, len(cohorts), len(cohorts[0].p)), np.nan)
+    for position in range(len(cohorts)) if len(cohorts) > 1 else ():
+        rest = np.delete(np.arange(len(cohorts)), position)
+        table = pool_cohorts([cohorts[i] for i in rest], overlap[np.ix_(rest, rest)], how)
+        effect[position], p[position] = table["effect"], table["p"]
+    counted = np.isfinite([cohort.p for cohort in cohorts])
+    counted &= counted.sum(axis=0) > 1
+    effect[~counted] = p[~counted] = np.nan
+    weakest = np.array(names, dtype=object)[np.nan_to_num(p, nan=-1).argmax(axis=0)]
+    return pd.DataFrame({
+        "loo_effect_low": np.fmin.reduce(effect), "loo_effect_high": np.fmax.reduce(effect),
+        "loo_p": np.fmax.reduce(p), "loo_cohort": np.where(counted.any(axis=0), weakest, ""),
+    })  # fmt: skip

@@ -1,0 +1,184 @@
+"""One method on one term: each cohort's rows of the result, and the pooled ones."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from crossbiome.analysis.differential_contrasts import Contrast
+from crossbiome.analysis.differential_methods import METHODS, Samples, Test
+from crossbiome.analysis.differential_pooling import (
+    Pooling,
+    leave_cohorts_out,
+    pool_cohorts,
+    subject_overlap,
+)
+from crossbiome.data.study import Study
+from crossbiome.data.units import Matrix, dense
+from crossbiome.execution.seeds import derive_seed
+from crossbiome.execution.threads import thread_map
+from crossbiome.stats.differential.estimates import CONSTANT, Estimates
+from crossbiome.stats.differential.lefse import lda_scores, lefse
+from crossbiome.stats.differential.two_part import joint_p
+from crossbiome.stats.linear import t_interval
+from crossbiome.stats.meta import POOLED
+
+ABSENT = "absent from the cohort, or not measured"
+FILTERED = "below the prevalence filter"
+_BLOCK_CELLS = 2_000_000
+
+Rows = dict[str, pd.DataFrame]
+"""For each cohort and for ``pooled``, one row a feature."""
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A method with its input: ``values`` has the study's samples and the ``kept`` features."""
+
+    method: str
+    values: Matrix
+    kept: np.ndarray
+    sizes: np.ndarray | None
+    scale: str
+    pooling: Pooling
+    seed: int
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """The samples of one cohort that a test gets. ``design`` is the reason where there is none."""
+
+    name: str
+    rows: np.ndarray
+    case: np.ndarray
+    design: np.ndarray | str
+
+    @property
+    def testable(self) -> bool:
+        return not isinstance(self.design, str)
+
+
+def split_cohorts(study: Study, contrast: Contrast, job: Job) -> list[Cohort]:
+    cohorts = []
+    for name in study.cohorts:
+        members = np.flatnonzero(study.cohort[contrast.rows] == name)
+        if METHODS[job.method].one_per_subject:
+            rng = np.random.default_rng(derive_seed(job.seed, "one per subject", name))
+            shuffled = rng.permutation(members)
+            first = np.unique(study.subject[contrast.rows[shuffled]], return_index=True)[1]
+            members = np.sort(shuffled[first])
+        design = contrast.within(members, study.subject)
+        cohorts.append(Cohort(name, contrast.rows[members], contrast.case[members], design))
+    return cohorts
+
+
+def scan(study: Study, cohorts: list[Cohort], job: Job, *, stability: bool = True) -> Rows:
+    """Test in each cohort and pool. At least one of the cohorts must be testable."""
+    parts = {
+        part: _scan_part(study, cohorts, job, test, stability)
+        for part, test in METHODS[job.method].parts.items()
+    }
+    if len(parts) > 1:
+        return {name: _stronger_part(parts, name) for name in parts["prevalence"]}
+    return _with_lda_scores(parts[""], cohorts, job) if job.method == "lefse" else parts[""]
+
+
+def _scan_part(study: Study, cohorts: list[Cohort], job: Job, test: Test, stability: bool) -> Rows:
+    def estimate(cohort: Cohort) -> Estimates:
+        return _estimate(study, cohort, job, test).among(job.kept, FILTERED)
+
+    # PyDESeq2 runs processes of its own.
+    fits = list(map(estimate, cohorts)) if job.method == "deseq2" else thread_map(estimate, cohorts)
+    rows = {cohort.name: _rows(fit, cohort) for cohort, fit in zip(cohorts, fits, strict=True)}
+    tested = [cohort for cohort in cohorts if cohort.testable]
+    fits = [fit for cohort, fit in zip(cohorts, fits, strict=True) if cohort.testable]
+    overlap = subject_overlap([study.subject[cohort.rows] for cohort in tested])
+    pooled = pool_cohorts(fits, overlap, job.pooling)
+    if stability:
+        names = [cohort.name for cohort in tested]
+        pooled = pooled.join(leave_cohorts_out(names, fits, overlap, job.pooling))
+    pooled["n"] = [len(cohort.rows) for cohort in tested] @ np.isfinite([fit.p for fit in fits])
+    reasons = np.array([fit.reason for fit in fits])
+    telling = reasons[(reasons != ABSENT).argmax(axis=0), np.arange(len(pooled))]
+    telling = np.where(telling == ABSENT, "absent from every tested cohort", telling)
+    pooled["status"] = np.where(pooled["cohorts"] > 0, "", telling)
+    return rows | {POOLED: pooled}
+
+
+def _estimate(study: Study, cohort: Cohort, job: Job, test: Test) -> Estimates:
+    design = cohort.design
+    if isinstance(design, str):
+        return Estimates.untested(job.values.shape[1], design)
+    values = job.values[cohort.rows]
+    seen = (values != 0).sum(axis=0) > 0
+    unseen = ABSENT if study.dataset.units.is_abundance else CONSTANT
+    if not seen.any():
+        return Estimates.untested(len(seen), unseen)
+    columns = np.flatnonzero(seen)
+    width = max(1, _BLOCK_CELLS // len(design)) if METHODS[job.method].featurewise else len(seen)
+    sizes = None if job.sizes is None else job.sizes[cohort.rows]
+    samples = Samples(np.empty(0), design, study.subject[cohort.rows], sizes, job.scale)
+    blocks = thread_map(
+        lambda block: test(replace(samples, values=dense(values[:, block]))),
+        np.split(columns, range(width, len(columns), width)),
+    )
+    return Estimates.joined(blocks).among(seen, unseen)
+
+
+def _rows(fit: Estimates, cohort: Cohort) -> pd.DataFrame:
+    low, high = t_interval(fit.effect, fit.se, fit.df)
+    return pd.DataFrame({
+        "effect": fit.effect, "se": fit.se, "ci_low": low, "ci_high": high, "p": fit.p,
+        "n": len(cohort.rows), "status": fit.reason,
+    })  # fmt: skip
+
+
+def _stronger_part(parts: dict[str, Rows], cohort: str) -> pd.DataFrame:
+    """The joint p-value, beside the estimate of the part that is stronger over all cohorts.
+
+    A cohort's row shows its other part only where it has no estimate of that one.
+    """
+    prevalence, abundance = parts["prevalence"][cohort], parts["abundance"][cohort]
+    stronger = parts["abundance"][POOLED]["p"] < parts["prevalence"][POOLED]["p"].fillna(2)
+    by_abundance = abundance["p"].notna() & (stronger | prevalence["p"].isna())
+    rows = prevalence.mask(by_abundance, abundance, axis=0)
+    rows["p"] = joint_p(prevalence["p"].to_numpy(), abundance["p"].to_numpy())
+    rows["part"] = np.select([by_abundance, rows["p"].notna()], ["abundance", "prevalence"], "")
+    for part, source in ("prevalence", prevalence), ("abundance", abundance):
+        for column in "effect", "se", "p":
+            rows[f"{part}_{column}"] = source[column]
+    return rows
+
+
+def _with_lda_scores(ranked: Rows, cohorts: list[Cohort], job: Job) -> Rows:
+    """LEfSe in each cohort; and over all of them, scores for what the pooled rank test finds."""
+    tested = [cohort for cohort in cohorts if cohort.testable]
+    kept = np.flatnonzero(job.kept)
+
+    def scored(name: str, signed: np.ndarray) -> pd.DataFrame:
+        rows = ranked[name].assign(effect=signed, se=np.nan, ci_low=np.nan, ci_high=np.nan)
+        rows.loc[np.isnan(signed) & rows["p"].notna(), "status"] = "p is too large for a score"
+        return rows.drop(columns=["tau2", "loo_effect_low", "loo_effect_high"], errors="ignore")
+
+    def score_cohort(cohort: Cohort) -> pd.DataFrame:
+        rng = np.random.default_rng(derive_seed(job.seed, "lefse", cohort.name))
+        found = lefse(1e6 * dense(job.values[cohort.rows]), cohort.case.astype(int), rng)
+        signed, p = np.full((2, len(job.kept)), np.nan)
+        signed[kept], p[kept] = np.where(found.highest == 1, 1, -1) * found.score, found.p
+        return scored(cohort.name, signed).assign(p=p)
+
+    rows = ranked | dict(
+        zip((cohort.name for cohort in tested), thread_map(score_cohort, tested), strict=True)
+    )
+    pooled = ranked[POOLED]
+    if len(tested) == 1:
+        return rows | {POOLED: rows[tested[0].name].assign(cohorts=pooled["cohorts"])}
+    passed = (pooled["p"] < 0.05).to_numpy()
+    signed = np.full(len(passed), np.nan)
+    if passed.any():
+        values = job.values[np.concatenate([cohort.rows for cohort in tested])]
+        classes = np.concatenate([cohort.case for cohort in tested]).astype(int)
+        rng = np.random.default_rng(derive_seed(job.seed, "lefse", POOLED))
+        scores = lda_scores(1e6 * dense(values[:, passed[kept]]), classes, rng)
+        signed[passed] = np.sign(pooled["effect"][passed]) * scores
+    return rows | {POOLED: scored(POOLED, signed)}

@@ -1,0 +1,84 @@
+"""A result of `differential` in words."""
+
+import pandas as pd
+
+from crossbiome.analysis.differential_contrasts import Contrast
+from crossbiome.analysis.differential_inputs import Settings
+from crossbiome.analysis.differential_methods import METHODS
+from crossbiome.data.errors import counted
+from crossbiome.data.study import Study
+from crossbiome.stats.meta import POOLED
+
+_ESTIMATORS = {"reml": "REML", "dl": "DerSimonian-Laird"}
+_INTERVALS = {"wald": "Wald", "knapp-hartung": "Knapp-Hartung"}
+_SCALES = {"log": "log2", "ast": "arcsine square root"}
+
+
+def describe_term(contrast: Contrast) -> str:
+    """``CRC against control``, or the name of a term that is no plain comparison of two groups."""
+    if contrast.groups is None or (contrast.design[:, -1] != contrast.case).any():
+        return contrast.term
+    return f"{contrast.groups[1]} against {contrast.groups[0]}"
+
+
+def describe_effect(name: str, settings: Settings) -> str:
+    method = METHODS[name]
+    scale = _SCALES.get(settings.transform or method.scale) if method.scale else None
+    return f"{method.effect} ({scale})" if scale else method.effect
+
+
+def summary(results: pd.DataFrame, contrasts: list[Contrast], settings: Settings) -> str:
+    pooled = results[results["cohort"] == POOLED]
+    sentences = []
+    for contrast in contrasts:
+        rows = pooled[(pooled["term"] == contrast.term) & (pooled["method"] == settings.methods[0])]
+        found = rows[rows["significant"]]
+        cohorts = int(rows["cohorts"].max())
+        if not cohorts:
+            sentences.append(f"{describe_term(contrast)}: not tested.")
+            continue
+        higher = (found["effect"] > 0).sum()
+        sentences.append(
+            f"{describe_term(contrast)}: {settings.methods[0]} finds {len(found):,} of "
+            f"{counted(rows['p'].count(), 'tested feature')} at q < {settings.fdr:g}"
+            + (f", pooled over {cohorts} cohorts" if cohorts > 1 else "")
+            + (f"; {higher:,} higher and {len(found) - higher:,} lower." if len(found) else ".")
+        )
+    if len(settings.methods) > 1:
+        votes = pooled.groupby(["term", "feature"])["significant"].all()
+        sentences.append(f"All {len(settings.methods)} methods agree on {votes.sum():,}.")
+    return " ".join(sentences)
+
+
+def methods_paragraph(
+    study: Study, contrasts: list[Contrast], settings: Settings, formula: str | None
+) -> str:
+    used = [
+        f"{METHODS[m].title} (effect: {describe_effect(m, settings)})" for m in settings.methods
+    ]
+    sentences = [f"Features were tested with {'; '.join(used)}."]
+    if settings.normalise in ("tmm", "css"):
+        sentences.append(
+            f"Counts were normalised by {settings.normalise.upper()}, except for methods that "
+            "have a normalisation of their own."
+        )
+    if formula is not None:
+        sentences.append(f"The model was {formula}.")
+    elif not study.covariates.columns.empty:
+        sentences.append(f"Tests were adjusted for {', '.join(study.covariates)}.")
+    if references := contrasts[0].references:
+        levels = ", ".join(f"{level} for {name}" for name, level in references.items())
+        sentences.append(f"Reference levels were {levels}.")
+    if study.has_repeats:
+        sentences.append("Samples of one subject were not treated as independent.")
+    if len(study.cohorts) > 1 and settings.methods != ("wilcoxon-blocked",):
+        sentences.append(
+            "Each cohort was analysed alone, and the estimates were pooled by random-effects "
+            f"meta-analysis ({_ESTIMATORS[settings.estimator]}, with "
+            f"{_INTERVALS[settings.interval]} intervals)."
+        )
+    sentences.append(
+        "P-values were adjusted by the Benjamini-Hochberg procedure over the features, for each "
+        "method, term and cohort."
+    )
+    return " ".join(sentences)
