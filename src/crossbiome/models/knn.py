@@ -7,7 +7,7 @@ import numpy as np
 from crossbiome.data.units import Matrix, dense
 from crossbiome.models.binary import BinaryClassifier
 from crossbiome.preprocess.checks import check_number, check_option
-from crossbiome.stats.neighbours import nearest
+from crossbiome.stats.power_distances import nearest
 
 
 class KnnClassifier(BinaryClassifier):

@@ -12,7 +12,7 @@ from crossbiome.data.errors import InputError
 from crossbiome.data.units import Matrix, dense
 from crossbiome.models.binary import BinaryClassifier
 from crossbiome.preprocess.checks import check_number
-from crossbiome.stats.neighbours import power_distances
+from crossbiome.stats.power_distances import power_distances
 
 MOST_SAMPLES = 20_000
 _MOST_SPANNING = 2_000

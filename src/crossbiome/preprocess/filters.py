@@ -10,12 +10,16 @@ from sklearn.utils import Tags
 from sklearn.utils.sparsefuncs import mean_variance_axis
 from sklearn.utils.validation import check_is_fitted
 
+from crossbiome.data.taxonomy import is_unclassified
 from crossbiome.data.units import Matrix
 from crossbiome.preprocess.checks import check_number, check_table
 
 
 class _Filter(SelectorMixin, BaseEstimator):
-    """Keeps the columns of ``support_``, which may be none. Nothing is renormalised."""
+    """Keeps the columns of ``support_``, which may be none. Nothing is renormalised.
+
+    A DataFrame also loses columns such as ``UNMAPPED``, which stand for no feature.
+    """
 
     _needs_abundances = True
     _largest_cutoff = np.inf
@@ -23,6 +27,8 @@ class _Filter(SelectorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         check_number(self, "cutoff", least=0, most=self._largest_cutoff)
         self.support_ = self._keeps(check_table(self, X, fitting=True))
+        if hasattr(self, "feature_names_in_"):
+            self.support_ &= [not is_unclassified(name) for name in self.feature_names_in_]
         return self
 
     def _keeps(self, X: Matrix) -> np.ndarray:

@@ -116,8 +116,7 @@ class LogClr(_Normaliser):
         check_number(self, "pseudocount")
 
     def _apply(self, X: np.ndarray) -> np.ndarray:
-        logs = np.log(X + self.pseudocount)
-        return logs - logs.mean(axis=1, keepdims=True)
+        return centred_log_ratios(X, self.pseudocount)
 
 
 class LogUnit(_Normaliser):
@@ -168,6 +167,11 @@ class MinMax(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def centred_log_ratios(abundances: np.ndarray, pseudocount: float) -> np.ndarray:
+    logs = np.log(abundances + pseudocount)
+    return logs - logs.mean(axis=1, keepdims=True)
 
 
 def _divisor(scale: np.ndarray) -> np.ndarray:

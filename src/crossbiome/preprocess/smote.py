@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from crossbiome.data.units import dense
 from crossbiome.preprocess.checks import check_number, check_table
-from crossbiome.stats.neighbours import nearest
+from crossbiome.stats.power_distances import nearest
 
 
 class Smote(BaseEstimator):

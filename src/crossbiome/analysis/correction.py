@@ -1,0 +1,111 @@
+"""Batch correction of a whole table."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crossbiome.data.dataset import Dataset, Note
+from crossbiome.data.errors import InputError, choose, counted, listing
+from crossbiome.data.study import Study
+from crossbiome.data.units import Units, dense
+from crossbiome.models.registry import build_step
+from crossbiome.preprocess.batch import BatchCorrector
+from crossbiome.preprocess.normalisers import centred_log_ratios
+from crossbiome.stats.batch.mmuphin import choose_pseudocount
+from crossbiome.stats.design import build_design
+
+SCALES = ("clr", "original")
+
+
+@dataclass(frozen=True, eq=False)
+class CorrectedValues:
+    """A table before and after, both on the ``scale`` that it describes in words."""
+
+    before: np.ndarray
+    after: np.ndarray
+    scale: str
+    are_abundances: bool
+    notes: list[Note]
+
+
+def correct_study(
+    study: Study, method: str, *, scale: str | None, reference: str | None
+) -> CorrectedValues:
+    """Remove the cohorts' effects, and keep those of ``study.covariates``."""
+    _require_batches(study)
+    settings: dict[str, object] = {}
+    if method == "mmuphin":
+        _check_mmuphin(study.dataset, scale, reference)
+        before, described = dense(study.dataset.values), f"{study.dataset.units}, as in the input"
+    else:
+        before, described = _on_scale(study.dataset, scale)
+        settings["clip"] = False
+        if reference is not None:
+            settings["reference"] = choose(str(reference), study.cohorts, "--reference cohort")
+    covariates = build_design(study.covariates).matrix[:, 1:]
+    step = build_step("correct", method, settings)
+    after = step.fit_transform(before, cohort=study.cohort, covariates=covariates)
+    if method == "mmuphin" and study.dataset.units is Units.COUNTS:
+        after = np.rint(after).astype(np.int64)
+    notes = _unadjusted(step, study, method)
+    return CorrectedValues(before, after, described, method == "mmuphin", notes)
+
+
+def _require_batches(study: Study) -> None:
+    sizes = np.unique(study.cohort, return_counts=True)[1]
+    if (sizes > 1).sum() < 2:
+        raise InputError(
+            "Batch correction needs at least two cohorts of two or more samples, and the "
+            f"{counted(len(study.cohort), 'sample')} fall into {listing(study.cohorts, 6)}. "
+            "Check --cohort and --where."
+        )
+
+
+def _check_mmuphin(dataset: Dataset, scale: str | None, reference: str | None) -> None:
+    if not dataset.units.is_abundance:
+        raise InputError(
+            "mmuphin corrects abundances, and the table holds unbounded values. "
+            "Use --method combat or limma."
+        )
+    if reference is not None or scale == "clr":
+        option = "--scale clr" if reference is None else "--reference"
+        raise InputError(f"mmuphin has no {option}. Leave it out, or use --method combat or limma.")
+
+
+def _on_scale(dataset: Dataset, scale: str | None) -> tuple[np.ndarray, str]:
+    """The values for a method that assumes additive effects, and their description."""
+    if not dataset.units.is_abundance:
+        if scale == "clr":
+            raise InputError("--scale clr needs abundances, and the table holds unbounded values.")
+        return dense(dataset.values), "that of the input"
+    if scale == "original":
+        described = f"{dataset.units}, but values can be negative and totals are not kept"
+        return dense(dataset.values), described
+    fractions = dense(dataset.relative())
+    pseudocount = choose_pseudocount(fractions)
+    described = f"centred log-ratios (natural log of fractions + {pseudocount:.3g})"
+    return centred_log_ratios(fractions, pseudocount), described
+
+
+def _unadjusted(step: BatchCorrector, study: Study, method: str) -> list[Note]:
+    notes = []
+    if lone := sorted(set(study.cohort) - set(step.cohorts_)):
+        text = f"A cohort of one sample has no effect to estimate. Not corrected: {listing(lone)}."
+        notes.append(Note(text, warning=True))
+    skipped = study.dataset.features[step.spread_ == 0]
+    why = "present in too few samples or cohorts"
+    if method != "mmuphin":
+        why = "constant within a cohort"
+    if len(skipped) == len(step.spread_):
+        raise InputError(
+            f"{method} can adjust no feature, because each is {why}. "
+            "Leave out the smallest cohorts with --where, or use --method limma."
+        )
+    if len(skipped):
+        notes.append(
+            Note(
+                f"Not adjusted, being {why}: {len(skipped):,} of "
+                f"{counted(len(step.spread_), 'feature')}, such as {skipped[0]!r}."
+            )
+        )
+    return notes

@@ -1,0 +1,58 @@
+"""``crossbiome correct``."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Unpack
+
+from crossbiome.cli.printing import print_table
+from crossbiome.options import AnalysisOptions
+
+
+def run(
+    table: Path | None = None,
+    metadata: Path | None = None,
+    /,
+    *,
+    method: str = "combat",
+    covariates: list[str] | None = None,
+    reference: str | None = None,
+    scale: str | None = None,
+    out: Path = Path("corrected.tsv"),
+    **options: Unpack[AnalysisOptions],
+) -> None:
+    """Remove the effect of --cohort from a table.
+
+    --outcome is only reported on, and never used for correcting. To measure prediction, correct
+    inside evaluate instead, where held-out samples stay unseen.
+
+    Parameters
+    ----------
+    table
+        Feature table, or a folder of profiles.
+    metadata
+        Sample sheet.
+    method
+        combat, limma or mmuphin.
+    covariates
+        Metadata columns whose effects are to be kept, comma-separated.
+    reference
+        A cohort that stays as it is, and that the others are brought to. Not for mmuphin.
+    scale
+        What combat and limma work on and write: clr (centred log-ratios, the default for
+        abundances) or original. mmuphin always writes the units of the input.
+    out
+        The samples x features table to write, as .tsv or .csv.
+    """
+    from crossbiome.commands.correct import correct
+
+    done = correct(
+        table, metadata, method=method, covariates=covariates, reference=reference, scale=scale,
+        out=out, **options,
+    )  # fmt: skip
+    for reason, count in Counter(done.left_out.values()).most_common():
+        print(f"Left out: {count:,} ({reason})")
+    order = "; the outcome after the cohort" if len(done.variance) > 1 else ""
+    print(f"Share of variance explained (PERMANOVA{order}):")
+    print_table(done.variance)
+    print(f"Scale: {done.scale}")
+    print(f"Table: {out} ({done.table.shape[0]:,} samples x {done.table.shape[1]:,} features)")

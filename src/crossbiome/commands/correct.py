@@ -1,0 +1,140 @@
+"""``crossbiome.correct``."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Unpack
+
+import pandas as pd
+
+from crossbiome.analysis.batch_checks import check_confounding, variance_explained
+from crossbiome.analysis.correction import SCALES, correct_study
+from crossbiome.commands.loading import announce, load_study
+from crossbiome.data.columns import fold
+from crossbiome.data.dataset import Note
+from crossbiome.data.errors import InputError, check_options, choose
+from crossbiome.data.study import ONE_COHORT, Study, define_study
+from crossbiome.execution.threads import limit_threads
+from crossbiome.io.atomic import check_file_target, new_file
+from crossbiome.io.load import Source
+from crossbiome.io.tidy import write_tidy
+from crossbiome.models.registry import STAGES
+from crossbiome.options import AnalysisOptions
+
+_LABEL_OPTIONS = ("outcome", "case", "control")
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """What `correct` returns.
+
+    Attributes
+    ----------
+    table
+        The corrected samples x features values.
+    scale
+        What those values are.
+    variance
+        The share of variance that the cohort, and then the outcome, explain: ``term``,
+        ``r2_before``, ``r2_after``, ``n`` and ``distance``.
+    left_out
+        The reason for each sample that was read and is not in ``table``.
+    """
+
+    table: pd.DataFrame
+    scale: str
+    variance: pd.DataFrame
+    left_out: dict[str, str]
+    notes: tuple[Note, ...]
+
+
+def correct(
+    table: Source = None,
+    metadata: Source = None,
+    *,
+    method: str = "combat",
+    covariates: list[str] | str | None = None,
+    reference: str | None = None,
+    scale: str | None = None,
+    out: Path | str | None = None,
+    **options: Unpack[AnalysisOptions],
+) -> Correction:
+    """Remove the effect of ``cohort`` from a table.
+
+    Every sample shapes the correction of the others. To measure prediction, correct inside
+    `evaluate` instead.
+
+    Parameters
+    ----------
+    table, metadata
+        Paths, DataFrames, or a Dataset.
+    method
+        ``combat``, ``limma`` or ``mmuphin``.
+    covariates
+        Metadata columns whose effects are to be kept.
+    reference
+        A cohort that stays as it is, and that the others are brought to. Not for ``mmuphin``.
+    scale
+        What ``combat`` and ``limma`` work on and return: ``clr`` (centred log-ratios, the default
+        for abundances) or ``original``.
+    out
+        A ``.tsv`` or ``.csv`` file to write.
+    **options
+        The shared options; ``cohort`` is required. ``outcome`` is only reported on: it changes
+        neither the values nor which samples are corrected.
+    """
+    check_options(options, AnalysisOptions)
+    method = choose(method, STAGES["correct"], "--method")
+    scale = None if scale is None else choose(scale, SCALES, "--scale")
+    force = options.get("force", False)
+    if out is not None:
+        check_file_target(Path(out), force=force)
+    unlabelled = {name: value for name, value in options.items() if name not in _LABEL_OPTIONS}
+    study = load_study(table, metadata, unlabelled | {"subject": "none"}, covariates=covariates)
+    dataset = study.dataset
+    if study.cohorts == [ONE_COHORT] and options.get("cohort") is None:
+        raise InputError("correct needs --cohort, the metadata column that names each batch.")
+    cohort = pd.Series(study.cohort, dataset.samples, name=options.get("cohort") or "cohort")
+    outcome = _outcome(study, {name: options.get(name) for name in _LABEL_OPTIONS})
+
+    notes = [*dataset.notes, *_design_notes(study, cohort, outcome)]
+    if fold(options.get("subject") or "none") != "none":
+        notes.append(Note("No method models --subject: every sample counts once.", warning=True))
+    with limit_threads(options.get("threads")):
+        values = correct_study(study, method, scale=scale, reference=reference)
+        variance = variance_explained(values, cohort, outcome)
+    notes += values.notes
+    announce(notes)
+
+    corrected = pd.DataFrame(values.after, dataset.samples.rename("sample_id"), dataset.features)
+    if out is not None:
+        with new_file(Path(out), force=force) as staged:
+            write_tidy(corrected.reset_index(), staged)
+    return Correction(corrected, values.scale, variance, dataset.left_out, tuple(notes))
+
+
+def _outcome(study: Study, labelling: dict[str, Any]) -> pd.Series | None:
+    """The outcome of the samples that have one, as numbers or as class names."""
+    labelled = define_study(study.dataset, subject="none", **labelling)
+    if (outcome := labelled.outcome) is None:
+        return None
+    values = pd.Series(labelled.y, labelled.dataset.samples, name=outcome.column)
+    if outcome.kind == "numeric":
+        return values
+    names = outcome.classes or (" or ".join(outcome.control), " or ".join(outcome.case))
+    return values.map(dict(enumerate(names)))
+
+
+def _design_notes(study: Study, cohort: pd.Series, outcome: pd.Series | None) -> list[Note]:
+    notes = []
+    for _, covariate in study.covariates.items():
+        notes += check_confounding(cohort, covariate, protected=True)
+    protected = [fold(name) for name in study.covariates]
+    if outcome is not None and fold(outcome.name) not in protected:
+        notes += check_confounding(cohort, outcome, protected=False)
+    if protected:
+        text = (
+            f"The corrected values depend on {', '.join(study.covariates)}. A test or a model of "
+            "the same variable on this table can show differences that the correction created."
+        )
+        notes.append(Note(text, warning=True))
+    return notes

@@ -1,0 +1,66 @@
+"""Distances from new samples to stored ones. Each row's answer depends on that row alone."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from crossbiome.execution.kernel import kernel
+
+_CELLS_PER_BLOCK = 4_000_000
+# This many stored samples stay in the processor's cache while the queries pass over them.
+_TILE = 64
+
+
+def power_distances(queries: np.ndarray, stored: np.ndarray, power: int) -> Iterator[np.ndarray]:
+    """``sum(|query - stored| ** power)``, for a power of 1 or 2, as blocks of query rows."""
+    if stored.ndim != 2 or stored.shape[1] != queries.shape[1]:
+        raise ValueError(f"Cannot compare samples of shapes {queries.shape} and {stored.shape}.")
+    queries = np.ascontiguousarray(queries, np.float64)
+    stored = np.ascontiguousarray(stored, np.float64)
+    rows = max(1, _CELLS_PER_BLOCK // max(1, len(stored)))
+    for start in range(0, len(queries), rows):
+        yield _power_distances(queries[start : start + rows], stored, bool(power == 2), _TILE)
+
+
+def nearest(queries: np.ndarray, stored: np.ndarray, count: int, power: int = 2) -> np.ndarray:
+    """Queries x ``count`` positions in ``stored``, ascending. Ties go to the earlier one."""
+    found = []
+    for distances in power_distances(queries, stored, power):
+        furthest = np.partition(distances, count - 1, axis=1)[:, count - 1, None]
+        nearer, tied = distances < furthest, distances == furthest
+        room = count - nearer.sum(axis=1, keepdims=True)
+        found.append(np.nonzero(nearer | (tied & (tied.cumsum(axis=1) <= room)))[1])
+    return np.concatenate(found).reshape(len(queries), count)
+
+
+@kernel
+def _power_distances(
+    queries: np.ndarray, stored: np.ndarray, squared: bool, width: int
+) -> np.ndarray:
+    """Stored samples lie side by side, so the sums vectorise without changing their order."""
+    features = stored.shape[1]
+    distances = np.empty((len(queries), len(stored)))
+    # Four features are summed at a time; the padding is zero on both sides.
+    padded = -(-features // 4) * 4
+    tile, query, sums = np.zeros((padded, width)), np.zeros(padded), np.empty(width)
+    for first in range(0, len(stored), width):
+        filled = min(width, len(stored) - first)
+        for k in range(filled):
+            for j in range(features):
+                tile[j, k] = stored[first + k, j]
+        for i in range(len(queries)):
+            for j in range(features):
+                query[j] = queries[i, j]
+            sums[:] = 0.0
+            for j in range(0, padded, 4):
+                q0, q1, q2, q3 = query[j], query[j + 1], query[j + 2], query[j + 3]
+                t0, t1, t2, t3 = tile[j], tile[j + 1], tile[j + 2], tile[j + 3]
+                for k in range(width):
+                    a, b, c, d = t0[k] - q0, t1[k] - q1, t2[k] - q2, t3[k] - q3
+                    if squared:
+                        sums[k] += (a * a + b * b) + (c * c + d * d)
+                    else:
+                        sums[k] += (abs(a) + abs(b)) + (abs(c) + abs(d))
+            for k in range(filled):
+                distances[i, first + k] = sums[k]
+    return distances

@@ -1,0 +1,24 @@
+"""The lasso against glmnet. The other learners meet their originals in tests/models."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from crossbiome.models.lasso import LassoClassifier
+from crossbiome.preprocess.normalisers import LogStd
+
+
+@pytest.mark.parametrize("C", [0.05, 1.0])
+def test_lasso_matches_glmnet(run_r, shared, C):
+    table = pd.read_csv(shared("data/crc/abundance.tsv.gz"), sep="\t", index_col=0) / 100
+    sheet = pd.read_csv(shared("data/crc/metadata.tsv"), sep="\t", index_col=0).loc[table.index]
+    X = LogStd().fit_transform(table.loc[:, (table > 0).mean() > 0.1])
+    y = (sheet["diagnosis"] == "CRC").to_numpy(int)
+    expected = run_r(
+        f"as.matrix(coef(glmnet(as.matrix(x), y[[1]], 'binomial', lambda=1/({C}*nrow(x)), "
+        "standardize=FALSE, thresh=1e-14)))",
+        packages=["glmnet"], x=X, y=y,
+    )  # fmt: skip
+    model = LassoClassifier(C, tol=1e-4).fit(X, y)
+    found = np.concatenate([model.intercept_, model.coef_[0]])
+    np.testing.assert_allclose(found, expected.iloc[:, 0], rtol=0, atol=1e-4)
