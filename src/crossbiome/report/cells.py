@@ -1,6 +1,7 @@
 """Numbers as a reader wants to see them."""
 
 import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 MISSING = "–"
 
 
-def cell(value: object) -> str:
+def cell(value: Any) -> str:
     """Three significant digits for a float; thousands separated; text as it is."""
     if value is None or value is pd.NA:
         return MISSING
@@ -20,7 +21,7 @@ def cell(value: object) -> str:
         return str(value)
     if math.isnan(value):
         return MISSING
-    return f"{value:,.0f}" if abs(value) >= 99.95 or value == 0 else f"{value:#.3g}"
+    return f"{value:,.0f}" if math.fabs(value) >= 99.95 or value == 0 else f"{value:#.3g}"
 
 
 def interval(value: float, low: float, high: float) -> str:

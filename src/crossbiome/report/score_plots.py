@@ -1,6 +1,7 @@
 """Figures of held-out scores: ROC and precision-recall curves, and calibration."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ _MOST_BINS, _SAMPLES_A_BIN = 10, 15
 
 
 def curves_plot(
-    name: str, predictions: pd.DataFrame, styles: Mapping[str, dict[str, str]]
+    name: str, predictions: pd.DataFrame, styles: Mapping[str, dict[str, Any]]
 ) -> Plot | None:
     """One ROC and one precision-recall curve for each test cohort that has both classes."""
     figure, roc, precision_recall = _two_squares()

@@ -27,11 +27,12 @@ _LINES = ("solid", "dashed", "dotted", "dashdot")
 _MARKERS = "os^Dv"
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]")  # XML cannot hold them
 _FONT_SIZE = 9
-_STYLE: dict[str, Any] = {
+_STYLE: dict[Any, Any] = {
     "font.size": _FONT_SIZE,
     "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
     "text.parse_math": False,
     "text.color": INK,
+    "text.hinting": "no_hinting",  # or text comes out wider than `text_width` measures
     "svg.fonttype": "none",
     "svg.hashsalt": "crossbiome",
     "axes.edgecolor": MUTED,
@@ -102,7 +103,7 @@ def text_width(texts: Iterable[str]) -> float:
     return max((measure(text, font, False)[0] for text in set(texts)), default=0) / 72
 
 
-def cohort_styles(cohorts: Iterable[str]) -> dict[str, dict[str, str]]:
+def cohort_styles(cohorts: Iterable[str]) -> dict[str, dict[str, Any]]:
     """Each cohort's ``color``, ``linestyle`` and ``marker``; colours repeat in another shape."""
     styles = {}
     for position, name in enumerate(dict.fromkeys(cohorts)):

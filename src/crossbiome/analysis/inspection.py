@@ -1,0 +1,173 @@
+"""What was read, and what would spoil an analysis of it."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crossbiome.analysis.checks import class_counts, study_warnings
+from crossbiome.analysis.duplicates import find_pairs, link_pairs
+from crossbiome.analysis.inspection_text import inspection_text
+from crossbiome.data.columns import column, labels, numbers
+from crossbiome.data.dataset import Dataset, Note
+from crossbiome.data.errors import counted, listing
+from crossbiome.data.outcome import Outcome
+from crossbiome.data.study import Study, define_study
+
+_COHORT_COLUMN = re.compile(r"(study|cohort|dataset)([\W_]?(name|id))?", re.IGNORECASE)
+_VALUES_SHOWN = 6
+
+
+@dataclass(frozen=True, repr=False)
+class Inspection:
+    """Facts about a table and its metadata, as plain values. Print it to read it.
+
+    Attributes
+    ----------
+    samples, features
+        How many were read and matched with the metadata.
+    samples_used
+        How many an analysis with the same options would use.
+    provenance
+        What the reader recorded, such as the rank, the database and each file's digest.
+    left_out
+        The reason for each sample id that is not used.
+    """
+
+    format: str
+    samples: int
+    features: int
+    units: str | None = None
+    samples_used: int | None = None
+    provenance: dict[str, Any] = field(default_factory=dict)
+    values: dict[str, Any] = field(default_factory=dict)
+    first_samples: list[str] = field(default_factory=list)
+    first_features: list[str] = field(default_factory=list)
+    columns: list[dict[str, Any]] = field(default_factory=list)
+    outcome: str | None = None
+    cohorts: list[dict[str, Any]] = field(default_factory=list)
+    duplicates: list[dict[str, Any]] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything, ready for JSON, with the provenance at the top level."""
+        facts = dict(vars(self))
+        provenance = facts.pop("provenance")
+        return facts | {name: value for name, value in provenance.items() if name not in facts}
+
+    def __repr__(self) -> str:
+        return inspection_text(self.to_dict())
+
+
+def inspect_dataset(dataset: Dataset, **design: Any) -> Inspection:
+    """``design`` holds the keywords of `define_study`."""
+    totals = dataset.values.sum(axis=1)
+    empty = dataset.samples[(totals == 0) & dataset.units.is_abundance]
+    notes = []
+    if len(empty):
+        text = f"Nothing was classified in {counted(len(empty), 'sample')}: {listing(empty, 6)}."
+        notes.append(Note(f"{text} Every analysis leaves such samples out.", warning=True))
+    facts: dict[str, Any] = {"samples_used": 0, "left_out": dataset.left_out}
+    if len(empty) == len(dataset.samples):
+        notes += dataset.notes
+    else:
+        study = _define(dataset, design)
+        pairs = find_pairs(study)
+        notes += [*link_pairs(study, pairs).dataset.notes, *study_warnings(study)]
+        facts = _study_facts(study, pairs)
+    return Inspection(
+        dataset.provenance.get("format", "table"), len(dataset.samples), len(dataset.features),
+        str(dataset.units), provenance=dataset.provenance, values=_value_facts(dataset, totals),
+        first_samples=list(map(str, dataset.samples[:3])),
+        first_features=list(map(str, dataset.features[:3])),
+        columns=describe_columns(dataset.metadata),
+        warnings=[note.text for note in notes if note.warning],
+        notes=[note.text for note in notes if not note.warning], **facts,
+    )  # fmt: skip
+
+
+def describe_columns(metadata: pd.DataFrame) -> list[dict[str, Any]]:
+    """Each column's missing values, and its range or commonest labels."""
+    described = []
+    for name in metadata.columns:
+        values = labels(column(metadata, name, "metadata"))
+        parsed, counts = numbers(values), Counter(sorted(values.dropna()))
+        facts = {"name": name, "missing": int(values.isna().sum()), "distinct": len(counts)}
+        if parsed is not None and len(counts) > _VALUES_SHOWN:
+            described.append(facts | {"range": [float(parsed.min()), float(parsed.max())]})
+        else:
+            described.append(facts | {"commonest": dict(counts.most_common(_VALUES_SHOWN))})
+    return described
+
+
+def _define(dataset: Dataset, design: dict[str, Any]) -> Study:
+    """The study, asking less than an analysis does: no named case, and no named cohort column."""
+    metadata, design = dataset.metadata, dict(design)
+    if design.get("outcome") and not (design.get("case") or design.get("control")):
+        values = labels(column(metadata, design["outcome"], "--outcome"))
+        if 0 < values.nunique() <= 2:
+            classes = tuple(sorted(values.dropna().unique()))
+            design["outcome"] = Outcome(str(values.name), "multiclass", classes=classes)
+    if design.get("cohort") is None:
+        for name in filter(_COHORT_COLUMN.fullmatch, metadata.columns):
+            values = labels(column(metadata, name, "--cohort"))
+            if values.notna().all() and 1 < values.nunique() <= len(values) / 2:
+                design["cohort"] = name
+                dataset = dataset.noting(
+                    f"Column {name!r} is taken for the cohort here. Give other commands "
+                    f"--cohort {name}."
+                )
+                break
+    return define_study(dataset, **design)
+
+
+def _value_facts(dataset: Dataset, totals: np.ndarray) -> dict[str, Any]:
+    values = dataset.values
+    stored = values if isinstance(values, np.ndarray) else values.data
+    facts: dict[str, Any] = {
+        "smallest": float(values.min()),
+        "largest": float(values.max()),
+        "share_of_zeros": float(1 - np.count_nonzero(stored) / np.prod(values.shape)),
+    }
+    if dataset.units.is_abundance:
+        facts["sample_totals"] = np.quantile(totals, [0, 0.5, 1]).tolist()
+    if dataset.unclassified is not None and dataset.unclassified.any():
+        unclassified = dataset.unclassified.sum()
+        facts["share_unclassified"] = float(unclassified / (unclassified + totals.sum()))
+    return facts
+
+
+def _study_facts(study: Study, pairs: pd.DataFrame) -> dict[str, Any]:
+    dataset, classes = study.dataset, class_counts(study)
+    cohorts = []
+    for name in study.cohorts:
+        rows = np.flatnonzero(study.cohort == name)
+        present = (dataset.values[rows] != 0).sum(axis=0)
+        cohort = {"cohort": name, "samples": len(rows), "subjects": len(set(study.subject[rows]))}
+        cohort["features"] = int(np.count_nonzero(present))
+        cohorts.append(
+            cohort | ({} if classes is None else {"classes": classes.loc[name].to_dict()})
+        )
+    duplicates = [
+        {
+            "samples": [str(dataset.samples[first]), str(dataset.samples[second])],
+            "cohorts": [study.cohort[first], study.cohort[second]],
+            "same_subject": bool(study.subject[first] == study.subject[second]),
+            "distance": distance,
+        }
+        for first, second, distance, _ in pairs.itertuples(index=False)
+    ]
+    return {
+        "samples_used": len(dataset.samples),
+        "outcome": None if study.outcome is None else str(study.outcome),
+        "cohorts": cohorts,
+        "duplicates": duplicates,
+        "left_out": dataset.left_out,
+    }
