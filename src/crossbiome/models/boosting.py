@@ -80,7 +80,9 @@ class BoostedClassifier(BinaryClassifier):
             dense(X.astype(np.float32)), case, max_bin=self.max_bin, nthread=threads
         )
         settings |= {"base_score": case.mean(), "nthread": threads}
-        booster = xgboost.train(settings, binned, self.n_estimators)
+        booster = xgboost.Booster(settings, [binned])
+        for iteration in range(self.n_estimators):
+            booster.update(binned, iteration)
         self.intercept_ = float(np.log(case.sum() / (1 - case).sum()))
         self._keep(json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"])
         return self

@@ -15,7 +15,6 @@ _FEWEST_COHORTS = 3
 # Penalties, as shares of the smallest one that leaves the model empty.
 _PATH = np.geomspace(0.8, 0.005, 24)
 _PATIENCE = 3
-_PATH_TOLERANCE = 0.02
 _UNVALIDATED_SHARE = 0.3
 
 
@@ -29,7 +28,7 @@ class LassoClassifier(BinaryClassifier):
     C
         Inverse strength of the penalty. By default `fit` takes the value with the lowest log loss
         in cross-validation, which holds out whole cohorts if there are at least three, and never
-        splits a subject.
+        splits a subject. It then averages the folds' models, which predicts better than a refit.
     tol
         How far a gradient may be from optimality, as a share of the penalty.
     random_state
@@ -67,20 +66,18 @@ class LassoClassifier(BinaryClassifier):
         columns = np.empty(X.shape[::-1], np.float32)
         np.subtract(X, means, out=columns.T, casting="same_kind")
 
-        model = LogisticLasso(columns, case, np.full(samples, 1 / samples))
+        whole = LogisticLasso(columns, case, np.full(samples, 1 / samples))
         if self.C is None:
             fold = _folds(case, cohort, subject, check_random_state(self.random_state))
-            penalty = _best_share(model, fold) * (model.largest_penalty or 1.0)
+            penalty, intercept, coef = _cross_validate(whole, fold, self.tol)
         else:
             penalty = 1 / (self.C * samples)
-        model.solve(penalty, self.tol)
+            whole.solve(penalty, self.tol)
+            intercept, coef = whole.intercept, whole.coef
 
         self.C_ = 1 / (penalty * samples)
-        self.coef_ = model.coef[None, :]
-        self.intercept_ = np.array([model.intercept - means @ model.coef])
-        self.feature_importances_ = shares(
-            np.abs(model.coef) * np.sqrt(np.vecdot(columns, columns))
-        )
+        self.coef_, self.intercept_ = coef[None, :], np.array([intercept - means @ coef])
+        self.feature_importances_ = shares(np.abs(coef) * np.sqrt(np.vecdot(columns, columns)))
         return self
 
     def _log_odds(self, X: Matrix) -> np.ndarray:
@@ -105,20 +102,28 @@ def _deal(order: np.ndarray) -> np.ndarray:
     return np.argsort(order) % _FOLDS
 
 
-def _best_share(whole: LogisticLasso, fold: np.ndarray) -> float:
-    """Walks down the path until the held-out loss has stopped falling."""
+def _cross_validate(
+    whole: LogisticLasso, fold: np.ndarray, tolerance: float
+) -> tuple[float, float, np.ndarray]:
+    """The best penalty, and the folds' mean intercept and coefficients at it.
+
+    The path is followed until the held-out loss has stopped falling.
+    """
     parts = [
         LogisticLasso(whole.columns, whole.case, training / training.sum())
         for training in (fold != held_out for held_out in np.unique(fold))
         if len(np.unique(whole.case[training])) == 2
     ]
+    path = _PATH
     if not parts:
-        return _UNVALIDATED_SHARE
-    losses = []
-    for share in _PATH:
+        parts, path = [whole], np.array([_UNVALIDATED_SHARE])
+    losses, models = [], []
+    for penalty in path * (whole.largest_penalty or 1.0):
         for part in parts:
-            part.solve(share * whole.largest_penalty, _PATH_TOLERANCE)
+            part.solve(penalty, tolerance)
         losses.append(sum(part.losses()[part.weight == 0].sum() for part in parts))
+        intercept = float(np.mean([part.intercept for part in parts]))
+        models.append((float(penalty), intercept, np.mean([part.coef for part in parts], axis=0)))
         if len(losses) - np.argmin(losses) > _PATIENCE:
             break
-    return float(_PATH[np.argmin(losses)])
+    return models[np.argmin(losses)]

@@ -68,7 +68,8 @@ class BatchCorrector(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                 "column names studies or batches, not samples."
             )
         self.cohorts_ = np.array(list(groups))
-        self._learn_range(X)
+        used = np.concatenate(list(groups.values()))
+        self._learn_range(X if len(used) == len(X) else X[used])
         fit = self._fit_cohorts(X, list(groups.values()), _design(X, covariates), None)
         reference = self._reference()
         self.slopes_ = fit.slopes

@@ -13,24 +13,53 @@ _TILE = 64
 
 def power_distances(queries: np.ndarray, stored: np.ndarray, power: int) -> Iterator[np.ndarray]:
     """``sum(|query - stored| ** power)``, for a power of 1 or 2, as blocks of query rows."""
-    if stored.ndim != 2 or stored.shape[1] != queries.shape[1]:
-        raise ValueError(f"Cannot compare samples of shapes {queries.shape} and {stored.shape}.")
-    queries = np.ascontiguousarray(queries, np.float64)
     stored = np.ascontiguousarray(stored, np.float64)
-    rows = max(1, _CELLS_PER_BLOCK // max(1, len(stored)))
-    for start in range(0, len(queries), rows):
-        yield _power_distances(queries[start : start + rows], stored, bool(power == 2), _TILE)
+    for block in _blocks(queries, stored):
+        yield _power_distances(block, stored, bool(power == 2), _TILE)
 
 
 def nearest(queries: np.ndarray, stored: np.ndarray, count: int, power: int = 2) -> np.ndarray:
     """Queries x ``count`` positions in ``stored``, ascending. Ties go to the earlier one."""
     found = []
-    for distances in power_distances(queries, stored, power):
-        furthest = np.partition(distances, count - 1, axis=1)[:, count - 1, None]
-        nearer, tied = distances < furthest, distances == furthest
-        room = count - nearer.sum(axis=1, keepdims=True)
-        found.append(np.nonzero(nearer | (tied & (tied.cumsum(axis=1) <= room)))[1])
+    for block in _blocks(queries, stored):
+        if power == 2:
+            chosen = _shortlist(block, stored, count)
+        else:
+            chosen = np.zeros((len(block), len(stored)), bool)
+        unsettled = chosen.sum(axis=1) != count
+        if unsettled.any():
+            (distances,) = power_distances(block[unsettled], stored, power)
+            chosen[unsettled] = _smallest(distances, count)
+        found.append(np.flatnonzero(chosen) % len(stored))
     return np.concatenate(found).reshape(len(queries), count)
+
+
+def _blocks(queries: np.ndarray, stored: np.ndarray) -> Iterator[np.ndarray]:
+    if stored.ndim != 2 or stored.shape[1] != queries.shape[1]:
+        raise ValueError(f"Cannot compare samples of shapes {queries.shape} and {stored.shape}.")
+    rows = max(1, _CELLS_PER_BLOCK // max(1, len(stored)))
+    for start in range(0, len(queries), rows):
+        yield np.ascontiguousarray(queries[start : start + rows], np.float64)
+
+
+def _shortlist(queries: np.ndarray, stored: np.ndarray, count: int) -> np.ndarray:
+    """Marks all that could be among the nearest, given the rounding of a fast matrix product."""
+    lengths = np.vecdot(stored, stored)
+    rough = queries @ stored.T
+    np.subtract(lengths / 2, rough, out=rough)
+    precision = 4 * (stored.shape[1] + 2) * np.finfo(float).eps
+    slack = precision * (np.vecdot(queries, queries) + lengths.max())
+    return rough <= _kth(rough, count) + slack[:, None]
+
+
+def _smallest(distances: np.ndarray, count: int) -> np.ndarray:
+    furthest = _kth(distances, count)
+    nearer, tied = distances < furthest, distances == furthest
+    return nearer | (tied & (tied.cumsum(axis=1) <= count - nearer.sum(axis=1, keepdims=True)))
+
+
+def _kth(distances: np.ndarray, count: int) -> np.ndarray:
+    return np.partition(distances, count - 1, axis=1)[:, count - 1, None]
 
 
 @kernel

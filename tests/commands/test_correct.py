@@ -1,0 +1,131 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import crossbiome
+from crossbiome.analysis import batch_checks
+from crossbiome.preprocess.batch import ComBat
+
+rng = np.random.default_rng(0)
+IDS = pd.Index([f"s{number:02}" for number in range(90)], name="sample_id")
+SHEET = pd.DataFrame(
+    {
+        "study": np.repeat(["a", "b", "c"], 30),
+        "country": np.repeat(["FRA", "FRA", "JPN"], 30),
+        "diagnosis": np.tile(["CRC", "control", "adenoma"], 30),
+        "age": rng.integers(30, 80, 90).astype(str),
+        "skewed": np.where(np.arange(90) < 33, "yes", "no"),
+        "run": ["lone"] + ["x"] * 44 + ["y"] * 45,
+        "tube": IDS,
+    },
+    IDS,
+)
+LOGS = rng.normal(size=(90, 25)) + np.repeat(rng.normal(size=(3, 25)), 30, axis=0)
+TAXA = [f"taxon {number}" for number in range(25)]
+COUNTS = pd.DataFrame(rng.poisson(10 * np.exp(LOGS)), IDS, TAXA)
+EXPRESSION = pd.DataFrame(LOGS, IDS, TAXA)
+
+
+@pytest.fixture
+def run(cli, tmp_path):
+    COUNTS.to_csv(tmp_path / "table.tsv", sep="\t")
+    SHEET.to_csv(tmp_path / "sheet.tsv", sep="\t")
+    files = tmp_path / "table.tsv", tmp_path / "sheet.tsv", "--out", tmp_path / "out.tsv"
+    return lambda options: cli("correct", *files, *options.split())
+
+
+def correct(table=COUNTS, **options):
+    return crossbiome.correct(table, SHEET, **{"cohort": "study"} | options)
+
+
+@pytest.mark.parametrize("method", ["combat", "limma", "mmuphin"])
+def test_the_command_writes_what_the_function_returns(run, tmp_path, method):
+    status, out, _ = run(f"--cohort study --outcome diagnosis --method {method}")
+    expected = correct(method=method)
+    assert status == 0
+    assert "diagnosis" in out
+    assert f"Scale: {expected.scale}" in out
+    written = crossbiome.load_dataset(tmp_path / "out.tsv", tmp_path / "sheet.tsv").table
+    np.testing.assert_allclose(written.loc[IDS, TAXA], expected.table.loc[IDS])
+    before, after = expected.variance.loc[0, ["r2_before", "r2_after"]]
+    assert after < before / 5
+
+
+def test_the_outcome_changes_neither_values_nor_samples():
+    labelled = correct(outcome="diagnosis", case="CRC", control="control")
+    pd.testing.assert_frame_equal(labelled.table, correct().table)
+    assert list(labelled.variance["n"]) == [90, 60]
+
+
+def test_unbounded_values_are_corrected_as_they_are():
+    done = correct(EXPRESSION, reference="B", covariates="age", outcome="age")
+    expected = ComBat("b").fit_transform(
+        LOGS, cohort=SHEET["study"], covariates=SHEET["age"].astype(float)
+    )
+    np.testing.assert_allclose(done.table.loc[IDS], expected)
+    between = EXPRESSION.groupby(SHEET["study"]).transform("mean").var().sum()
+    assert done.variance.loc[0, "r2_before"] == pytest.approx(between / EXPRESSION.var().sum())
+    assert any("correction created" in note.text for note in done.notes)
+
+
+@pytest.mark.parametrize("method", ["combat", "limma"])
+def test_counts_percent_and_fractions_give_the_same_table(method):
+    fractions = COUNTS.div(COUNTS.sum(axis=1), axis=0)
+    for table in (fractions, fractions * 100):
+        np.testing.assert_allclose(
+            correct(table, method=method).table, correct(method=method).table
+        )
+
+
+def test_mmuphin_returns_counts():
+    table = correct(method="mmuphin").table.loc[IDS]
+    assert (table.dtypes == np.int64).all()
+    np.testing.assert_allclose(table.sum(axis=1), COUNTS.sum(axis=1), atol=13)
+
+
+def test_a_large_table_is_summarised_on_a_subset(monkeypatch):
+    monkeypatch.setattr(batch_checks, "MOST_COMPARED", 45)
+    done = correct(outcome="diagnosis")
+    assert (len(done.table), list(done.variance["n"])) == (90, [45, 45])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--cohort study --outcome skewed", "lies between the cohorts"),
+        ("--cohort run", "Not corrected: 'lone'"),
+    ],
+)
+def test_risks_are_announced(run, options, message):
+    status, _, err = run(options)
+    assert status == 0
+    assert message in err
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("", "needs --cohort"),
+        ("--cohort tube", "at least two cohorts"),
+        ("--cohort study --where study=a", "at least two cohorts"),
+        ("--cohort study --method combot", "Did you mean 'combat'"),
+        ("--cohort study --reference d", "'a', 'b', 'c'"),
+        ("--cohort study --method mmuphin --reference a", "no --reference"),
+        ("--cohort study --method mmuphin --units unbounded", "corrects abundances"),
+        ("--cohort study --scale clr --units unbounded", "needs abundances"),
+        ("--cohort study --covariates country", "cannot be separated"),
+        ("--cohort study --outcome country --case JPN", "would erase it"),
+    ],
+)
+def test_refusals_name_the_cause_and_write_nothing(run, tmp_path, options, message):
+    status, _, err = run(options)
+    assert status == 1
+    assert message in err
+    assert not (tmp_path / "out.tsv").exists()
+
+
+def test_an_earlier_table_is_kept_without_force(run, tmp_path):
+    (tmp_path / "out.tsv").write_text("mine")
+    assert run("--cohort study")[0] == 1
+    assert (tmp_path / "out.tsv").read_text() == "mine"
+    assert run("--cohort study --force")[0] == 0
