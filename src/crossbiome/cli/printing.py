@@ -21,3 +21,15 @@ def print_result(result: Result) -> None:
     print(result.record["summary"])
     if result.folder is not None:
         print(f"Report: {result.folder / 'report.html'}")
+
+
+def print_scores(result: Result) -> None:
+    """The AUCs of an evaluation: each cohort's in the main scheme, and the other schemes' means."""
+    auc = result.metrics.query("metric == 'auc'")
+    main = result.record["primary_scheme"]
+    shown = auc[(auc["test"] == "mean") | ((auc["scheme"] == main) & (main != "cross"))]
+    columns = ["pipeline", "scheme", "test", "n", "value", "ci_low", "ci_high"]
+    print_table(shown[columns].rename(columns={"value": "auc"}))
+    if "leakage" in result.tables:
+        print_table(result.leakage.query("test == 'mean'").drop(columns=["train", "test"]))
+    print_result(result)

@@ -2,12 +2,15 @@
 
 import logging
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
-from crossbiome.data.dataset import Note
+from crossbiome.analysis.checks import study_warnings
+from crossbiome.analysis.duplicates import link_duplicates
+from crossbiome.data.dataset import Dataset, Note
 from crossbiome.data.study import Study, define_study
 from crossbiome.io.load import Source, load_dataset
-from crossbiome.options import ReadOptions, StudyOptions, pick
+from crossbiome.options import ReadOptions, StudyOptions, pick, split_list
 
 log = logging.getLogger("crossbiome")
 
@@ -19,10 +22,28 @@ def load_study(
     *,
     covariates: list[str] | str | None = None,
 ) -> Study:
-    """Read the inputs, and keep the samples that the options describe."""
-    reading = pick(options, ReadOptions)
-    design = {name: v for name, v in pick(options, StudyOptions).items() if name not in reading}
-    return define_study(load_dataset(table, metadata, **reading), covariates=covariates, **design)
+    """Read the inputs, keep the samples that the options describe, and check them."""
+    uses = columns_used(options) + split_list(covariates)
+    dataset = load_dataset(table, metadata, uses=uses, **pick(options, ReadOptions))
+    return checked(define_study(dataset, covariates=covariates, **design_of(dataset, options)))
+
+
+def columns_used(options: Mapping[str, Any]) -> list[str]:
+    return [options[name] for name in ("outcome", "cohort", "subject") if options.get(name)]
+
+
+def design_of(dataset: Dataset, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords of `define_study`. A manifest's cohorts count unless others are named."""
+    design = pick(options, StudyOptions).items()
+    given = {k: v for k, v in design if v is not None and k not in ReadOptions.__annotations__}
+    return {"cohort": dataset.provenance.get("cohort_column")} | given
+
+
+def checked(study: Study) -> Study:
+    """With duplicate samples made one subject, and a warning of all that could spoil a result."""
+    warnings = study_warnings(study)
+    study = link_duplicates(study)
+    return replace(study, dataset=replace(study.dataset, notes=(*study.dataset.notes, *warnings)))
 
 
 def announce(notes: Iterable[Note]) -> None:

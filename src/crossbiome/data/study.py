@@ -89,12 +89,7 @@ def define_study(
     where: list[str] | str | None = None,
 ) -> Study:
     """Keep the samples that the options describe; ``dataset.left_out`` says why the rest went."""
-    conditions = [where] if isinstance(where, str) else where or []
-    metadata = dataset.metadata
-    for condition in conditions:
-        failing = pd.Series(~meets(metadata, condition), index=metadata.index)
-        dataset = dataset.without(failing[dataset.samples].to_numpy(), f"does not meet {condition}")
-    _require_samples(dataset)
+    dataset = keep_where(dataset, where)
     if dataset.units.is_abundance:
         dataset = dataset.without(dataset.values.sum(axis=1) == 0, "nothing was classified")
 
@@ -118,9 +113,20 @@ def define_study(
         y = outcome.encode(column(metadata, outcome.column, "--outcome"))
     terms = {name: typed(column(metadata, name, "--covariates")) for name in needed}
     return Study(
-        dataset, outcome, y, _cohorts(metadata, cohort), subjects,
+        dataset, outcome, y, cohort_names(metadata, cohort), subjects,
         pd.DataFrame(terms, index=metadata.index),
     )  # fmt: skip
+
+
+def keep_where(dataset: Dataset, where: list[str] | str | None) -> Dataset:
+    """The samples that meet every condition."""
+    conditions = [where] if isinstance(where, str) else where or []
+    metadata = dataset.metadata
+    for condition in conditions:
+        failing = pd.Series(~meets(metadata, condition), index=metadata.index)
+        dataset = dataset.without(failing[dataset.samples].to_numpy(), f"does not meet {condition}")
+    _require_samples(dataset)
+    return dataset
 
 
 def _with_outcome(dataset: Dataset, outcome: Outcome) -> Dataset:
@@ -137,7 +143,7 @@ def _require_samples(dataset: Dataset) -> None:
         raise InputError(f"No sample is left to analyse. The reasons are {reasons}.")
 
 
-def _cohorts(metadata: pd.DataFrame, name: str | None) -> np.ndarray:
+def cohort_names(metadata: pd.DataFrame, name: str | None) -> np.ndarray:
     if name is None:
         return np.full(len(metadata), ONE_COHORT, dtype=object)
     names = labels(column(metadata, name, "--cohort"))

@@ -25,14 +25,23 @@ def text_columns(frame: pd.DataFrame) -> list[str]:
     return [name for name, kind in frame.dtypes.items() if not pd.api.types.is_numeric_dtype(kind)]
 
 
-def write_tidy(frame: pd.DataFrame, path: Path) -> None:
-    """Write without the index: comma-separated for a ``.csv`` name, and tab-separated otherwise."""
+def _guarded(frame: pd.DataFrame) -> pd.DataFrame:
     guarded = frame.copy(deep=False)
     for name in text_columns(frame):
         cells = frame[name].astype(object)
         guarded[name] = cells.map({cell: _guard(cell) for cell in cells.unique()})
+    return guarded.rename(columns=_guard)
+
+
+def write_tidy(frame: pd.DataFrame, path: Path) -> None:
+    """Write without the index: comma-separated for a ``.csv`` name, and tab-separated otherwise."""
     separator = "," if ".csv" in path.suffixes else "\t"
-    guarded.rename(columns=_guard).to_csv(path, sep=separator, index=False, lineterminator="\n")
+    _guarded(frame).to_csv(path, sep=separator, index=False, lineterminator="\n")
+
+
+def tidy_text(frame: pd.DataFrame) -> str:
+    """What `write_tidy` would put in a TSV file."""
+    return _guarded(frame).to_csv(sep="\t", index=False, lineterminator="\n")
 
 
 def read_tidy(path: Path, text: Collection[str]) -> pd.DataFrame:

@@ -1,0 +1,123 @@
+"""``evaluate``: how well does a model predict?"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+import pandas as pd
+
+from crossbiome.commands.loading import checked, columns_used, design_of, load_study
+from crossbiome.commands.saving import build_result, check_out, save
+from crossbiome.data.errors import InputError, check_options
+from crossbiome.data.study import Study, define_study
+from crossbiome.evaluation.assessment import assess
+from crossbiome.evaluation.external import join_external
+from crossbiome.evaluation.inputs import Inputs
+from crossbiome.evaluation.leakage import leakage_table
+from crossbiome.evaluation.runner import open_runner
+from crossbiome.evaluation.schemes import plan_schemes
+from crossbiome.execution.threads import limit_threads
+from crossbiome.io.load import Source, load_dataset
+from crossbiome.io.result import Result
+from crossbiome.model_options import ValidationOptions
+from crossbiome.models.grid import chosen_recipes
+from crossbiome.options import ReadOptions, pick
+
+_MOST_PIPELINES = 24
+# The other reading options describe the layout of one file.
+_SHARED_WITH_TEST = ("taxonomy", "level", "synonyms", "missing", "decimal")
+
+
+def evaluate(
+    table: Source = None,
+    metadata: Source = None,
+    *,
+    test: Source = None,
+    test_metadata: Source = None,
+    test_where: list[str] | str | None = None,
+    audit_leakage: bool = False,
+    out: Path | str | None = None,
+    **options: Unpack[ValidationOptions],
+) -> Result:
+    """Measure how well one pipeline, or a few, predict held-out samples.
+
+    Parameters
+    ----------
+    table, metadata
+        As for `load_dataset`.
+    test, test_metadata
+        An external cohort. Its labels are looked up in ``metadata`` if it has no sheet of its own.
+    test_where
+        Conditions on the external samples; ``where`` applies to the others.
+    audit_leakage
+        Add the table ``leakage``: the AUC that preprocessing before the split would have claimed.
+    out
+        A folder for the tables, figures and report.
+    **options
+        See `ValidationOptions`: ``outcome``, ``case``, ``cohort``, ``scheme``, ``model`` and more.
+
+    Returns
+    -------
+    Result
+        With the tables ``metrics``, ``predictions``, ``importance``, ``cohorts`` and ``left_out``.
+    """
+    check_options(options, ValidationOptions)
+    check_out(out, options)
+    recipes = chosen_recipes(options)
+    if len(recipes) > _MOST_PIPELINES:
+        raise InputError(
+            f"These options describe {len(recipes):,} pipelines, and evaluate shows at most "
+            f"{_MOST_PIPELINES}. Use search, which also corrects the winner's score for its luck."
+        )
+    if test is None and (test_metadata is not None or test_where):
+        raise InputError("--test-metadata and --test-where need --test, the external table.")
+    with limit_threads(options.get("threads")):
+        if test is None:
+            study, tested = load_study(table, metadata, options), None
+        else:
+            sheet = metadata if test_metadata is None else test_metadata
+            study, tested = _with_external(table, metadata, test, sheet, test_where, options)
+        outcome = study.require_binary("evaluate")
+        inputs = Inputs.of(study, recipes, options.get("seed", 0))
+        external = None if tested is None else inputs.samples.isin(tested)
+        schemes = plan_schemes(inputs, options, external)
+        with open_runner(inputs, options.get("scheduler")) as runner:
+            tables, record = assess(runner, outcome, recipes, schemes)
+        if audit_leakage:
+            tables["leakage"] = leakage_table(
+                inputs, recipes, schemes, tables["metrics"], options.get("scheduler")
+            )
+    settings = {"table": table, "metadata": metadata, "test": test} | options
+    settings |= {"test_metadata": test_metadata, "test_where": test_where}
+    return save(build_result("evaluate", study, tables, settings=settings, **record), out, options)
+
+
+def _with_external(
+    table: Source,
+    metadata: Source,
+    test: Source,
+    test_metadata: Source,
+    test_where: list[str] | str | None,
+    options: Mapping[str, Any],
+) -> tuple[Study, pd.Index]:
+    """One study of both tables, so that subjects and duplicates are traced across them."""
+    uses, reading = columns_used(options), pick(options, ReadOptions)
+    dataset = load_dataset(table, metadata, uses=uses, **reading)
+    design = design_of(dataset, options)
+    training = define_study(dataset, **design | {"subject": "none"})
+    outcome = training.require_binary("evaluate")
+    try:
+        shared = {name: value for name, value in reading.items() if name in _SHARED_WITH_TEST}
+        if not dataset.units.is_abundance:
+            shared["units"] = dataset.units
+        external = load_dataset(test, test_metadata, like=dataset.taxonomy, uses=uses, **shared)
+        if test_metadata is metadata:  # the training samples' rows of a common sheet
+            unmatched = {k: v for k, v in external.left_out.items() if k not in dataset.samples}
+            external = replace(external, left_out=unmatched)
+        external = define_study(external, outcome=outcome, subject="none", where=test_where).dataset
+        joined, tested = join_external(training.dataset, external, design["cohort"])
+    except InputError as error:
+        raise InputError(f"--test: {error}") from error
+    groups = {"cohort": design["cohort"], "subject": design.get("subject")}
+    return checked(define_study(joined, outcome=outcome, **groups)), tested

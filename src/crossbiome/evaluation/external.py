@@ -1,0 +1,63 @@
+"""Adding an external test table to the training table."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from crossbiome.data.columns import column, fold
+from crossbiome.data.dataset import Dataset, Note
+from crossbiome.data.units import Units, dense
+from crossbiome.models.expectation import Expectation
+
+
+def join_external(
+    training: Dataset, test: Dataset, cohort: str | None, name: str = "test"
+) -> tuple[Dataset, pd.Index]:
+    """Both tables as one, in the training table's features; and the ids of the test samples.
+
+    ``cohort`` is the training sheet's column of studies. Where the test sheet lacks it, its
+    samples form the one cohort ``name``.
+    """
+    known = training.relative()
+    expects = Expectation.of(known, training.taxonomy, training)
+    aligned, notes = expects.align(test, None)
+    if isinstance(known, np.ndarray):
+        values = np.vstack([known, dense(aligned)])
+    else:
+        values = sparse.vstack([known, sparse.csr_array(aligned)], format="csr")
+
+    spelling = {fold(title): title for title in training.metadata.columns}
+    sheet = test.metadata.rename(columns=lambda title: spelling.get(fold(title), title))
+    if (
+        cohort is not None
+        and (title := column(training.metadata, cohort, "--cohort").name) not in sheet
+    ):
+        sheet = sheet.assign(**{str(title): name})
+    taken = test.samples.isin(training.samples)
+    sheet.index = test.samples.where(~taken, test.samples + " (test)")
+    reads = training.reads(), test.reads()
+    digests = training.provenance.get("inputs", {}) | {
+        f"test: {file}": digest for file, digest in test.provenance.get("inputs", {}).items()
+    }
+    joined = replace(
+        training,
+        values=values,
+        metadata=pd.concat([training.metadata, sheet]),
+        units=Units.FRACTIONS if training.units.is_abundance else training.units,
+        unclassified=None,
+        depth=None if reads[0] is None else _with_test_reads(reads[0], reads[1], len(sheet)),
+        provenance=training.provenance | {"inputs": digests},
+        left_out=training.left_out | {f"{k} (test)": why for k, why in test.left_out.items()},
+        notes=(
+            *training.notes,
+            *(Note(f"--test: {note.text}", note.warning) for note in (*test.notes, *notes)),
+        ),
+    )
+    return joined, sheet.index
+
+
+def _with_test_reads(training: np.ndarray, test: np.ndarray | None, size: int) -> np.ndarray:
+    """Steps use depth only in training, so unknown test depths must not void the known ones."""
+    return np.concatenate([training, np.full(size, np.median(training)) if test is None else test])

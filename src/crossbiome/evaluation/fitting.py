@@ -1,0 +1,74 @@
+"""The tasks of the runner: fit on training rows, and score held-out ones. They run anywhere."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from crossbiome.data.errors import InputError
+from crossbiome.evaluation.inputs import Inputs
+from crossbiome.models.pipeline import Fitter, NothingSelected, importances
+from crossbiome.models.recipe import Recipe
+from crossbiome.models.tuning import tuned_choices
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A recipe to fit, and the groups of held-out rows to score with it, each by itself."""
+
+    recipe: Recipe
+    tests: tuple[np.ndarray, ...] = ()
+    wants_importance: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Jobs, by cache key, that start from the same training rows and columns (None: all)."""
+
+    level: str | None
+    train: np.ndarray
+    columns: np.ndarray | None
+    jobs: dict[str, Job]
+
+
+def pick_columns(inputs: Inputs, task: Task) -> dict[str, dict[str, Any]]:
+    """For recipes of filters and selectors alone: the columns that each keeps."""
+    fitter = Fitter(inputs.parts[task.level].take(task.train), inputs.seed)
+    return _each_job(task, lambda job: {"columns": fitter.fit(job.recipe.choices)[0].used.tolist()})
+
+
+def fit_and_score(inputs: Inputs, task: Task) -> dict[str, dict[str, Any]]:
+    """For whole recipes: their scores. The held-out labels are not in what the steps are given."""
+    whole = inputs.parts[task.level]
+    columns = np.arange(whole.X.shape[1]) if task.columns is None else task.columns
+    training = whole.take(task.train).keep(columns)
+    fitter = Fitter(training, inputs.seed)
+
+    def score(job: Job) -> dict[str, Any]:
+        pipeline, transformed = fitter.fit(tuned_choices(job.recipe, training, inputs.seed))
+        scores = [pipeline.score(whole.held_out(rows).keep(columns)) for rows in job.tests]
+        if not all(np.isfinite(values).all() for values in scores):
+            raise InputError("the learner gave scores that are no numbers")
+        answer = {"scores": [values.tolist() for values in scores], "features": len(pipeline.used)}
+        if job.wants_importance:
+            answer["used"] = columns[pipeline.used].tolist()
+            answer["importance"] = importances(pipeline, transformed).tolist()
+        return answer
+
+    return _each_job(task, score)
+
+
+def _each_job(task: Task, work: Callable[[Job], dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    """One failing recipe is an answer with a reason. Neighbours in order share the most steps."""
+    answers = {}
+    for key, job in sorted(task.jobs.items(), key=lambda item: item[1].recipe.choices):
+        try:
+            answers[key] = work(job)
+        except NothingSelected:
+            answers[key] = {"columns": []}
+        except InputError as error:
+            answers[key] = {"failure": str(error)}
+        except (ArithmeticError, ValueError, RuntimeError) as error:
+            answers[key] = {"failure": f"{type(error).__name__}: {error}"}
+    return answers

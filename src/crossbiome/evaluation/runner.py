@@ -1,0 +1,189 @@
+"""Running recipes over splits, with no piece of work done twice.
+
+First, each training part's filters and selectors are fitted. Then recipes that end up with the same
+columns, and differ in nothing that their learner can notice, share one fit.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from crossbiome.evaluation.fitting import Job, Task, fit_and_score, pick_columns
+from crossbiome.evaluation.inputs import Inputs
+from crossbiome.execution.cache import Cache, open_cache
+from crossbiome.execution.executor import Executor, open_executor
+from crossbiome.execution.fingerprint import code_fingerprint, fingerprint
+from crossbiome.models.recipe import Recipe
+from crossbiome.validation.splits import FEWEST_TO_TRAIN, Split, subjects_by_class
+
+_PICKING_STAGES = ("filter", "select")
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """What one recipe gave on one split.
+
+    Attributes
+    ----------
+    scores
+        One for each held-out row; NaN if there is a ``failure``. If no feature was selected, all
+        are the training share of cases.
+    features
+        How many features reached the learner.
+    """
+
+    scores: np.ndarray
+    features: int = 0
+    failure: str = ""
+    used: list[int] = field(default_factory=list)
+    importance: list[float] = field(default_factory=list)
+
+
+Fits: TypeAlias = dict[tuple[Recipe, Split], Fit]
+
+
+class _Plan:
+    """Distinct jobs, gathered into tasks."""
+
+    def __init__(self, origin: str) -> None:
+        self._origin = origin
+        self.tasks: dict[tuple[object, ...], Task] = {}
+
+    def add(self, job: Job, start: Task, identity: str) -> str:
+        """Returns the job's key. ``identity`` digests ``start`` and the rows that ``job`` tests."""
+        recipe = job.recipe
+        # A correction or a tuning is work enough for a task; cheaper steps share theirs.
+        first = recipe.choices[0]
+        apart = recipe if recipe.tune else first if first.stage in ("filter", "correct") else None
+        task = self.tasks.setdefault((identity, recipe.level, apart), replace(start, jobs={}))
+        key = fingerprint(self._origin, identity, recipe, job.wants_importance)
+        task.jobs.setdefault(key, job)
+        return key
+
+
+class Runner:
+    def __init__(self, inputs: Inputs, executor: Executor, cache: Cache | None) -> None:
+        self.inputs, self._executor, self._cache = inputs, executor, cache
+        self.fitted = self.resumed = 0
+        """How many learners were fitted, and how many came from the cache."""
+
+    def run(
+        self, recipes: Sequence[Recipe], splits: Sequence[Split], *, importance: bool = False
+    ) -> Fits:
+        by_training: dict[str, list[Split]] = defaultdict(list)
+        for split in splits:
+            by_training[fingerprint(split.train)].append(split)
+        stages = {recipe: _head_and_tail(recipe.effective(self.inputs.units)) for recipe in recipes}
+        trainable = {
+            name: group
+            for name, group in by_training.items()
+            if min(subjects_by_class(*self._labels(group[0].train))) >= FEWEST_TO_TRAIN
+        }
+
+        picking, head_keys = _Plan(self._origin), {}
+        for name, group in trainable.items():
+            for head in {head for head, _ in stages.values() if head.choices}:
+                start = Task(head.level, group[0].train, None, {})
+                head_keys[name, head] = picking.add(Job(head), start, name)
+        picked, _ = self._complete(pick_columns, picking, "Selecting features")
+
+        scoring, keys, places = _Plan(self._origin), {}, {}
+        for name, group in trainable.items():
+            tests = {fingerprint(split.test): split.test for split in group}
+            places |= {split: list(tests).index(fingerprint(split.test)) for split in group}
+            starts: dict[Recipe, tuple[Task, str]] = {}
+            for recipe, (head, tail) in stages.items():
+                columns = picked[head_keys[name, head]].get("columns") if head.choices else None
+                if head.choices and not columns:
+                    keys[name, recipe] = head_keys[name, head]
+                    continue
+                if head not in starts:
+                    start = Task(head.level, group[0].train, columns and np.array(columns), {})
+                    starts[head] = start, fingerprint(name, list(tests), columns)
+                job = Job(tail, tuple(tests.values()), importance)
+                keys[name, recipe] = scoring.add(job, *starts[head])
+        scored, fitted = self._complete(fit_and_score, scoring, "Fitting models")
+        self.fitted, self.resumed = self.fitted + fitted, self.resumed + len(scored) - fitted
+
+        answers = picked | scored
+        too_few = {"failure": f"a class has fewer than {FEWEST_TO_TRAIN} subjects to train on"}
+        return {
+            (recipe, split): self._fit(
+                answers[keys[name, recipe]] if name in trainable else too_few,
+                split,
+                places.get(split, 0),
+            )
+            for name, group in by_training.items()
+            for split in group
+            for recipe in recipes
+        }
+
+    def _labels(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.inputs.y[rows], self.inputs.subject[rows]
+
+    @cached_property
+    def _origin(self) -> str:
+        """All that a job's answer depends on beside the job itself."""
+        if self._cache is None:
+            return ""
+        parts = [
+            fingerprint(level, *vars(part).values()) for level, part in self.inputs.parts.items()
+        ]
+        return fingerprint(code_fingerprint(), self.inputs.seed, sorted(parts))
+
+    def _complete(
+        self, work: Callable[[Inputs, Task], dict[str, Any]], plan: _Plan, description: str
+    ) -> tuple[dict[str, Any], int]:
+        """Every job's answer, and how many of them were not in the cache."""
+        answers: dict[str, Any] = {}
+        tasks = []
+        for task in plan.tasks.values():
+            stored = {key: self._cache.get(key) for key in task.jobs} if self._cache else {}
+            answers |= {key: answer for key, answer in stored.items() if answer is not None}
+            if jobs := {key: job for key, job in task.jobs.items() if key not in answers}:
+                tasks.append(replace(task, jobs=jobs))
+
+        def finished(_: Task, new: dict[str, Any]) -> None:
+            answers.update(new)
+            if self._cache:
+                self._cache.put(new)
+
+        if tasks:
+            tasks.sort(
+                key=lambda task: -len(task.train) * len(task.jobs)
+            )  # no long task at the end
+            self._executor.run(work, tasks, finished, description)
+        return answers, sum(len(task.jobs) for task in tasks)
+
+    def _fit(self, answer: dict[str, Any], split: Split, place: int) -> Fit:
+        if "failure" in answer:
+            return Fit(np.full(len(split.test), np.nan), failure=answer["failure"])
+        if "scores" not in answer:
+            return Fit(np.full(len(split.test), self.inputs.y[split.train].mean()))
+        details = {name: value for name, value in answer.items() if name != "scores"}
+        return Fit(np.array(answer["scores"][place]), **details)
+
+
+def _head_and_tail(recipe: Recipe) -> tuple[Recipe, Recipe]:
+    """The leading steps that only pick columns, and the rest. Tuning refits them all itself."""
+    picks = [choice.stage in _PICKING_STAGES and not recipe.tune for choice in recipe.choices]
+    cut = picks.index(False)
+    return Recipe(recipe.choices[:cut], recipe.level), replace(recipe, choices=recipe.choices[cut:])
+
+
+@contextmanager
+def open_runner(
+    inputs: Inputs, scheduler: str | None = None, cache: Path | None = None
+) -> Iterator[Runner]:
+    with open_executor(inputs, scheduler) as executor:
+        if cache is None:
+            yield Runner(inputs, executor, None)
+        else:
+            with open_cache(cache) as stored:
+                yield Runner(inputs, executor, stored)

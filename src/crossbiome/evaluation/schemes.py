@@ -1,0 +1,62 @@
+"""From the options of a run to its splits."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from crossbiome.data.errors import InputError, choose
+from crossbiome.evaluation.cells import cells_of
+from crossbiome.evaluation.inputs import Inputs
+from crossbiome.options import split_list
+from crossbiome.validation.splits import SCHEMES, Split, Splitter
+
+FOLDS, REPEATS = 5, 3
+_MOST_REPEATS = 1000
+
+
+def plan_schemes(
+    inputs: Inputs, options: Mapping[str, Any], external: np.ndarray | None = None
+) -> dict[str, list[Split]]:
+    """Each scheme's splits, the most telling scheme first.
+
+    ``external`` marks the rows of a test table, which take part in no other scheme.
+    """
+    inner = np.ones(len(inputs.y), bool) if external is None else ~external
+    several = len(set(inputs.cohort[inner])) > 1
+    names = {choose(name, SCHEMES, "--scheme") for name in split_list(options.get("scheme"))}
+    if external is not None:
+        names.add("external")
+    elif "external" in names:
+        raise InputError("--scheme external needs --test, the table of the external cohort.")
+    names = names or {"lodo" if several else "cv"}
+    if not several and (needing := sorted(names & {"lodo", "cross"})):
+        raise InputError(
+            f"--scheme {needing[0]} needs at least two cohorts, and there is one. Name the column "
+            "of studies with --cohort, or use --scheme cv."
+        )
+    folds, repeats = options.get("folds", FOLDS), options.get("repeats", REPEATS)
+    if folds < 2 or not 1 <= repeats <= _MOST_REPEATS:
+        raise InputError(
+            f"--folds must be at least 2, and --repeats from 1 to {_MOST_REPEATS:,}; they are "
+            f"{folds} and {repeats}."
+        )
+    splitter = Splitter(inputs.y, inputs.cohort, inputs.subject, folds, repeats, inputs.seed)
+    schemes = {name: splitter.splits(name, inner) for name in SCHEMES[1:] if name in names}
+    if external is not None:
+        schemes = {
+            "external": [splitter.holding_out("external", "all", ~external, external)]
+        } | schemes
+    _require_a_score(inputs, next(iter(schemes.values())))
+    return schemes
+
+
+def _require_a_score(inputs: Inputs, splits: list[Split]) -> None:
+    cells = cells_of(splits, inputs)
+    if all(cell.obstacle for cell in cells):
+        reasons = dict.fromkeys(f"{cell.cohort}: {cell.obstacle}" for cell in cells)
+        raise InputError(
+            f"No tested cohort has enough cases and controls for a score ({'; '.join(reasons)}). "
+            "A model could only tell such cohorts apart, not their classes. Check --outcome and "
+            "--cohort; to score samples without comparing them, use train and predict."
+        )

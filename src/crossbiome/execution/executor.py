@@ -1,0 +1,52 @@
+"""Independent tasks on this machine's threads or on a Dask cluster, with the same results."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+from crossbiome.data.errors import InputError
+from crossbiome.execution.threads import thread_map
+
+
+class Executor(Protocol):
+    def run(
+        self,
+        function: Callable[[Any, Any], Any],
+        tasks: Sequence[Any],
+        finished: Callable[[Any, Any], None],
+        description: str,
+    ) -> None:
+        """Call ``finished(task, function(shared, task))`` for each task, in any order or thread."""
+
+
+class _Threads:
+    def __init__(self, shared: Any) -> None:
+        self._shared = shared
+
+    def run(
+        self,
+        function: Callable[[Any, Any], Any],
+        tasks: Sequence[Any],
+        finished: Callable[[Any, Any], None],
+        description: str,
+    ) -> None:
+        def complete(task: Any) -> None:
+            finished(task, function(self._shared, task))
+
+        thread_map(complete, tasks, description=description)
+
+
+@contextmanager
+def open_executor(shared: Any, scheduler: str | None = None) -> Iterator[Executor]:
+    """An executor whose tasks all get ``shared``; on the cluster at ``scheduler``, if given."""
+    if scheduler is None:
+        yield _Threads(shared)
+        return
+    try:
+        from crossbiome.execution.cluster import open_cluster
+    except ImportError as error:
+        raise InputError(
+            '--scheduler needs Dask. In the crossbiome folder, run: pip install ".[cluster]"'
+        ) from error
+    with open_cluster(shared, scheduler) as cluster:
+        yield cluster

@@ -1,0 +1,124 @@
+"""An unfitted pipeline, as plain names and parameters."""
+
+from __future__ import annotations
+
+import inspect
+import json
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+from crossbiome.data.errors import InputError, choose
+from crossbiome.data.units import Units
+from crossbiome.models.registry import STAGES, build_step, step_class
+from crossbiome.preprocess.step import Sees, sees_of
+
+NONE = "none"
+_NOTHING = (NONE, "pass", "all")  # the papers' words for leaving a stage out
+
+
+@dataclass(frozen=True, order=True)
+class Choice:
+    """One step, written ``name``, ``name:value`` or ``name:parameter=value:parameter=value``.
+
+    A bare value goes to the step's first parameter.
+    """
+
+    stage: str
+    name: str
+    settings: tuple[str, ...] = ()
+
+    @classmethod
+    def parse(cls, stage: str, text: str) -> Choice:
+        name, *settings = (part.strip() for part in text.split(":"))
+        if stage != "model" and name.casefold() in _NOTHING:
+            return cls(stage, NONE)
+        choice = cls(stage, choose(name, STAGES[stage], f"--{stage}"), tuple(settings))
+        choice.build()
+        return choice
+
+    def __str__(self) -> str:
+        return ":".join((self.name, *self.settings))
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        first = next(iter(inspect.signature(step_class(self.stage, self.name)).parameters), "")
+        pairs = (setting.rpartition("=") for setting in self.settings)
+        return {name.strip() or first: _value(text.strip()) for name, _, text in pairs}
+
+    def build(self) -> Any:
+        return build_step(self.stage, self.name, self.parameters)
+
+    def declares(self, attribute: str, default: Any = False) -> Any:
+        """An attribute of the unfitted step, such as ``sees``."""
+        return getattr(_prototype(self), attribute, default)
+
+
+@cache
+def _prototype(choice: Choice) -> Any:
+    return choice.build()
+
+
+def _value(text: str) -> Any:
+    if text.casefold() == NONE:
+        return NONE if text == NONE else None
+    try:
+        return float(text[:-1]) / 100 if text.endswith("%") else json.loads(text.lower())
+    except ValueError:
+        try:
+            return float(text)  # .5 is no JSON
+        except ValueError:
+            return text
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Choices in the order of `STAGES`.
+
+    Attributes
+    ----------
+    level
+        The taxonomic level, if it is not the table's own.
+    tune
+        How many trials tune the learner inside each training part.
+    """
+
+    choices: tuple[Choice, ...]
+    level: str | None = None
+    tune: int = 0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.tune, int) or self.tune < 0:
+            raise InputError(f"tune is a number of trials, such as 30, not {self.tune!r}.")
+
+    def __str__(self) -> str:
+        # Without a normaliser, a learner takes its own; so that "none" is worth saying.
+        shown = [str(c) for c in self.choices if c.name != NONE or c.stage == "normalise"]
+        name = " > ".join([self.level, *shown] if self.level else shown)
+        return f"{name} (tuned)" if self.tune else name
+
+    @property
+    def options(self) -> dict[str, str]:
+        """The level and each named stage, as a pipeline file writes them."""
+        level = {"level": self.level} if self.level else {}
+        return level | {choice.stage: str(choice) for choice in self.choices}
+
+    @property
+    def sees(self) -> Sees:
+        return sees_of(*(_prototype(choice) for choice in self.choices if choice.name != NONE))
+
+    def effective(self, units: Units) -> Recipe:
+        """The steps that are really fitted. Recipes that agree in these give the same scores.
+
+        A learner that wants a normaliser gets it unless one is named. Trees only compare values
+        within a feature, so transforms that keep that order are dropped before them.
+        """
+        *steps, learner = self.choices
+        wanted = learner.declares("default_normaliser", None)
+        if wanted and "normalise" not in self.options:
+            steps.append(Choice("normalise", wanted if units.is_abundance else "std"))
+            steps.sort(key=lambda choice: list(STAGES).index(choice.stage))
+        steps = [choice for choice in steps if choice.name != NONE]
+        while steps and learner.declares("uses_order_only") and steps[-1].declares("keeps_order"):
+            steps.pop()
+        return replace(self, choices=(*steps, learner))

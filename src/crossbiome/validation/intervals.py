@@ -1,0 +1,69 @@
+"""95% intervals for metrics between 0 and 1: in one cohort, and for the mean over cohorts."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+
+class Estimate(NamedTuple):
+    """``value`` and ``variance`` have one entry a metric."""
+
+    value: np.ndarray
+    variance: np.ndarray
+    freedom: np.ndarray | float
+    """The variance's degrees of freedom."""
+    fallback_size: float
+    """Stands in for the effective sample size where no resample differs, as at an AUC of 1."""
+
+    def interval(self) -> tuple[np.ndarray, np.ndarray]:
+        """Wilson's interval at the sample size that would give a proportion this variance."""
+        p = self.value.clip(0, 1)
+        varies = (self.variance > 1e-20) & (p * (1 - p) > 1e-12)
+        size = np.where(
+            varies, p * (1 - p) / np.where(varies, self.variance, 1), self.fallback_size
+        )
+        spread = stdtrit(self.freedom, 0.975) ** 2 / size
+        half = np.sqrt(spread * p * (1 - p) + spread**2 / 4)
+        low, high = ((p + spread / 2 + sign * half) / (1 + spread) for sign in (-1, 1))
+        return np.minimum(low, self.value).clip(0), np.maximum(high, self.value).clip(max=1)
+
+
+def cohort_estimate(resampled: np.ndarray, smaller_class: int, training_share: float) -> Estimate:
+    """From metrics x (1 + bootstrap draws), each averaged over the repeats of the folds.
+
+    In k-fold schemes each pair of samples meets twice, as each trains the model that scores the
+    other. Where there is little signal that doubles the variance which the bootstrap sees, so it is
+    raised by the share of the training samples that come from the scored cohort.
+    """
+    variance = np.nanvar(resampled[:, 1:], axis=1, ddof=1) * (1 + training_share)
+    return Estimate(resampled[:, 0], variance, 2 * (smaller_class - 1), smaller_class)
+
+
+def mean_estimate(
+    estimates: Sequence[Estimate], cohorts: Sequence[set[str]], *, train_each_other: bool
+) -> Estimate:
+    """The unweighted mean of estimates, each of which involves some ``cohorts``.
+
+    The variation between cohorts comes from a jackknife that leaves one out at a time, and is never
+    taken for less than the sampling variance. Where cohorts train each other's models, their
+    errors are correlated, which the jackknife cannot see; the sampling variance is added for that.
+    """
+    if len(estimates) == 1:
+        return estimates[0]
+    values = np.array([estimate.value for estimate in estimates])
+    names = sorted(set().union(*cohorts))
+    involved = np.array([[name in own for own in cohorts] for name in names])
+    # Estimates that share a cohort share its samples, so they average out no faster than cohorts.
+    sampling = np.mean([estimate.variance for estimate in estimates], axis=0) / len(names)
+    if involved.all(axis=1).any():
+        between = values.var(axis=0, ddof=1) / len(values)
+    else:
+        without = np.array([values[~own].mean(axis=0) for own in involved])
+        between = (len(names) - 1) * without.var(axis=0)
+    between = np.maximum(between, sampling)
+    variance = between + sampling * train_each_other
+    inflation = np.divide(variance, between, out=np.ones_like(variance), where=between > 0)
+    size = np.mean([estimate.fallback_size for estimate in estimates]) * len(names)
+    return Estimate(values.mean(axis=0), variance, (len(names) - 1) * inflation**2, float(size))

@@ -1,0 +1,109 @@
+"""Which samples train and which are tested. No subject is ever on both sides of a split."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from crossbiome.execution.seeds import derive_seed
+
+SCHEMES = ("external", "lodo", "cross", "cv", "within")
+"""From the most to the least telling about a new cohort."""
+FEWEST_TO_TRAIN = 2
+FEWEST_PER_CLASS = 3
+"""With fewer subjects in a class, a cohort is predicted but given no score."""
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """``train`` and ``test`` are row positions; ``source`` names the training samples."""
+
+    scheme: str
+    source: str
+    train: np.ndarray
+    test: np.ndarray
+    repeat: int = 1
+    fold: int = 1
+    withheld: int = 0
+    """How many samples were taken out of ``train`` because their subject is tested."""
+
+
+@dataclass(frozen=True, eq=False)
+class Splitter:
+    """Makes the splits of each scheme from the samples' labels, cohorts and subject codes."""
+
+    y: np.ndarray
+    cohort: np.ndarray
+    subject: np.ndarray
+    folds: int = 5
+    repeats: int = 1
+    seed: int = 0
+
+    def splits(self, scheme: str, among: np.ndarray | None = None) -> list[Split]:
+        """Splits among the rows of a mask (default: all), for any scheme but ``external``."""
+        usable = np.ones(len(self.y), bool) if among is None else among
+        members = {
+            name: usable & (self.cohort == name) for name in sorted(set(self.cohort[usable]))
+        }
+        if scheme == "cv":
+            return list(self._k_fold(scheme, "pooled", np.flatnonzero(usable)))
+        if scheme == "lodo":
+            return [self.holding_out(scheme, "others", usable & ~m, m) for m in members.values()]
+        inside = [
+            split
+            for name, own in members.items()
+            for split in self._k_fold(scheme, name, np.flatnonzero(own))
+        ]
+        if scheme == "within":
+            return inside
+        between = [
+            self.holding_out(scheme, source, members[source], own)
+            for source in members
+            for name, own in members.items()
+            if name != source
+        ]
+        return between + inside
+
+    def holding_out(self, scheme: str, source: str, train: np.ndarray, test: np.ndarray) -> Split:
+        """A split from two masks, without the training samples of any tested subject."""
+        tested = train & np.isin(self.subject, self.subject[test])
+        rows = np.flatnonzero(train & ~tested), np.flatnonzero(test)
+        return Split(scheme, source, *rows, withheld=int(tested.sum()))
+
+    def _k_fold(self, scheme: str, source: str, rows: np.ndarray) -> Iterator[Split]:
+        strata = 2 * np.unique(self.cohort[rows], return_inverse=True)[1] + self.y[rows].astype(int)
+        smaller_class = min(subjects_by_class(self.y[rows], self.subject[rows]))
+        folds = max(2, min(self.folds, smaller_class))
+        for repeat in range(1, self.repeats + 1):
+            random = np.random.default_rng(derive_seed(self.seed, "folds", source, repeat))
+            fold = _deal(strata, self.subject[rows], folds, random)
+            for number in np.unique(fold):
+                held_out = fold == number
+                yield Split(
+                    scheme, source, rows[~held_out], rows[held_out], repeat, int(number) + 1
+                )
+
+
+def subjects_by_class(y: np.ndarray, subject: np.ndarray) -> tuple[int, int]:
+    """How many subjects have a control sample, and how many a case."""
+    return len(np.unique(subject[y == 0])), len(np.unique(subject[y == 1]))
+
+
+def _deal(
+    strata: np.ndarray, subject: np.ndarray, folds: int, random: np.random.Generator
+) -> np.ndarray:
+    """Each sample's fold. A subject goes to the fold that most lacks samples like its own.
+
+    scikit-learn's StratifiedGroupKFold does the like, but takes longer than the forests do.
+    """
+    _, person, sizes = np.unique(subject, return_inverse=True, return_counts=True)
+    holds = np.zeros((len(sizes), strata.max() + 1))
+    np.add.at(holds, (person, strata), 1)
+    filled, fold = np.zeros((folds, holds.shape[1])), np.empty(len(sizes), int)
+    totals = np.zeros(folds)
+    # Large subjects go first, but in a loose order, so that repeats differ.
+    for one in np.argsort(-sizes * random.uniform(0.5, 1, len(sizes)), kind="stable"):
+        fold[one] = np.argmin(filled @ holds[one] + totals / (len(subject) + 1))
+        filled[fold[one]] += holds[one]
+        totals[fold[one]] += sizes[one]
+    return fold[person]
