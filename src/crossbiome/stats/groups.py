@@ -22,3 +22,11 @@ def centre_within(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """Rows less the mean of their group. A column that is constant in groups becomes exactly 0."""
     shifted = values - values[np.unique(codes, return_index=True)[1]][codes]
     return shifted - (group_averaging(codes) @ shifted)[codes]
+
+
+def in_main_cohort(subject: np.ndarray, cohort: np.ndarray) -> np.ndarray:
+    """Which samples lie in the cohort that has most of their subject's; on a tie, the first."""
+    people, visits = group_codes(subject), group_codes(subject, cohort)
+    best_first = np.lexsort((visits, -np.bincount(visits)[visits], people))
+    main = visits[best_first][np.unique(people[best_first], return_index=True)[1]]
+    return visits == main[people]

@@ -15,7 +15,10 @@ def pcoa(distances: np.ndarray, axes: int = 3) -> tuple[np.ndarray, np.ndarray]:
     most extreme sample. Axes that the samples do not span are zero.
     """
     n = len(distances)
-    gower = double_centre(inner_products(distances))
+    gower = inner_products(distances)
+    means = gower.mean(axis=1)
+    gower -= means
+    gower -= (means - means.mean())[:, None]
     total = np.trace(gower)
     coordinates, shares = np.zeros((n, axes)), np.zeros(axes)
     if total <= 0:
@@ -32,14 +35,6 @@ def pcoa(distances: np.ndarray, axes: int = 3) -> tuple[np.ndarray, np.ndarray]:
     coordinates[:, : len(leading)] = vectors[:, leading] * np.sqrt(values[leading])
     shares[: len(leading)] = values[leading] / total
     return coordinates * orientation(coordinates), shares
-
-
-def double_centre(matrix: np.ndarray) -> np.ndarray:
-    """Take the row and column means from a symmetric matrix, in place."""
-    means = matrix.mean(axis=1)
-    matrix -= means
-    matrix -= (means - means.mean())[:, None]
-    return matrix
 
 
 def orientation(scores: np.ndarray) -> np.ndarray:

@@ -57,13 +57,30 @@ def permanova(
     One row a term: ``term``, ``df``, ``sum_of_squares``, ``r2``, ``f``, ``p``, ``permuted``
     (what was exchanged) and ``status`` (why there is no test).
     """
-    design = build_design(terms, allow_collinear=True)
-    inner, n = inner_products(distances), len(distances)
+    return partition(
+        inner_products(distances), terms, list(terms), marginal=marginal, cohort=cohort,
+        subject=subject, permutations=permutations, seed=seed,
+    )  # fmt: skip
+
+
+def partition(
+    inner: np.ndarray,
+    terms: pd.DataFrame,
+    wanted: list[str],
+    *,
+    marginal: bool = False,
+    cohort: np.ndarray | None,
+    subject: np.ndarray | None,
+    permutations: int,
+    seed: int,
+) -> pd.DataFrame:
+    """The ``wanted`` rows of `permanova`, from `inner_products`."""
+    design, n = build_design(terms, allow_collinear=True), len(inner)
     total = -inner.sum() / n
     model = new_directions(design.matrix, np.full((n, 1), n**-0.5))
     residual, residual_df = total - quadratic_forms(inner, model.T), n - 1 - model.shape[1]
     rows = []
-    for name in terms:
+    for name in wanted:
         own = design.positions(name)
         row = {"term": name, "df": 0, "permuted": "", "status": "constant"}
         rows.append(row)
@@ -147,7 +164,7 @@ def between_subjects(inner: np.ndarray, averaging: sparse.csr_array) -> np.ndarr
 
 def quadratic_forms(symmetric: np.ndarray, bases: np.ndarray) -> np.ndarray:
     """Σ v'Sv over the rows v of each basis, from the lower triangle of S alone."""
-    vectors = bases.reshape(-1, len(symmetric))
+    vectors = bases.reshape(-1, bases.shape[-1])
     forms = np.zeros(len(vectors))
     for start in range(0, len(symmetric), _BAND):
         band = slice(start, start + _BAND)

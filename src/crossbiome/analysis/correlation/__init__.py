@@ -1,0 +1,1 @@
+"""Links between two tables on the same samples, by cohort and pooled."""

@@ -1,0 +1,58 @@
+"""Two tables cut to their common samples and their testable features."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from crossbiome.analysis.samples import leave_out
+from crossbiome.data.dataset import Dataset, Note
+from crossbiome.data.errors import InputError, counted, listing
+from crossbiome.data.study import Study
+from crossbiome.data.units import dense
+
+
+def on_common_samples(study: Study, second: Dataset) -> Study:
+    """The study without the samples that the second table lacks, and with that table's notes."""
+    if second.units.is_abundance:
+        empty = second.samples[second.values.sum(axis=1) == 0]
+        unwanted = study.dataset.samples.isin(empty)
+        study = leave_out(study, unwanted, "nothing was classified in the second table")
+    absent = ~study.dataset.samples.isin(second.samples)
+    if absent.all():
+        raise InputError(
+            f"The two tables share no usable sample. The first has ids such as "
+            f"{listing(study.dataset.samples, 3)} and the second {listing(second.samples, 3)}."
+        )
+    study = leave_out(study, absent, "not in the second table")
+    first = study.dataset
+    unmatched = dict.fromkeys(second.samples.difference(first.samples), "not in the first table")
+    notes = [Note(f"Second table: {note.text}", note.warning) for note in second.notes]
+    inputs = first.provenance.get("inputs", {})
+    for name, digest in second.provenance.get("inputs", {}).items():
+        inputs = inputs | {name if inputs.get(name, digest) == digest else f"{name} (2)": digest}
+    described = {"features": len(second.features), "units": str(second.units)}
+    joined = replace(
+        first, left_out=unmatched | first.left_out, notes=(*first.notes, *notes),
+        provenance=first.provenance | {"inputs": inputs, "second_table": described},
+    )  # fmt: skip
+    return replace(study, dataset=joined)
+
+
+def testable_features(
+    dataset: Dataset, which: str, min_prevalence: float
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The relative abundances of the common enough features, and a row for every feature."""
+    prevalence = np.asarray((dataset.values != 0).sum(axis=0)) / len(dataset.samples)
+    kept = (prevalence > 0) & (prevalence >= min_prevalence)
+    if not kept.any():
+        raise InputError(
+            f"No feature of the {which} table is in {min_prevalence:.0%} of the "
+            f"{counted(len(dataset.samples), 'sample')}. Lower --min-prevalence."
+        )
+    features = pd.DataFrame({
+        "table": which, "feature": dataset.features, "prevalence": prevalence,
+        "status": np.where(kept, "", np.where(prevalence > 0, "too rare to test", "absent")),
+    })  # fmt: skip
+    values = dense(dataset.relative()[:, np.flatnonzero(kept)])
+    return pd.DataFrame(values, columns=dataset.features[kept]), features

@@ -1,0 +1,86 @@
+"""From a study's table to what diversity is measured on."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from crossbiome.analysis.samples import leave_out
+from crossbiome.data.dataset import Dataset, Note
+from crossbiome.data.errors import InputError, choose
+from crossbiome.data.study import Study
+from crossbiome.data.units import Units
+from crossbiome.execution.seeds import derive_seed
+from crossbiome.options import split_list
+from crossbiome.stats.ecology.alpha import alpha_diversity, rarefy
+from crossbiome.stats.ecology.distances import DISTANCES, distance_matrix
+
+_MOST_READS = 10**9 - 1  # of NumPy's multivariate hypergeometric sampler
+
+
+def rarefied(study: Study, depth: int, seed: int) -> Study:
+    """The samples with at least ``depth`` reads, each cut to that many."""
+    counts = study.dataset.counts("--rarefy")
+    reads = counts.sum(axis=1)
+    enough = reads >= depth
+    if depth < 1 or enough.sum() < 3:
+        raise InputError(
+            f"--rarefy {depth} leaves too few samples. Their reads range from {reads.min():,.0f} "
+            f"to {reads.max():,.0f}, with median {np.median(reads):,.0f}."
+        )
+    if reads.max() > _MOST_READS:
+        raise InputError(f"--rarefy takes samples of under 10⁹ reads, not {reads.max():,.0f}.")
+    study = leave_out(study, ~enough, f"fewer than {depth:,} reads")
+    if study.outcome is not None and np.ptp(study.y) == 0:
+        raise InputError(f"--rarefy {depth} leaves one value of the outcome. Choose fewer reads.")
+    seeds = [derive_seed(seed, "rarefy", name) for name in study.dataset.samples]
+    values = rarefy(counts[np.flatnonzero(enough)], depth, seeds)
+    dataset = replace(
+        study.dataset, values=values, units=Units.COUNTS, unclassified=None, depth=None
+    )
+    return replace(study, dataset=dataset)
+
+
+def alpha_indices(dataset: Dataset) -> pd.DataFrame:
+    """Every index that the units allow; none for unbounded values."""
+    if not dataset.units.is_abundance:
+        return pd.DataFrame(index=range(len(dataset.samples)))
+    return alpha_diversity(dataset.values, counts=dataset.units is Units.COUNTS)
+
+
+def alpha_notes(dataset: Dataset) -> list[Note]:
+    if not dataset.units.is_abundance:
+        return [Note("The values are no abundances, so there is no alpha diversity.")]
+    if dataset.units is not Units.COUNTS:
+        return [Note(f"Chao1 needs counts, and the table holds {dataset.units}.")]
+    low, high = np.percentile(dataset.values.sum(axis=1), [5, 95])
+    if high < 3 * low:
+        return []
+    text = (
+        f"Reads range from {low:,.0f} to {high:,.0f} (5th to 95th percentile). Richness, Chao1, "
+        "evenness and the Jaccard and Aitchison distances follow depth; --rarefy makes it equal."
+    )
+    return [Note(text, warning=True)]
+
+
+def choose_distances(wanted: list[str] | str | None, units: Units) -> list[str]:
+    default = "bray-curtis" if units.is_abundance else "euclidean"
+    spelt = ("bray-curtis" if _is_bray_curtis(name) else name for name in split_list(wanted))
+    names = list(dict.fromkeys(choose(name, DISTANCES, "distance") for name in spelt)) or [default]
+    if not units.is_abundance and names != [default]:
+        raise InputError(
+            "The table's values are unbounded, not abundances, so only --distance euclidean "
+            "applies. If they are abundances, say so with --units."
+        )
+    return names
+
+
+def _is_bray_curtis(name: str) -> bool:
+    """vegan, SciPy and QIIME 2 each spell it their own way."""
+    return "".join(filter(str.isalpha, name.casefold())) in ("bray", "braycurtis")
+
+
+def sample_distances(dataset: Dataset, metric: str) -> np.ndarray:
+    """Distances of relative abundances. Log-ratios take counts as they are, for the pseudocount."""
+    as_counts = metric == "aitchison" and dataset.units is Units.COUNTS
+    return distance_matrix(dataset.values if as_counts else dataset.relative(), metric)

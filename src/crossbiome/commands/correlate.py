@@ -1,0 +1,135 @@
+"""Links between the features of two tables, by cohort and pooled."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Unpack
+
+import pandas as pd
+
+from crossbiome.analysis.correlation.findings import describe_methods, summarise
+from crossbiome.analysis.correlation.network import graphml
+from crossbiome.analysis.correlation.pairs import check_size, correlate_pairs
+from crossbiome.analysis.correlation.tables import on_common_samples, testable_features
+from crossbiome.analysis.correlation.wholes import compare_wholes
+from crossbiome.analysis.diversity.abundances import alpha_indices
+from crossbiome.analysis.samples import (
+    check_permutations,
+    group_names,
+    in_id_order,
+    shared_subject_notes,
+)
+from crossbiome.commands.loading import load_study
+from crossbiome.commands.saving import build_result, check_out, save
+from crossbiome.data.dataset import Dataset
+from crossbiome.data.errors import InputError, check_options, choose
+from crossbiome.execution.threads import limit_threads
+from crossbiome.io.load import Source, load_dataset
+from crossbiome.io.result import Result
+from crossbiome.options import AnalysisOptions, ReadOptions
+from crossbiome.stats.meta import ESTIMATORS, INTERVALS, POOLED
+
+# These describe the sample sheet, or how the user saves files, so they hold for both tables.
+_SHARED_READING = ("metadata_sheet", "id_column", "missing", "decimal")
+
+
+def correlate(
+    table: Source = None,
+    second: Source = None,
+    metadata: Source = None,
+    *,
+    second_options: ReadOptions | None = None,
+    min_prevalence: float = 0.1,
+    fdr: float = 0.05,
+    permutations: int = 999,
+    estimator: str = "reml",
+    interval: str = "wald",
+    out: Path | str | None = None,
+    **options: Unpack[AnalysisOptions],
+) -> Result:
+    """Correlate two tables on the same samples, in each cohort and pooled over cohorts.
+
+    Parameters
+    ----------
+    table, second, metadata
+        Paths or frames; a table may be a `Dataset`. Samples are matched by id.
+    second_options
+        How to read the second table, such as ``{"level": "genus"}``.
+    min_prevalence
+        Test only the features that are present in this share of the samples.
+    fdr
+        A pooled link enters the network if its q-value is at most this.
+    permutations
+        For distance correlation and co-inertia.
+    estimator, interval
+        Of the meta-analysis: ``reml`` or ``dl``; ``wald`` or ``knapp-hartung``.
+    out
+        A folder for the tables, network, figures and report.
+    **options
+        The shared options of `crossbiome.options.AnalysisOptions`; those for reading apply to the
+        first table. An outcome with classes adds the correlations within each class.
+
+    Returns
+    -------
+    A result with the tables ``results`` (pairs of features), ``diversity`` (pairs of alpha
+    diversity indices), ``features``, ``community``, ``coinertia`` and ``loadings``, and the file
+    ``network.graphml``.
+    """
+    check_options(options, AnalysisOptions)
+    check_options(second_options or {}, ReadOptions)
+    check_out(out, options)
+    check_permutations(permutations)
+    estimator = choose(estimator, ESTIMATORS, "estimator")
+    interval = choose(interval, INTERVALS, "interval")
+    for name, share in (("--min-prevalence", min_prevalence), ("--fdr", fdr)):
+        if not 0 <= share <= 1:
+            raise InputError(f"{name} is a share between 0 and 1, such as 0.1, not {share:g}.")
+    if options.get("manifest") and second is None:
+        table, second = None, table
+    other = _load_second(second, metadata, second_options or {}, options)
+    study = in_id_order(on_common_samples(load_study(table, metadata, options), other), "correlate")
+    other = other.take(other.samples.get_indexer(study.dataset.samples))
+    x, first_features = testable_features(study.dataset, "first", min_prevalence)
+    y, second_features = testable_features(other, "second", min_prevalence)
+    check_size(x.shape[1], y.shape[1], study)
+
+    with limit_threads(options.get("threads")):
+        indices = alpha_indices(study.dataset), alpha_indices(other)
+        tables = {
+            "results": correlate_pairs(x, y, study, estimator=estimator, interval=interval),
+            "diversity": correlate_pairs(*indices, study, estimator=estimator, interval=interval),
+            "features": pd.concat([first_features, second_features], ignore_index=True),
+        }
+        tables |= compare_wholes(
+            study, other, (x, y), permutations=permutations, seed=options.get("seed", 0)
+        )
+    pooled = tables["results"][tables["results"]["cohort"] == POOLED]
+    methods = describe_methods(
+        study, min_prevalence=min_prevalence, permutations=permutations, estimator=estimator,
+        interval=interval,
+    )  # fmt: skip
+    settings = {
+        "min_prevalence": min_prevalence, "fdr": fdr, "permutations": permutations,
+        "estimator": estimator, "interval": interval, **options,
+    } | {f"second.{name}": value for name, value in (second_options or {}).items()}  # fmt: skip
+    result = build_result(
+        "correlate", study, tables, summary=summarise(pooled, tables["community"], fdr),
+        settings=settings, notes=shared_subject_notes(study), methods=methods,
+        classes=group_names(study), files={"network.graphml": graphml(pooled[pooled["q"] <= fdr])},
+    )  # fmt: skip
+    return save(result, out, options)
+
+
+def _load_second(
+    table: Source, metadata: Source, own: ReadOptions, options: Mapping[str, Any]
+) -> Dataset:
+    if table is None and not own.get("manifest"):
+        raise InputError("correlate needs two tables: give TABLE, SECOND and then METADATA.")
+    shared = {name: options[name] for name in _SHARED_READING if name in options}
+    reading: dict[str, Any] = {**shared, **own}
+    try:
+        return load_dataset(table, None if own.get("manifest") else metadata, **reading)
+    except InputError as error:
+        raise InputError(
+            f"{error} (This is the second table, whose options begin --second., as in "
+            "--second.level.)"
+        ) from error

@@ -1,0 +1,126 @@
+"""Spearman's correlation of every feature of one table with every feature of another."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from crossbiome.stats.differential.ranks import centred_ranks
+from crossbiome.stats.groups import group_codes
+from crossbiome.stats.linear import t_interval
+from crossbiome.stats.meta import pool
+
+FEWEST_SUBJECTS = 5
+FEWEST_CARRIERS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Correlations:
+    """One cohort's correlations, first features x second features, NaN where there is none.
+
+    Attributes
+    ----------
+    third_moment
+        Of each ``rho``, over all permutations of the subjects.
+    n
+        Subjects.
+    """
+
+    rho: np.ndarray
+    third_moment: np.ndarray
+    n: int
+
+    @property
+    def se(self) -> float:
+        """The standard error of Fisher's z."""
+        return (self.n - 3) ** -0.5 if self.n >= FEWEST_SUBJECTS else np.nan
+
+    @property
+    def z(self) -> np.ndarray:
+        """Fisher's z. A perfect correlation is moved halfway to the next, to stay finite."""
+        most = 1 - 6 / max(self.n**3 - self.n, 12)
+        return np.arctanh(np.clip(self.rho, -most, most))
+
+    @property
+    def p(self) -> np.ndarray:
+        df = max(self.n - 1, 2)
+        return _skewed_p(self.rho * df**0.5, self.third_moment * df**1.5, df)
+
+    def table(self) -> pd.DataFrame:
+        """One row a pair: ``effect`` (rho) with its interval, ``se`` (of z), ``p`` and ``n``."""
+        rho = self.rho.ravel()
+        se = np.where(np.isnan(rho), np.nan, self.se)
+        low, high = np.tanh(t_interval(self.z.ravel(), se, np.inf))
+        return pd.DataFrame({
+            "effect": rho, "se": se, "ci_low": np.minimum(low, rho),
+            "ci_high": np.maximum(high, rho), "p": self.p.ravel(), "n": self.n,
+        })  # fmt: skip
+
+
+def spearman(
+    first: np.ndarray, second: np.ndarray, subject: np.ndarray | None = None
+) -> Correlations:
+    """Correlate the columns of two samples x features tables.
+
+    A subject's k samples weigh 1/k each, and it counts once: the estimate is close to the mean
+    over all ways to keep one sample a subject, and the test is no bolder than any of those. A
+    feature must vary, have no NaN, and be non-zero in three subjects.
+    """
+    people = np.arange(len(first)) if subject is None else group_codes(subject)
+    sizes = np.bincount(people)
+    n, weights = len(sizes), 1 / sizes[people]
+    if n < FEWEST_SUBJECTS:
+        nothing = np.full((first.shape[1], second.shape[1]), np.nan)
+        return Correlations(nothing, nothing, n)
+
+    def standardised(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        ranks = centred_ranks(values, None if n == len(people) else weights)
+        usable = (np.ptp(values, axis=0) > 0) & (weights @ (values != 0) > FEWEST_CARRIERS - 1e-9)
+        squares = ranks * ranks
+        lengths = np.where(usable, np.sqrt(weights @ squares), np.nan)
+        return ranks / lengths, weights @ (squares * ranks) / lengths**3
+
+    (x, x_cubes), (y, y_cubes) = standardised(first), standardised(second)
+    rho = np.clip(x.T @ (y * weights[:, None]), -1, 1)
+    return Correlations(rho, np.outer(x_cubes * n / ((n - 1) * (n - 2)), y_cubes), n)
+
+
+def pool_correlations(
+    cohorts: Sequence[Correlations], *, estimator: str = "reml", interval: str = "wald"
+) -> pd.DataFrame:
+    """`meta.pool` of Fisher's z, with ``effect`` and its interval turned back into correlations.
+
+    The normal tail is too thin for two sparse features, so ``p`` is never less than that of the
+    cohorts' summed correlations under permutation. ``n`` is the subjects behind each row.
+    """
+    z = np.array([cohort.z.ravel() for cohort in cohorts])
+    errors = np.broadcast_to(np.array([[cohort.se] for cohort in cohorts]), z.shape)
+    pooled = pool(z, errors, estimator=estimator, interval=interval)
+    for name in ("effect", "ci_low", "ci_high"):
+        pooled[name] = np.tanh(pooled[name])
+    total, third, df = np.zeros((3, z.shape[1]))
+    for cohort in cohorts:
+        weight = np.where(np.isnan(cohort.rho.ravel()), 0.0, cohort.n - 1)
+        total += weight * np.nan_to_num(cohort.rho.ravel())
+        third += weight**3 * np.nan_to_num(cohort.third_moment.ravel())
+        df += weight
+    pooled["n"] = df.astype(int) + pooled["cohorts"]
+    df[df == 0] = np.nan
+    pooled["p"] = np.maximum(pooled["p"], _skewed_p(total / df**0.5, third / df**1.5, df))
+    return pooled
+
+
+def _skewed_p(score: np.ndarray, skewness: np.ndarray, df: np.ndarray | int) -> np.ndarray:
+    """P(|S| ≥ |score|) for a beta variable of mean 0, variance 1 and this skewness.
+
+    Its shapes sum to ``df`` - 1, so without skewness this is the usual t-test of a correlation.
+    """
+    slant = skewness * (df + 1) / (4 * np.sqrt(df))
+    mean = (1 - np.abs(slant) / np.hypot(1, slant)) / 2
+    reach = np.abs(score) * np.sqrt(mean * (1 - mean) / df)
+    a, b = mean * (df - 1), (1 - mean) * (df - 1)
+    lower = special.betainc(a, b, np.maximum(mean - reach, 0))
+    upper = special.betainc(b, a, np.maximum(1 - mean - reach, 0))
+    return np.minimum(lower + upper, 1)

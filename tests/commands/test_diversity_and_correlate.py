@@ -1,0 +1,225 @@
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+
+import crossbiome
+from crossbiome import InputError
+
+N = 90
+DESIGN = {"outcome": "status", "cohort": "study", "permutations": 99}
+
+
+@pytest.fixture(scope="module")
+def data():
+    """Cases are dominated by t0. In the second table, v0 follows t5."""
+    rng = np.random.default_rng(0)
+    ids = pd.Index([f"s{i:02}" for i in range(N)], name="sample_id")
+    meta = pd.DataFrame(
+        {
+            "study": np.repeat(["A", "B", "C"], N // 3),
+            "status": np.tile(["control", "case"], N // 2),
+            "stage": np.tile(["late", "healthy", "early"], N // 3),
+            "age at visit": rng.integers(20, 80, N),
+        },
+        index=ids,
+    )
+    means = rng.lognormal(3, 1, (N, 20)) * (rng.random((N, 20)) < np.repeat([1, 0.6], 10))
+    means[1::2, 0] += 1500
+    first = pd.DataFrame(rng.poisson(means), index=ids).add_prefix("t")
+    second = pd.DataFrame(rng.poisson(rng.lognormal(4, 0.5, (N, 8))), index=ids).add_prefix("v")
+    second["v0"] = (3000 * first["t5"] / first.sum(axis=1)).round().astype(int)
+    second["v7"] = np.arange(N) == 0
+    return first, second.astype(int), meta
+
+
+def pooled(table):
+    return table[table["cohort"] == "pooled"]
+
+
+def test_diversity_finds_the_planted_difference(data):
+    table, _, meta = data
+    result = crossbiome.diversity(
+        table, meta, covariates="age at visit", distance="bray,Jaccard", **DESIGN
+    )
+    shannon = pooled(result.alpha_effects).query("feature == 'shannon'")
+    assert len(shannon) == 4
+    assert (shannon["ci_high"] < 0).all()
+    tests = pooled(result.permanova).set_index(["distance", "term"])["p"]
+    assert tests["bray-curtis"].index.tolist() == ["study", "age at visit", "status"]
+    assert tests["bray-curtis", "status"] == 0.01
+    assert tests["jaccard", "status"] > 0.05
+    assert pooled(result.mirkat)["distance"].tolist() == ["bray-curtis", "jaccard", "omnibus"]
+    assert "chao1" in result.alpha
+    assert result.ordination["sample_id"].tolist() == [*table.index, *table.index]
+
+
+def test_row_order_and_threads_do_not_matter(data):
+    first, second, meta = data
+    shuffled = [frame.sample(frac=1, random_state=seed) for seed, frame in enumerate(data)]
+    runs = [
+        (
+            crossbiome.diversity(x, m, rarefy=200, **options),
+            crossbiome.correlate(x, y, m, **options),
+        )
+        for (x, y, m), threads in (((first, second, meta), 1), (shuffled, 3))
+        for options in [DESIGN | {"threads": threads, "permutations": 600}]
+    ]
+    for one, other in zip(*runs, strict=True):
+        for name in one.tables.keys() - {"left_out"}:
+            assert_frame_equal(one.tables[name], other.tables[name], check_exact=True)
+
+
+def test_percent_gives_the_results_of_counts_without_chao1(data):
+    table, _, meta = data
+    counts = crossbiome.diversity(table, meta, **DESIGN)
+    percent = crossbiome.diversity(100 * table.div(table.sum(axis=1), axis=0), meta, **DESIGN)
+    assert_frame_equal(percent.alpha, counts.alpha.drop(columns="chao1"))
+    assert_frame_equal(percent.permanova, counts.permanova)
+
+
+def test_repeated_samples_add_no_evidence(data):
+    rows = np.repeat(np.arange(N), np.arange(N) % 4 + 1)
+    ids = [f"r{i:03}" for i in range(len(rows))]
+    first, second, meta = (frame.iloc[rows].set_axis(ids) for frame in data)
+    meta = meta.assign(subject_id=rows)
+    once = crossbiome.diversity(data[0], data[2], **DESIGN)
+    repeated = crossbiome.diversity(first, meta, **DESIGN)
+    assert set(repeated.permanova["permuted"]) == {"whole subjects"}
+    columns = ["effect", "se"]
+    assert_allclose(repeated.alpha_effects[columns], once.alpha_effects[columns], atol=1e-4)
+    once, repeated = (crossbiome.correlate(*x, **DESIGN) for x in (data, (first, second, meta)))
+    assert_allclose(repeated.results["p"], once.results["p"], atol=1e-5)
+    assert_frame_equal(repeated.community, once.community)
+
+
+def test_a_subject_in_two_cohorts_is_pooled_once(data):
+    table, _, meta = data
+    meta = meta.assign(subject_id=np.r_[0:30, 0:10, 40:90])
+    result = crossbiome.diversity(table, meta, **DESIGN)
+    assert set(pooled(result.alpha_effects)["n"]) == {80}
+    assert any("Cohorts share 10 subjects" in note["text"] for note in result.record["notes"])
+
+
+def test_tiny_and_one_class_cohorts_keep_their_rows(data, tmp_path):
+    first, second, meta = data
+    meta = meta.copy()
+    meta.loc[meta["study"] == "C", "status"] = "case"
+    meta.iloc[:3, 0] = ["lone", "pair", "pair"]
+    result = crossbiome.diversity(first, meta, out=tmp_path / "diversity", **DESIGN)
+    rows = result.alpha_effects.query("feature == 'shannon' & method == 'smd'").set_index("cohort")
+    assert rows.loc["C", "status"] == "no control subjects"
+    assert rows.loc["pair", "status"] == "fewer than 3 control subjects"
+    assert rows.loc["pooled", "cohorts"] == 2
+    linked = crossbiome.correlate(first, second, meta, **DESIGN)
+    for table in (result.permanova, result.dispersion, result.mirkat, linked.results):
+        assert set(table["cohort"]) == {"pooled", "A", "B", "C", "lone", "pair"}
+        assert (table["p"].isna() == (table["status"] != "")).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "terms"),
+    [
+        ({"outcome": "stage", "cohort": "study"}, {"stage[early]", "stage[late]"}),
+        ({"outcome": "stage", "reference": "Late"}, {"stage[early]", "stage[healthy]"}),
+        ({"outcome": "age at visit", "cohort": "study", "log_alpha": True}, {"age at visit"}),
+        ({"cohort": "study", "covariates": "stage", "marginal": True}, set()),
+        ({}, set()),
+    ],
+)
+def test_every_kind_of_outcome_is_analysed_and_drawn(data, tmp_path, options, terms):
+    table, _, meta = data
+    result = crossbiome.diversity(table, meta, permutations=9, out=tmp_path / "out", **options)
+    assert set(result.alpha_effects["term"]) == terms
+    assert pooled(result.alpha_effects)["p"].notna().all()
+    assert (tmp_path / "out/figures/shannon.png").exists()
+
+
+def test_unbounded_values_get_euclidean_distances_and_no_alpha(data, tmp_path):
+    first, second, meta = data
+    logs = np.log(first + 0.5)
+    result = crossbiome.diversity(logs, meta, out=tmp_path / "one", **DESIGN)
+    assert set(result.permanova["distance"]) == {"euclidean"}
+    assert result.alpha_effects.empty
+    assert crossbiome.correlate(logs, second, meta, out=tmp_path / "two").diversity.empty
+    with pytest.raises(InputError, match="only --distance euclidean"):
+        crossbiome.diversity(logs, meta, distance="jaccard")
+
+
+def test_rarefaction_names_the_shallow_samples(data):
+    table, _, meta = data
+    result = crossbiome.diversity(table, meta, rarefy=450, **DESIGN)
+    assert set(result.left_out["sample_id"]) == set(table.index[table.sum(axis=1) < 450]) != set()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"covariates": "copy"}, "'copy', 'status' cannot be separated"),
+        ({"cohort": "copy"}, "'copy', 'status' cannot be separated"),
+        ({"covariates": "status"}, "is the outcome"),
+        ({"distance": "unifrac"}, "Unknown distance"),
+        ({"rarefy": 10**6}, "reads range from"),
+        ({"permutations": 0}, "--permutations"),
+        ({"reference": "sick"}, "Choose from 'control', 'case'"),
+    ],
+)
+def test_bad_diversity_options(data, options, message):
+    table, _, meta = data
+    with pytest.raises(InputError, match=message):
+        crossbiome.diversity(table, meta.assign(copy=meta["status"]), **DESIGN | options)
+
+
+def test_correlate_finds_the_planted_link(data):
+    first, second, meta = data
+    result = crossbiome.correlate(
+        first, second.iloc[2:].rename(columns={"v0": "a<&"}), meta, **DESIGN
+    )
+    link = pooled(result.results).query("feature == 't5' & term == 'a<&'")
+    assert link["group"].tolist() == ["overall", "control", "case"]
+    assert (link["ci_low"] > 0.7).all()
+    assert result.features.set_index("feature").loc["v7", "status"] == "absent"
+    assert result.left_out["reason"].tolist() == ["not in the second table"] * 2
+    graph = ElementTree.fromstring(result.files["network.graphml"].encode())
+    assert len(graph.findall(".//{*}edge")) == (pooled(result.results)["q"] <= 0.05).sum()
+    assert "a<&" in [cell.text for cell in graph.findall(".//{*}data")]
+
+
+def test_bad_correlate_inputs(data):
+    first, second, meta = data
+    with pytest.raises(InputError, match="needs two tables"):
+        crossbiome.correlate(first)
+    with pytest.raises(InputError, match="share no usable sample"):
+        crossbiome.correlate(first.iloc[:40], second.iloc[40:], meta)
+    with pytest.raises(InputError, match="between 0 and 1"):
+        crossbiome.correlate(first, second, meta, min_prevalence=10)
+
+
+def test_the_commands(data, cli, tmp_path):
+    first, second, meta = paths = [tmp_path / f"{name}.tsv" for name in ("a", "b", "meta")]
+    for frame, path in zip(data, paths, strict=True):
+        frame.to_csv(path, sep="\t")
+    design = ["--outcome", "status", "--cohort", "study", "--permutations", "99"]
+    status, printed, _ = cli("diversity", first, meta, *design, "--out", tmp_path / "d")
+    assert (status, "Shannon diversity differs by -" in printed) == (0, True)
+    assert all(
+        (tmp_path / f"d/{name}.tsv").exists() for name in ("alpha", "ordination", "permanova")
+    )
+    status, printed, _ = cli(
+        "correlate",
+        first,
+        second,
+        meta,
+        *design,
+        "--second.units",
+        "amounts",
+        "--out",
+        tmp_path / "c",
+    )
+    assert (status, "The strongest is t5 with v0" in printed) == (0, True)
+    assert (
+        crossbiome.load_result(tmp_path / "c").record["data"]["second_table"]["units"] == "amounts"
+    )

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+from crossbiome.stats.correlation import pool_correlations, spearman
+from crossbiome.stats.groups import in_main_cohort
+
+X, Y = np.random.default_rng(0).normal(size=(2, 30, 4))
+
+
+def test_without_ties_it_is_scipys_test():
+    expected, found = stats.spearmanr(X, Y), spearman(X, Y)
+    assert_allclose(found.rho, expected.statistic[:4, 4:], atol=1e-12)
+    assert_allclose(found.p, expected.pvalue[:4, 4:], rtol=1e-8)
+
+
+def test_sparse_features_get_a_p_value_near_the_exact_one():
+    x, y = np.zeros((2, 60, 1))
+    x[:6], y[2:8] = 1, 1
+    exact = stats.hypergeom.sf(3, 60, 6, 6)
+    assert stats.spearmanr(x, y).pvalue < exact / 1000
+    assert exact / 10 < spearman(x, y).p[0, 0] < exact * 10
+
+
+def test_copies_of_a_sample_change_nothing():
+    subject = np.repeat(np.arange(30), np.arange(30) % 4 + 1)
+    assert_allclose(spearman(X[subject], Y[subject], subject).table(), spearman(X, Y).table())
+
+
+def test_constant_rare_and_missing_features_have_no_correlation():
+    x = X.copy()
+    x[:, 0], x[2:, 1], x[0, 2] = 1, 0, np.nan
+    assert np.isnan(spearman(x, Y).p[:, 0]).tolist() == [True, True, True, False]
+
+
+def test_pooling_skips_tiny_cohorts_and_survives_perfect_correlation():
+    cohorts = [
+        spearman(X[rows], X[rows]) for rows in (slice(15), slice(15, 30), slice(4), slice(0))
+    ]
+    same = pool_correlations(cohorts).iloc[0]
+    assert same[["cohorts", "n"]].tolist() == [2, 30]
+    assert same["effect"] == pytest.approx(1, abs=0.01)
+    assert same["p"] < 1e-10
+
+
+def test_a_subject_counts_where_it_has_most_samples():
+    main = in_main_cohort(np.array([7, 7, 7, 3, 3, 5]), np.array(list("abbabb")))
+    assert main.tolist() == [False, True, True, True, False, True]

@@ -1,0 +1,215 @@
+"""Diversity, ordination and community tests against vegan, energy and ade4."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import crossbiome
+from crossbiome.stats.correlation import pool_correlations, spearman
+from crossbiome.stats.design import build_design
+from crossbiome.stats.ecology.alpha import alpha_diversity
+from crossbiome.stats.ecology.coupling import coinertia, distance_correlation, rv_test
+from crossbiome.stats.ecology.dispersion import centroid_distances, dispersion_test
+from crossbiome.stats.ecology.distances import distance_matrix
+from crossbiome.stats.ecology.mirkat import mirkat
+from crossbiome.stats.ecology.ordination import pcoa
+from crossbiome.stats.ecology.permanova import permanova
+
+N = 60
+RNG = np.random.default_rng(5)
+META = pd.DataFrame(
+    {
+        "site": RNG.choice(list("abcde"), N),
+        "age": RNG.uniform(20, 80, N),
+        "group": RNG.choice(["x", "y"], N),
+    }
+)
+COUNTS = RNG.negative_binomial(0.3, 0.3 / (0.3 + RNG.lognormal(0.5, 1.5, 50)), (N, 50)) * 1.0
+COUNTS = COUNTS[:, COUNTS.any(axis=0)]
+SHARES = COUNTS / COUNTS.sum(axis=1, keepdims=True)
+BRAY = distance_matrix(SHARES)
+# Four standard errors of the difference of two p-values from 9,999 permutations, at p = 0.5.
+MONTE_CARLO = 0.03
+
+
+def test_alpha_diversity_agrees_with_vegan(run_r):
+    expected = run_r(
+        """h <- diversity(x); s <- specnumber(x)
+           list(shannon = h, simpson = diversity(x, "simpson"), heip = (exp(h) - 1) / (s - 1),
+                richness = s, chao1 = estimateR(x)["S.chao1", ])""",
+        packages=["vegan"],
+        x=COUNTS,
+    )
+    assert_allclose(alpha_diversity(COUNTS, counts=True), expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("metric", "arguments"),
+    [
+        ("bray-curtis", '"bray"'),
+        ("jaccard", '"jaccard", binary = TRUE'),
+        ("aitchison", '"aitchison", pseudocount = 0.5'),
+        ("euclidean", '"euclidean"'),
+    ],
+)
+def test_distances_agree_with_vegdist(run_r, metric, arguments):
+    expected = run_r(f"as.matrix(vegdist(x, {arguments}))", packages=["vegan"], x=COUNTS)
+    assert_allclose(distance_matrix(COUNTS, metric), expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize("copies", [1, 4])
+def test_pcoa_agrees_with_cmdscale(run_r, copies):
+    distances = distance_matrix(np.vstack([SHARES ** (1 / (k + 1)) for k in range(copies)]))
+    expected = run_r(
+        "s <- cmdscale(d, 3, eig = TRUE); rbind(s$points, last = s$eig[1:3] / sum(s$eig))",
+        d=distances,
+    ).to_numpy()
+    points, shares = pcoa(distances)
+    assert_allclose(points * np.sign(points[0] * expected[0]), expected[:-1], atol=1e-8)
+    assert_allclose(shares, expected[-1], rtol=1e-8)
+
+
+@pytest.mark.parametrize("by", ["terms", "margin"])
+def test_permanova_agrees_with_adonis2(run_r, by):
+    expected = run_r(
+        f"""set.seed(1)
+            adonis2(x ~ site + age + group, m, permutations = 9999, by = "{by}")[1:3, ]""",
+        packages=["vegan"],
+        x=SHARES,
+        m=META,
+    )
+    ours = permanova(BRAY, META, marginal=by == "margin", permutations=9999)
+    assert_allclose(ours[["df", "sum_of_squares", "r2", "f"]], expected.iloc[:, :4], rtol=1e-9)
+    assert_allclose(ours["p"], expected["Pr(>F)"], atol=MONTE_CARLO)
+
+
+def test_restricted_permutations_agree_with_vegan(run_r):
+    subject = np.arange(N) // 3
+    meta = META.assign(subject=subject, between=subject % 2, within=np.arange(N) % 3 == 0)
+    expected = run_r(
+        """set.seed(1); m$subject <- factor(m$subject); d <- vegdist(x)
+           test <- function(formula, ...) adonis2(formula, m, permutations = how(nperm = 9999, ...))
+           list(p = c(test(d ~ site + group, blocks = factor(m$site))[2, 5],
+                      test(d ~ between, within = Within("none"),
+                           plots = Plots(m$subject, type = "free"))[1, 5],
+                      test(d ~ within, blocks = m$subject)[1, 5]))""",
+        packages=["vegan"],
+        x=SHARES,
+        m=meta,
+    )
+    ours = [
+        permanova(BRAY, meta[["site", "group"]], cohort=meta["site"], permutations=9999),
+        permanova(BRAY, meta[["between"]], subject=subject, permutations=9999),
+        permanova(BRAY, meta[["within"]], subject=subject, permutations=9999),
+    ]
+    assert_allclose([table["p"].iloc[-1] for table in ours], expected["p"], atol=MONTE_CARLO)
+
+
+def test_dispersion_agrees_with_betadisper(run_r):
+    expected = run_r(
+        """set.seed(1); b <- betadisper(vegdist(x), m$site, "centroid", bias.adjust = TRUE)
+           test <- permutest(b, permutations = 9999)$tab
+           list(spread = b$distances, f = test[1, 4], p = test[1, 6])""",
+        packages=["vegan"],
+        x=SHARES,
+        m=META,
+    )
+    site, people = META["site"].to_numpy(), np.arange(N)
+    spread = centroid_distances(BRAY, site, people)
+    test = dispersion_test(spread, site, np.zeros(N), people, permutations=9999)
+    assert_allclose(spread, expected["spread"], rtol=1e-7)
+    assert test["f"] == pytest.approx(expected["f"].iloc[0], rel=1e-6)
+    assert test["p"] == pytest.approx(expected["p"].iloc[0], abs=MONTE_CARLO)
+
+
+@pytest.mark.parametrize("family", ["binomial", "gaussian"])
+def test_mirkat_agrees_with_its_definition_in_r(run_r, family):
+    y = (META["group"] == "x") * 1.0 if family == "binomial" else META["age"].rank() % 7
+    expected = run_r(
+        f"""set.seed(1); null <- glm(y ~ age, {family}, m); r <- residuals(null, "response")
+            centre <- diag(nrow(m)) - 1 / nrow(m); k <- -centre %*% as.matrix(d)^2 %*% centre / 2
+            q <- function(r) drop(r %*% k %*% r) / (2 * summary(null)$dispersion)
+            list(q = q(r), p = mean(replicate(9999, q(sample(r))) >= q(r)))""",
+        d=BRAY,
+        m=META.assign(y=y),
+    ).iloc[0]
+    ours = mirkat(BRAY, y.to_numpy(), build_design(META[["age"]]).matrix, permutations=9999)
+    assert ours.statistic == pytest.approx(expected["q"], rel=1e-6)
+    assert ours.p == pytest.approx(expected["p"], abs=MONTE_CARLO)
+
+
+def test_distance_correlation_agrees_with_energy(run_r):
+    first, second = distance_matrix(COUNTS[:, :25]), distance_matrix(COUNTS[:, 25:])
+    expected = run_r(
+        """set.seed(1); test <- dcor.test(as.dist(a), as.dist(b), R = 9999)
+           list(dcor = test$statistic, p = test$p.value)""",
+        packages=["energy"],
+        a=first,
+        b=second,
+    ).iloc[0]
+    ours = distance_correlation(first, second, permutations=9999)
+    assert ours.statistic == pytest.approx(expected["dcor"], rel=1e-6)
+    assert ours.p == pytest.approx(expected["p"], abs=MONTE_CARLO)
+
+
+def test_coinertia_agrees_with_ade4(run_r):
+    x, y = np.sqrt(COUNTS[:, :25]), np.sqrt(COUNTS[:, 25:])
+    expected = run_r(
+        """set.seed(1); pca <- function(table) dudi.pca(table, scale = FALSE, scannf = FALSE)
+           both <- coinertia(pca(x), pca(y), scannf = FALSE, nf = 2)
+           list(x = both$lX[[1]], y = both$lY[[1]], eigenvalue = both$eig[1:10], rv = both$RV,
+                p = randtest(both, 9999)$pvalue)""",
+        packages=["ade4"],
+        x=x,
+        y=y,
+    )
+    axes, test = coinertia(x, y), rv_test(x, y, permutations=9999)
+    scores = np.c_[axes.scores[0][:, 0], axes.scores[1][:, 0]]
+    sign = np.sign(scores[0, 0] * expected["x"].iloc[0])
+    assert_allclose(sign * scores, expected[["x", "y"]], atol=1e-8)
+    assert_allclose(axes.eigenvalues[:10], expected["eigenvalue"][:10], rtol=1e-8)
+    assert test.statistic == pytest.approx(expected["rv"].iloc[0], rel=1e-6)
+    assert test.p == pytest.approx(expected["p"].iloc[0], abs=MONTE_CARLO)
+
+
+def test_pooled_spearman_agrees_with_metafor(run_r):
+    cohort = np.arange(N) % 3
+    values = COUNTS[:, np.argsort(-(COUNTS > 0).sum(axis=0))[:7]]
+    expected = run_r(
+        """do.call(rbind, lapply(2:7, function(j) {
+             r <- sapply(0:2, function(k) cor(x[m$k == k, c(1, j)], method = "spearman")[1, 2])
+             fit <- rma(measure = "ZCOR", ri = r, ni = rep(20, 3), control = list(threshold = 1e-9))
+             with(fit, c(tanh(c(b, ci.lb, ci.ub)), pval)) }))""",
+        packages=["metafor"],
+        x=values,
+        m={"k": cohort},
+    ).to_numpy()
+    parts = [spearman(values[cohort == k, :1], values[cohort == k, 1:]) for k in range(3)]
+    ours = pool_correlations(parts)
+    assert_allclose(ours[["effect", "ci_low", "ci_high"]], expected[:, :3], atol=1e-6)
+    assert (ours["p"] >= expected[:, 3] - 1e-6).all()
+    assert_allclose(ours["p"], expected[:, 3], atol=0.05)
+
+
+def test_the_command_agrees_with_r_on_real_cohorts(run_r, shared):
+    counts = pd.read_csv(shared("data/crc-motus/abundance.tsv.gz"), sep="\t", index_col=0)
+    meta = pd.read_csv(shared("data/crc-motus/metadata.tsv"), sep="\t", index_col=0)
+    result = crossbiome.diversity(
+        counts, meta, outcome="diagnosis", cohort="study", subject="none", permutations=9
+    )
+    kept = result.alpha["sample_id"]
+    expected = run_r(
+        """h <- diversity(x); by <- list(m$study, m$diagnosis)
+           mu <- tapply(h, by, mean); s <- tapply(h, by, sd); n <- tapply(h, by, length)
+           fit <- rma(measure = "SMD", m1i = mu[, "CRC"], sd1i = s[, "CRC"], n1i = n[, "CRC"],
+                      m2i = mu[, "control"], sd2i = s[, "control"], n2i = n[, "control"])
+           r2 <- adonis2(x / rowSums(x) ~ study + diagnosis, m, permutations = 2, by = "terms")$R2
+           list(value = c(fit$b, fit$se, fit$pval, r2[1:2]))""",
+        packages=["vegan", "metafor"],
+        x=counts.loc[kept],
+        m=meta.loc[kept],
+    )
+    pooled = result.alpha_effects.query("feature == 'shannon' & method == 'smd'").iloc[-1]
+    ours = [*pooled[["effect", "se", "p"]], *result.permanova["r2"][:2]]
+    assert_allclose(ours, expected["value"], rtol=1e-3)
