@@ -101,9 +101,9 @@ class Expectation:
             lacking += f". They carry {shares[absent].sum():.1%} of its importance"
         if coverage < _LEAST_COVERAGE[abundances]:
             raise InputError(
-                f"{lacking}. With so little shared, a score would mean nothing. The table's features are named like "
-                f"{listing(dataset.features[:2])}. Profile it as the training table was, or match "
-                "the names with --level, --taxonomy or --synonyms."
+                f"{lacking}. With so little shared, a score would mean nothing. The table's "
+                f"features are named like {listing(dataset.features[:2])}. Profile it as the "
+                "training table was, or match the names with --level, --taxonomy or --synonyms."
             )
         filled = "zero" if abundances else "their training medians"
         return [Note(f"{lacking}. They were taken as {filled}.", coverage < _SOUND_COVERAGE)]

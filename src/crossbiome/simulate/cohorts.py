@@ -59,10 +59,8 @@ def simulate_cohorts(
             diagnosis = "case" if people is is_case else "control"
             sheets.append(pd.DataFrame({"study": f"Cohort {number}", "diagnosis": diagnosis}, ids))
     metadata = pd.concat(sheets).rename_axis("sample_id")
-    names = pd.Index(
-        f"g__Genus{f // _SPECIES_PER_GENUS + 1}|s__Genus{f // _SPECIES_PER_GENUS + 1}_species{f + 1}"
-        for f in range(features)
-    )
+    genera = [f"Genus{f // _SPECIES_PER_GENUS + 1}" for f in range(features)]
+    names = pd.Index(f"g__{genus}|s__{genus}_species{f + 1}" for f, genus in enumerate(genera))
     table = pd.DataFrame(np.concatenate(counts), metadata.index, names)
     truth = pd.DataFrame({"feature": names[disease], "fold_change": change[disease]})
     return Cohorts(table.sort_index(), metadata.sort_index(), truth)
