@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,17 @@ from crossbiome.analysis.checks import class_counts, study_warnings
 from crossbiome.analysis.duplicates import find_pairs, link_pairs
 from crossbiome.analysis.inspection_text import inspection_text
 from crossbiome.data.columns import column, labels, numbers
-from crossbiome.data.dataset import Dataset, Note
+from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import counted, listing
 from crossbiome.data.outcome import Outcome
 from crossbiome.data.study import Study, define_study
 
 _COHORT_COLUMN = re.compile(r"(study|cohort|dataset)([\W_]?(name|id))?", re.IGNORECASE)
 _VALUES_SHOWN = 6
+_NO_TABLE = {
+    "metadata": "This is a sample sheet. Give it after its feature table to check both.",
+    "taxonomy": "This is a taxonomy file. Give it as --taxonomy, with its feature table.",
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,32 +72,39 @@ class Inspection:
 
 def inspect_dataset(dataset: Dataset, **design: Any) -> Inspection:
     """``design`` holds the keywords of `define_study`."""
-    totals = dataset.values.sum(axis=1)
-    empty = dataset.samples[(totals == 0) & dataset.units.is_abundance]
-    notes = []
-    if len(empty):
-        text = f"Nothing was classified in {counted(len(empty), 'sample')}: {listing(empty, 6)}."
-        notes.append(Note(f"{text} Every analysis leaves such samples out.", warning=True))
-    facts: dict[str, Any] = {"samples_used": 0, "left_out": dataset.left_out}
-    if len(empty) == len(dataset.samples):
-        notes += dataset.notes
-    else:
-        study = _define(dataset, design)
-        pairs = find_pairs(study)
-        notes += [*link_pairs(study, pairs).dataset.notes, *study_warnings(study)]
-        facts = _study_facts(study, pairs)
-    return Inspection(
-        dataset.provenance.get("format", "table"), len(dataset.samples), len(dataset.features),
-        str(dataset.units), provenance=dataset.provenance, values=_value_facts(dataset, totals),
+    kind = dataset.provenance.get("format", "table")
+    basics = Inspection(
+        kind, len(dataset.samples), len(dataset.features), provenance=dataset.provenance,
         first_samples=list(map(str, dataset.samples[:3])),
         first_features=list(map(str, dataset.features[:3])),
-        columns=describe_columns(dataset.metadata),
+        columns=_describe_columns(dataset.metadata),
+    )  # fmt: skip
+    if kind in _NO_TABLE:
+        return replace(basics, notes=[_NO_TABLE[kind]])
+
+    totals = dataset.values.sum(axis=1)
+    empty = dataset.samples[(totals == 0) & dataset.units.is_abundance]
+    if len(empty):
+        dataset = dataset.noting(
+            f"Nothing was classified in {counted(len(empty), 'empty sample')}: "
+            f"{listing(empty, 6)}. Every analysis leaves such samples out.",
+            warning=True,
+        )
+    notes = list(dataset.notes)
+    facts: dict[str, Any] = {"samples_used": 0, "left_out": dataset.left_out}
+    if len(empty) < len(dataset.samples):
+        study = _define(dataset, design)
+        pairs = find_pairs(study)
+        notes = [*link_pairs(study, pairs).dataset.notes, *study_warnings(study)]
+        facts = _study_facts(study, pairs)
+    return replace(
+        basics, units=str(dataset.units), values=_value_facts(dataset, totals),
         warnings=[note.text for note in notes if note.warning],
         notes=[note.text for note in notes if not note.warning], **facts,
     )  # fmt: skip
 
 
-def describe_columns(metadata: pd.DataFrame) -> list[dict[str, Any]]:
+def _describe_columns(metadata: pd.DataFrame) -> list[dict[str, Any]]:
     """Each column's missing values, and its range or commonest labels."""
     described = []
     for name in metadata.columns:
@@ -130,6 +141,8 @@ def _define(dataset: Dataset, design: dict[str, Any]) -> Study:
 
 def _value_facts(dataset: Dataset, totals: np.ndarray) -> dict[str, Any]:
     values = dataset.values
+    if dataset.features.empty:
+        return {}
     stored = values if isinstance(values, np.ndarray) else values.data
     facts: dict[str, Any] = {
         "smallest": float(values.min()),

@@ -28,7 +28,8 @@ def inspection_text(facts: dict[str, Any]) -> str:
 def _overview(facts: dict[str, Any]) -> list[str]:
     values = facts["values"]
     rows = [
-        (name.capitalize(), facts.get(name)) for name in ("format", "layout", "database", "level")
+        (name.capitalize(), facts.get(name))
+        for name in ("format", "orientation", "database", "level")
     ]
     for name in ("samples", "features"):
         if facts[name]:

@@ -3,8 +3,9 @@
 from typing import Unpack
 
 from crossbiome.analysis.inspection import Inspection, inspect_dataset
+from crossbiome.commands.loading import columns_used, design_of
 from crossbiome.data.errors import check_options
-from crossbiome.io.load import Source, load_dataset
+from crossbiome.io.load import Source, load_any
 from crossbiome.options import ReadOptions, StudyOptions, pick
 
 
@@ -28,6 +29,5 @@ def inspect(
         Print it, or read ``format``, ``samples``, ``features``, ``units`` and ``warnings``.
     """
     check_options(options, StudyOptions)
-    reading = pick(options, ReadOptions)
-    design = {name: value for name, value in options.items() if name not in reading}
-    return inspect_dataset(load_dataset(table, metadata, **reading), **design)
+    dataset = load_any(table, metadata, uses=columns_used(options), **pick(options, ReadOptions))
+    return inspect_dataset(dataset, **design_of(dataset, options))

@@ -41,8 +41,8 @@ def heat_map(
     if limits is None:
         reach = float(np.abs(cells.filled(0)).max()) or 1.0
         limits = (-reach, reach)
-    step = float(np.clip(_WIDEST / len(columns), 0.2, 0.52))
-    width, height = step * len(columns), max(0.26 * len(rows), min(1.4, 0.5 * len(rows)))
+    step = float(np.clip(_WIDEST / len(columns), 0.2, 0.6))
+    width, height = step * len(columns), len(rows) * float(np.clip(3.4 / len(rows), 0.26, 0.45))
     slant = text_width(columns) * 0.71
     left = max(text_width(rows) + 0.2, slant) + (0.25 if rows_title else 0)
     bottom = slant + 0.3 + (0.25 if columns_title else 0)

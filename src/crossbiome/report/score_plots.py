@@ -17,7 +17,10 @@ _MOST_BINS, _SAMPLES_A_BIN = 10, 15
 
 
 def curves_plot(
-    name: str, predictions: pd.DataFrame, styles: Mapping[str, dict[str, Any]]
+    name: str,
+    predictions: pd.DataFrame,
+    styles: Mapping[str, dict[str, Any]],
+    areas: Mapping[str, float],
 ) -> Plot | None:
     """One ROC and one precision-recall curve for each test cohort that has both classes."""
     figure, roc, precision_recall = _two_squares()
@@ -25,7 +28,8 @@ def curves_plot(
     for cohort, rows in predictions.groupby("test"):
         if rows["label"].nunique() < 2:
             continue
-        legend[cohort] = line = {key: styles[cohort][key] for key in ("color", "linestyle")}
+        line = {key: styles[cohort][key] for key in ("color", "linestyle")}
+        legend[f"{cohort} (AUC {areas[cohort]:.2f})" if cohort in areas else cohort] = line
         false_rate, true_rate, _ = roc_curve(rows["label"], rows["score"])
         precision, recall, _ = precision_recall_curve(
             rows["label"], rows["score"], drop_intermediate=True
@@ -45,8 +49,7 @@ def curves_plot(
         title="Precision and recall", xlabel="Recall (sensitivity)", ylabel="Precision",
         xlim=(-0.02, 1.02), ylim=(-0.02, 1.02),
     )  # fmt: skip
-    if len(styles) > 1:
-        add_legend(figure, legend)
+    add_legend(figure, legend)
     caption = (
         "Held-out samples. Guessing follows the diagonal on the left; on the right it gives the "
         "cohort's share of cases, where each curve ends."

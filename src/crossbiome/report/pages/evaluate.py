@@ -1,6 +1,10 @@
 """The page of ``evaluate``: how well a model predicts, where, and from what."""
 
+from typing import Any
+
 import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MultipleLocator
 
 from crossbiome.io.result import Result
 from crossbiome.report.blocks import Block, Details, Page, Plot, Section, Table
@@ -32,6 +36,7 @@ _SCHEMES = {
         "Each cohort was cross-validated by itself. This does not show that a model transfers.",
     ),
 }
+_MOST_DRAWN = 4  # pipelines; all are in the comparison and its tables
 _METRICS = {
     "auc": "AUC",
     "auprc": "AUPRC",
@@ -41,10 +46,11 @@ _METRICS = {
 
 
 def page(result: Result) -> Page:
-    """The first pipeline is shown open; each further one is folded beneath it."""
+    """The first pipeline is shown open; the next few are folded beneath it."""
     outcome, primary = result.record["data"]["outcome"], result.record["primary_scheme"]
     case, control = " or ".join(outcome["case"]), " or ".join(outcome["control"])
-    first, *others = result.metrics["pipeline"].unique()
+    means = result.metrics.query("test == 'mean' and metric == 'auc'").dropna(subset="value")
+    first, *others = means.loc[means["scheme"] == primary, "pipeline"].unique()[:_MOST_DRAWN]
     sections = _pipeline_blocks(result, first, "", case, control)
     for pipeline in others:
         for title, blocks in _pipeline_blocks(
@@ -81,7 +87,8 @@ def _pipeline_blocks(
     if primary == "cross":
         scored = scored[scored["train"] != scored["test"]]
     styles = cohort_styles(sorted(set(scored["test"])))
-    curves = curves_plot(f"curves{suffix}", scored, styles)
+    areas = _shown(main[main["metric"] == "auc"]).set_index("test")["value"].dropna()
+    curves = curves_plot(f"curves{suffix}", scored, styles, areas.to_dict())
     used = importance[importance["importance"] > 0]
     return {
         "Performance": [_auc_plot(f"auc{suffix}", main, styles), *_metric_blocks(main)],
@@ -111,19 +118,22 @@ def _auc_plot(name: str, metrics: pd.DataFrame, styles: dict[str, dict[str, str]
         "Mean" if row.test == "mean" else f"{label(row.test)} (n = {row.n:,.0f})"
         for row in rows.itertuples()
     ]
-    figure = forest_plot(
-        names, rows["value"], rows["ci_low"], rows["ci_high"], axis="AUC", pooled=is_mean,
-        reference=0.5, limits=_auc_limits(rows), width=4.4,
-        colours=[styles.get(test, {"color": "black"})["color"] for test in rows["test"]],
-    )  # fmt: skip
+    colours = [styles.get(test, {"color": "black"})["color"] for test in rows["test"]]
+    figure = _auc_forest(names, rows, axis="AUC", pooled=is_mean, colours=colours)
     caption = "Area under the ROC curve, with its 95% interval: 0.5 is guessing and 1 is perfect."
-    if is_mean.any():
+    if is_mean.any() and metrics["test"].nunique() > 2:
         caption += " The interval of the mean takes in the variation between cohorts."
     return Plot(name, figure, rows, caption)
 
 
-def _auc_limits(rows: pd.DataFrame) -> tuple[float, float]:
-    return min(0.47, rows[["value", "ci_low"]].min(axis=None) - 0.02), 1.01
+def _auc_forest(names: list[str], rows: pd.DataFrame, **options: Any) -> Figure:
+    lowest = min(0.47, rows[["value", "ci_low"]].min(axis=None) - 0.02)
+    figure = forest_plot(
+        names, rows["value"], rows["ci_low"], rows["ci_high"], reference=0.5,
+        limits=(lowest, 1.01), width=4.8, **options,
+    )  # fmt: skip
+    figure.axes[0].xaxis.set_major_locator(MultipleLocator(0.1))
+    return figure
 
 
 def _metric_blocks(metrics: pd.DataFrame) -> list[Block]:
@@ -163,15 +173,13 @@ def _comparison(metrics: pd.DataFrame) -> list[Block]:
         names = [
             f"{name}: {label(p, 22)}" for name, p in zip(names, means["pipeline"], strict=True)
         ]
-    figure = forest_plot(
-        names, means["value"], means["ci_low"], means["ci_high"], axis="Mean AUC", reference=0.5,
-        limits=_auc_limits(means), width=4.4,
-    )  # fmt: skip
+    figure = _auc_forest(names, means, axis="Mean AUC")
     caption = (
         "Mean AUC over cohorts, with its 95% interval. Schemes that train on the cohort they test "
-        "say less about a new cohort, and the best of several models is a little flattered by "
-        "having been picked."
+        "say less about a new cohort."
     )
+    if means["pipeline"].nunique() > 1:
+        caption += " The best of several models is flattered by being picked; search corrects that."
     keys = {"pipeline": "Model", "train": "Trained on", "test": "Tested on"}
     tables = [
         Details(
@@ -208,7 +216,8 @@ def _leakage(result: Result) -> list[Block]:
     if "leakage" not in result.tables:
         return []
     titles = {"pipeline": "Model", "test": "Cohort", "honest_auc": "Honest AUC"}
-    titles |= {"leaked_auc": "Leaked AUC", "scheme": "Scheme", "inflation": "Inflation"}
+    titles |= {"train": "Trained on", "leaked_auc": "Leaked AUC"}
+    titles |= {"scheme": "Scheme", "inflation": "Inflation"}
     return [
         "The pipeline was run again with its preprocessing fitted on all samples before the "
         "split, which is a common mistake. The leaked AUC shows what that mistake would have "
