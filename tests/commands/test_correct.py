@@ -77,6 +77,13 @@ def test_counts_percent_and_fractions_give_the_same_table(method):
         )
 
 
+def test_without_a_transform_abundances_are_corrected_as_in_sva():
+    done = correct(transform="none")
+    expected = ComBat(clip=False).fit_transform(COUNTS, cohort=SHEET["study"])
+    np.testing.assert_allclose(done.table.loc[IDS], expected)
+    assert "negative" in done.scale
+
+
 def test_mmuphin_returns_counts():
     table = correct(method="mmuphin").table.loc[IDS]
     assert (table.dtypes == np.int64).all()
@@ -112,7 +119,7 @@ def test_risks_are_announced(run, options, message):
         ("--cohort study --reference d", "'a', 'b', 'c'"),
         ("--cohort study --method mmuphin --reference a", "no --reference"),
         ("--cohort study --method mmuphin --units unbounded", "corrects abundances"),
-        ("--cohort study --scale clr --units unbounded", "needs abundances"),
+        ("--cohort study --transform clr --units unbounded", "needs abundances"),
         ("--cohort study --covariates country", "cannot be separated"),
         ("--cohort study --outcome country --case JPN", "would erase it"),
     ],

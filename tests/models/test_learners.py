@@ -138,7 +138,7 @@ def test_lasso_chooses_a_penalty_that_fits_signal_and_not_noise():
     wide, labels = samples(200, 2, features=300)
     model = LassoClassifier().fit(wide, labels)
     assert set(np.argsort(model.feature_importances_)[-3:]) == {0, 1, 2}
-    assert np.count_nonzero(LassoClassifier().fit(wide[:, 3:], labels).coef_) < 15
+    assert scores(LassoClassifier().fit(wide[:, 3:], labels), wide[:, 3:]).std() < 0.05
     refit = LassoClassifier(model.C_).fit(wide, labels)
     np.testing.assert_allclose(refit.coef_, model.coef_, atol=0.05)
 

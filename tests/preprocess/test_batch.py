@@ -133,3 +133,11 @@ def test_unusable_designs_are_refused(method):
         method().fit(X, cohort=COHORT, covariates=np.arange(240) % 2).transform(X, cohort=COHORT)
     with pytest.warns(UserWarning, match="no cohort"):
         method().fit(X)
+
+
+def test_damaged_effects_are_noticed():
+    step = ComBat().fit(X, cohort=COHORT)
+    step.check_state()
+    step.shift_ = step.shift_[:2]
+    with pytest.raises(ValueError, match="do not fit"):
+        step.check_state()

@@ -14,7 +14,7 @@ from crossbiome.preprocess.normalisers import centred_log_ratios
 from crossbiome.stats.batch.mmuphin import choose_pseudocount
 from crossbiome.stats.design import build_design
 
-SCALES = ("clr", "original")
+TRANSFORMS = ("clr", "none")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,16 +29,16 @@ class CorrectedValues:
 
 
 def correct_study(
-    study: Study, method: str, *, scale: str | None, reference: str | None
+    study: Study, method: str, *, transform: str | None, reference: str | None
 ) -> CorrectedValues:
     """Remove the cohorts' effects, and keep those of ``study.covariates``."""
     _require_batches(study)
     settings: dict[str, object] = {}
     if method == "mmuphin":
-        _check_mmuphin(study.dataset, scale, reference)
+        _check_mmuphin(study.dataset, transform, reference)
         before, described = dense(study.dataset.values), f"{study.dataset.units}, as in the input"
     else:
-        before, described = _on_scale(study.dataset, scale)
+        before, described = _transformed(study.dataset, transform)
         settings["clip"] = False
         if reference is not None:
             settings["reference"] = choose(str(reference), study.cohorts, "--reference cohort")
@@ -61,24 +61,26 @@ def _require_batches(study: Study) -> None:
         )
 
 
-def _check_mmuphin(dataset: Dataset, scale: str | None, reference: str | None) -> None:
+def _check_mmuphin(dataset: Dataset, transform: str | None, reference: str | None) -> None:
     if not dataset.units.is_abundance:
         raise InputError(
             "mmuphin corrects abundances, and the table holds unbounded values. "
             "Use --method combat or limma."
         )
-    if reference is not None or scale == "clr":
-        option = "--scale clr" if reference is None else "--reference"
+    if reference is not None or transform == "clr":
+        option = "--transform clr" if reference is None else "--reference"
         raise InputError(f"mmuphin has no {option}. Leave it out, or use --method combat or limma.")
 
 
-def _on_scale(dataset: Dataset, scale: str | None) -> tuple[np.ndarray, str]:
+def _transformed(dataset: Dataset, transform: str | None) -> tuple[np.ndarray, str]:
     """The values for a method that assumes additive effects, and their description."""
     if not dataset.units.is_abundance:
-        if scale == "clr":
-            raise InputError("--scale clr needs abundances, and the table holds unbounded values.")
+        if transform == "clr":
+            raise InputError(
+                "--transform clr needs abundances, and the table holds unbounded values."
+            )
         return dense(dataset.values), "that of the input"
-    if scale == "original":
+    if transform == "none":
         described = f"{dataset.units}, but values can be negative and totals are not kept"
         return dense(dataset.values), described
     fractions = dense(dataset.relative())

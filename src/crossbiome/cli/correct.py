@@ -16,7 +16,7 @@ def run(
     method: str = "combat",
     covariates: list[str] | None = None,
     reference: str | None = None,
-    scale: str | None = None,
+    transform: str | None = None,
     out: Path = Path("corrected.tsv"),
     **options: Unpack[AnalysisOptions],
 ) -> None:
@@ -37,17 +37,16 @@ def run(
         Metadata columns whose effects are to be kept, comma-separated.
     reference
         A cohort that stays as it is, and that the others are brought to. Not for mmuphin.
-    scale
-        What combat and limma work on and write: clr (centred log-ratios, the default for
-        abundances) or original. mmuphin always writes the units of the input.
+    transform
+        For combat and limma: clr (centred log-ratios, the default for abundances) or none.
     out
         The samples x features table to write, as .tsv or .csv.
     """
     from crossbiome.commands.correct import correct
 
     done = correct(
-        table, metadata, method=method, covariates=covariates, reference=reference, scale=scale,
-        out=out, **options,
+        table, metadata, method=method, covariates=covariates, reference=reference,
+        transform=transform, out=out, **options,
     )  # fmt: skip
     for reason, count in Counter(done.left_out.values()).most_common():
         print(f"Left out: {count:,} ({reason})")

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 import pandas as pd
 
 from crossbiome.analysis.batch_checks import check_confounding, variance_explained
-from crossbiome.analysis.correction import SCALES, correct_study
+from crossbiome.analysis.correction import TRANSFORMS, correct_study
 from crossbiome.commands.loading import announce, load_study
 from crossbiome.data.columns import fold
 from crossbiome.data.dataset import Note
@@ -54,7 +54,7 @@ def correct(
     method: str = "combat",
     covariates: list[str] | str | None = None,
     reference: str | None = None,
-    scale: str | None = None,
+    transform: str | None = None,
     out: Path | str | None = None,
     **options: Unpack[AnalysisOptions],
 ) -> Correction:
@@ -73,9 +73,9 @@ def correct(
         Metadata columns whose effects are to be kept.
     reference
         A cohort that stays as it is, and that the others are brought to. Not for ``mmuphin``.
-    scale
+    transform
         What ``combat`` and ``limma`` work on and return: ``clr`` (centred log-ratios, the default
-        for abundances) or ``original``.
+        for abundances) or ``none``.
     out
         A ``.tsv`` or ``.csv`` file to write.
     **options
@@ -84,7 +84,7 @@ def correct(
     """
     check_options(options, AnalysisOptions)
     method = choose(method, STAGES["correct"], "--method")
-    scale = None if scale is None else choose(scale, SCALES, "--scale")
+    transform = None if transform is None else choose(transform, TRANSFORMS, "--transform")
     force = options.get("force", False)
     if out is not None:
         check_file_target(Path(out), force=force)
@@ -100,7 +100,7 @@ def correct(
     if fold(options.get("subject") or "none") != "none":
         notes.append(Note("No method models --subject: every sample counts once.", warning=True))
     with limit_threads(options.get("threads")):
-        values = correct_study(study, method, scale=scale, reference=reference)
+        values = correct_study(study, method, transform=transform, reference=reference)
         variance = variance_explained(values, cohort, outcome)
     notes += values.notes
     announce(notes)

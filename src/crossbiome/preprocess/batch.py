@@ -121,6 +121,13 @@ class BatchCorrector(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             adapted.scale_ = np.vstack([adapted.scale_, scale])
         return adapted
 
+    def check_state(self) -> None:
+        """Refuse stored effects that would fail only once a known cohort is met."""
+        shape = (len(self.cohorts_), self.n_features_in_)
+        fits = self.shift_.shape == self.scale_.shape == shape and self.centre_.shape == shape[1:]
+        if not (fits and np.isfinite(self.shift_ + self.centre_).all() and (self.scale_ > 0).all()):
+            raise ValueError("its batch effects do not fit its cohorts and features")
+
     def _remove(
         self, values: np.ndarray, design: np.ndarray, shift: np.ndarray, scale: np.ndarray
     ) -> np.ndarray:
