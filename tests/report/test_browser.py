@@ -51,5 +51,5 @@ def test_the_page_is_whole_offline_and_inert(browser, report, width):
 
     assert page.locator("script, u, s, i").count() == 0
     text = page.inner_text("body")
-    for written in (MARKUP, "<u>ill</u>", "<i>0</i>", "<s>unsure</s>", "Not estimated for Study 3"):
+    for written in (MARKUP, "<u>ill</u>", "<i>0</i>", "<s>unsure</s>", "not estimated"):
         assert written in text

@@ -159,10 +159,10 @@ def _value_facts(dataset: Dataset, totals: np.ndarray) -> dict[str, Any]:
 
 def _study_facts(study: Study, pairs: pd.DataFrame) -> dict[str, Any]:
     dataset, classes = study.dataset, class_counts(study)
-    cohorts = []
+    cohorts, nonzero = [], dataset.values != 0
     for name in study.cohorts:
         rows = np.flatnonzero(study.cohort == name)
-        present = (dataset.values[rows] != 0).sum(axis=0)
+        present = nonzero[rows].sum(axis=0)
         cohort = {"cohort": name, "samples": len(rows), "subjects": len(set(study.subject[rows]))}
         cohort["features"] = int(np.count_nonzero(present))
         cohorts.append(

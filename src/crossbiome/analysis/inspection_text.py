@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from crossbiome.data.errors import listing
+from crossbiome.data.taxonomy import short_name
 
 _MOST_ROWS = 40
 _MOST_PAIRS = 10
@@ -50,7 +51,8 @@ def _overview(facts: dict[str, Any]) -> list[str]:
 
 
 def _examples(facts: dict[str, Any], name: str) -> str:
-    shown = [text if len(text) <= 32 else f"…{text[-31:]}" for text in facts[f"first_{name}"]]
+    texts = map(short_name if name == "features" else str, facts[f"first_{name}"])
+    shown = [text if len(text) <= 32 else f"{text[:31]}…" for text in texts]
     return listing(shown) + (", …" if facts[name] > len(shown) else "")
 
 
@@ -70,7 +72,8 @@ def _columns(columns: list[dict[str, Any]]) -> list[str]:
 
 def _cohorts(facts: dict[str, Any]) -> list[str]:
     cohorts = facts["cohorts"]
-    if not cohorts or (len(cohorts) == 1 and not facts["outcome"]):
+    repeats = any(row["subjects"] < row["samples"] for row in cohorts)
+    if not (len(cohorts) > 1 or facts["outcome"] or repeats):
         return []
     keys = ("cohort", "samples", "subjects", "features")
     rows = [(*(row[key] for key in keys), *row.get("classes", {}).values()) for row in cohorts]

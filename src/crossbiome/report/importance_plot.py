@@ -27,7 +27,8 @@ def importance_plot(name: str, importance: pd.DataFrame, case: str, control: str
     top = importance.nlargest(_SHOWN, "importance")
     names, rows = [taxon_label(feature) for feature in top["feature"]], np.arange(len(top))
     left, height = text_width(names) + 0.2, ROW * len(top)
-    figure, bars = canvas(3.4, height, left=left, right=2.4, top=0.3)
+    folded = top["sd"].notna().any()  # an external test has one model, and so no stability
+    figure, bars = canvas(3.4, height, left=left, right=2.4 if folded else 0.6, top=0.3)
     share, spread = 100 * top["importance"], 100 * top["sd"].fillna(0)
     colours = top["direction"].map({"case": CASE, "control": CONTROL}).fillna(MUTED)
     bars.barh(rows, share, height=0.7, color=colours.tolist())
@@ -36,21 +37,20 @@ def importance_plot(name: str, importance: pd.DataFrame, case: str, control: str
     bars.locator_params(axis="x", nbins=5)
     row_labels(bars, names)
 
-    steady = panel(figure, left + 3.8, 0.5, 1.7, height)
-    steady.hlines(rows, 0, 100 * top["top_frequency"], color=MUTED, alpha=0.5, linewidth=9)
-    steady.set(
-        title="Stability", xlabel=f"% of folds in the top {_SHOWN}", xlim=(0, 100),
-        xticks=[0, 50, 100], yticks=[], ylim=bars.get_ylim(),
-    )  # fmt: skip
+    caption = "Importance shows what the model uses; it is no test of association."
+    if folded:
+        caption += " Bars are means over the training folds; lines are one standard deviation."
+        steady = panel(figure, left + 3.8, 0.5, 1.7, height)
+        steady.hlines(rows, 0, 100 * top["top_frequency"], color=MUTED, alpha=0.5, linewidth=9)
+        steady.set(
+            title="Stability", xlabel=f"% of folds in the top {_SHOWN}", xlim=(0, 100),
+            xticks=[0, 50, 100], yticks=[], ylim=bars.get_ylim(),
+        )  # fmt: skip
     add_legend(
         figure,
         {
             f"Higher in cases ({label(case, 24)})": {"color": CASE, "linewidth": 7},
             f"Higher in controls ({label(control, 24)})": {"color": CONTROL, "linewidth": 7},
         },
-    )
-    caption = (
-        "Mean importance over the training folds, with one standard deviation either side. "
-        "Importance shows what the model uses; it is no test of association."
     )
     return Plot(name, figure, top, caption)

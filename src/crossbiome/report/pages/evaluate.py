@@ -142,9 +142,6 @@ def _metric_blocks(metrics: pd.DataFrame) -> list[Block]:
         "guessing gives the share of cases. A lower Brier score is better."
     )
     blocks: list[Block] = [Table(_wide(_shown(metrics), {"test": "Cohort"}), caption)]
-    undefined = metrics[(metrics["status"] != "ok") & (metrics["test"] != "mean")]
-    for reason, rows in undefined.groupby("status"):
-        blocks.append(f"Not estimated for {', '.join(rows['test'].unique())}: {reason}.")
     for sees in sorted(set(metrics["sees"]) - {"nothing"}):
         blocks.append(f"This pipeline saw the {sees} of samples in the held-out cohort.")
     return blocks
@@ -168,22 +165,23 @@ def _comparison(metrics: pd.DataFrame) -> list[Block]:
     means = means.sort_values(
         "scheme", key=lambda names: names.map(list(_SCHEMES).index), kind="stable"
     )
-    names = [_SCHEMES[scheme][0] for scheme in means["scheme"]]
-    if means["pipeline"].nunique() > 1:
-        names = [
-            f"{name}: {label(p, 22)}" for name, p in zip(names, means["pipeline"], strict=True)
-        ]
+    several_models = means["pipeline"].nunique() > 1
+    if not several_models:
+        names = [_SCHEMES[scheme][0] for scheme in means["scheme"]]
+    elif means["scheme"].nunique() == 1:
+        names = means["pipeline"].tolist()
+    else:
+        names = (means["scheme"] + ": " + means["pipeline"]).tolist()
     figure = _auc_forest(names, means, axis="Mean AUC")
-    caption = (
-        "Mean AUC over cohorts, with its 95% interval. Schemes that train on the cohort they test "
-        "say less about a new cohort."
-    )
-    if means["pipeline"].nunique() > 1:
+    caption = "Mean AUC over cohorts, with its 95% interval."
+    if means["scheme"].isin(["cv", "within"]).any():
+        caption += " Cross-validation trains on the cohorts that it tests, unlike real use."
+    if several_models:
         caption += " The best of several models is flattered by being picked; search corrects that."
     keys = {"pipeline": "Model", "train": "Trained on", "test": "Tested on"}
     tables = [
         Details(
-            f"All metrics: {_SCHEMES[scheme][0].lower()}",
+            f"All metrics: {_SCHEMES[scheme][0].lower()} ({scheme})",
             [_SCHEMES[scheme][1], Table(_wide(rows, keys), "From metrics.tsv.", most=300)],
         )
         for scheme, rows in metrics.groupby("scheme", sort=False)
@@ -218,9 +216,11 @@ def _leakage(result: Result) -> list[Block]:
     titles = {"pipeline": "Model", "test": "Cohort", "honest_auc": "Honest AUC"}
     titles |= {"train": "Trained on", "leaked_auc": "Leaked AUC"}
     titles |= {"scheme": "Scheme", "inflation": "Inflation"}
+    table = result.leakage.rename(columns=titles)
     return [
         "The pipeline was run again with its preprocessing fitted on all samples before the "
         "split, which is a common mistake. The leaked AUC shows what that mistake would have "
         "claimed; it appears nowhere else in this report.",
-        Table(result.leakage.rename(columns=titles)),
+        Table(table[table["Cohort"] == "mean"].drop(columns=["Trained on", "Cohort"])),
+        Details("By cohort", [Table(table[table["Cohort"] != "mean"], "From leakage.tsv.")]),
     ]
