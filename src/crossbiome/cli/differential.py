@@ -34,8 +34,8 @@ def run(
     metadata
         The sample sheet.
     method
-        One or more, comma-separated: wilcoxon (the default), wilcoxon-blocked, ttest, maaslin2,
-        two-part, lefse, ancombc, ancombc2, metagenomeseq, deseq2.
+        One or more, comma-separated: two-part (the default), wilcoxon, wilcoxon-blocked, ttest,
+        maaslin2, lefse, ancombc, ancombc2, metagenomeseq, deseq2.
     covariates
         Metadata columns to adjust for, comma-separated.
     formula
@@ -62,7 +62,7 @@ def run(
     from crossbiome.stats.meta import POOLED
 
     result = differential(
-        table, metadata, method=method or "wilcoxon", covariates=covariates, formula=formula,
+        table, metadata, method=method, covariates=covariates, formula=formula,
         reference=reference, normalise=normalise, transform=transform,
         min_prevalence=min_prevalence, fdr=fdr, estimator=estimator, interval=interval, out=out,
         **options,
@@ -72,5 +72,5 @@ def run(
     top = rows[rows["significant"]].groupby("term", sort=False).head(10)
     if not top.empty:
         top = top.assign(feature=top["feature"].map(short_name))
-        print_table(top[["feature", "term", "effect", "ci_low", "ci_high", "q"]])
+        print_table(top.filter(["feature", "term", "part", "effect", "ci_low", "ci_high", "q"]))
     print_result(result)

@@ -1,14 +1,14 @@
 """Find biomarkers, by cohort and pooled."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Unpack
 
-from crossbiome.analysis import differential_text as text
-from crossbiome.analysis.differential import find_markers, in_id_order
-from crossbiome.analysis.differential_contrasts import define_contrasts
-from crossbiome.analysis.differential_inputs import NORMALISATIONS, Settings
-from crossbiome.analysis.differential_methods import METHODS
+from crossbiome.analysis.differential import text
+from crossbiome.analysis.differential.contrasts import define_contrasts
+from crossbiome.analysis.differential.inputs import NORMALISATIONS, Settings, default_method
+from crossbiome.analysis.differential.markers import find_markers, in_id_order
+from crossbiome.analysis.differential.methods import METHODS
 from crossbiome.commands.loading import load_study
 from crossbiome.commands.saving import build_result, check_out, save
 from crossbiome.data.errors import InputError, check_options, choose, listing
@@ -26,7 +26,7 @@ def differential(
     table: Source = None,
     metadata: Source = None,
     *,
-    method: list[str] | str = "wilcoxon",
+    method: list[str] | str | None = None,
     covariates: list[str] | str | None = None,
     formula: str | None = None,
     reference: list[str] | str | None = None,
@@ -46,8 +46,9 @@ def differential(
     table, metadata
         The feature table and the sample sheet: paths or data frames.
     method
-        One or more of wilcoxon, wilcoxon-blocked, ttest, maaslin2, two-part, lefse, ancombc,
-        ancombc2, metagenomeseq and deseq2. The report leads with the first.
+        One or more of two-part, wilcoxon, wilcoxon-blocked, ttest, maaslin2, lefse, ancombc,
+        ancombc2, metagenomeseq and deseq2; the report leads with the first. The default is
+        two-part, or wilcoxon for unbounded values such as log expression.
     covariates
         Metadata columns to adjust for.
     formula
@@ -87,13 +88,14 @@ def differential(
         min_prevalence, fdr, choose(estimator, ESTIMATORS, "estimator"),
         choose(interval, INTERVALS, "interval"), options.get("seed", 0),
     )  # fmt: skip
-    _check(settings)
     if formula is not None and covariates:
         raise InputError("Give --covariates or --formula, not both.")
     variables = covariates if formula is None else formula_variables(formula)
     study = in_id_order(load_study(table, metadata, options, covariates=variables))
     if study.outcome is None:
         raise InputError("differential needs --outcome, the metadata column to test.")
+    settings = replace(settings, methods=settings.methods or (default_method(study.dataset),))
+    _check(settings)
     contrasts = define_contrasts(study, study.outcome, formula, split_list(reference))
     with limit_threads(options.get("threads")):
         findings = find_markers(study, contrasts, settings)
@@ -110,8 +112,6 @@ def differential(
 
 
 def _check(settings: Settings) -> None:
-    if not settings.methods:
-        raise InputError(f"--method is empty. Choose from {listing(METHODS)}.")
     if not 0 < settings.fdr <= 1:
         raise InputError(f"--fdr is a share such as 0.05, not {settings.fdr:g}.")
     if not 0 <= (settings.min_prevalence or 0) <= 1:

@@ -36,7 +36,7 @@ def tmm_factors(counts: np.ndarray) -> np.ndarray:
 def _central(values: np.ndarray, valid: np.ndarray, trim: float) -> np.ndarray:
     """The valid entries that remain when each row loses the share ``trim`` at either end."""
     width = values.shape[1]
-    centred = centred_ranks(np.where(valid, values, np.inf).T).T
+    centred = centred_ranks(np.where(valid, values, np.inf).T, tolerance=0).T
     ranks = np.rint(centred * width + width + 1) / 2
     size = valid.sum(axis=1, keepdims=True)
     cut = np.floor(size * trim)

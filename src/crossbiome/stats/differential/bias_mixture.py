@@ -39,7 +39,8 @@ def estimate_bias(effects: np.ndarray, variances: np.ndarray) -> tuple[float, fl
         shares = membership.mean(axis=1)
         centre += pull.sum() / total.sum()
         shifts = np.clip(shifts + pull / total, [0, -np.inf, 0], [0, 0, np.inf])
-        extras[1:] = _extra_variances(squares[1:], variances, membership[1:], extras[1:])
+        for part in 1, 2:
+            extras[part] = _extra_variance(squares[part], variances, membership[part], extras[part])
         step = np.concatenate([[centre], shares, shifts, extras]) - before
         if step @ step <= _TOLERANCE**2:
             break
@@ -49,16 +50,22 @@ def estimate_bias(effects: np.ndarray, variances: np.ndarray) -> tuple[float, fl
     return float(centre), float(1 / np.sum(1 / widened))
 
 
-def _extra_variances(
-    squares: np.ndarray, variances: np.ndarray, membership: np.ndarray, extras: np.ndarray
-) -> np.ndarray:
-    """Each tail's likeliest extra variance, by Fisher scoring from its present value."""
-    excess = squares - variances
-    for _ in range(20):
-        weights = membership / (variances + extras[:, None]) ** 2
-        updated = np.maximum((weights * excess).sum(axis=1) / (weights.sum(axis=1) + 1e-300), 0)
-        settled = (np.abs(updated - extras) <= 1e-3 * updated).all()
-        extras = updated
-        if settled:
+def _extra_variance(
+    squares: np.ndarray, variances: np.ndarray, membership: np.ndarray, extra: float
+) -> float:
+    """A tail's likeliest extra variance, by Newton's method kept inside a shrinking bracket."""
+    low, high = -np.inf, squares.max()
+    for _ in range(50):
+        precision = 1 / (variances + extra)
+        weights, surprise = membership * precision, squares * precision - 1
+        slope, bend = weights @ surprise, (weights * precision) @ (2 * surprise + 1)
+        if slope == 0 or (slope < 0 and extra == 0):
             break
-    return extras
+        low, high = (extra, high) if slope > 0 else (low, extra)
+        step = slope / bend if bend > 0 else np.copysign(np.inf, slope)
+        if abs(step) <= 1e-3 * extra:
+            return extra + step
+        extra = max(extra + step, 0)
+        if not low < extra < high:
+            extra = (max(low, 0) + high) / 2
+    return extra

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import special
 
 from crossbiome.stats.differential.estimates import CONSTANT, Estimates, varies
+from crossbiome.stats.differential.moderation import moderate_variances
 from crossbiome.stats.differential.weighted import (
     WeightedLeastSquares,
     fit_logistic,
@@ -38,7 +39,7 @@ def metagenomeseq(counts: np.ndarray, case: np.ndarray) -> Estimates:
     effect, variance = np.empty((2, counts.shape[1]))
     if full.any():
         size = (in_cases + in_controls)[full]
-        variance[full] = moderate_variances(squares[full] / (size - 2), size - 2)
+        variance[full] = moderate_variances(squares[full] / (size - 2), size - 2)[0]
         slope = coefficients[full, 1]
         total_squares = squares[full] + slope**2 * (in_cases * in_controls)[full] / size
         effect[full] = _shrink(slope, variance[full] / size, np.sqrt(total_squares / size))
@@ -82,22 +83,4 @@ def _moderated_regression(logs: np.ndarray, design: np.ndarray) -> tuple[np.ndar
     coefficients = inverse @ design.T @ logs
     df = np.full(logs.shape[1], len(design) - np.linalg.matrix_rank(design))
     variances = ((logs - design @ coefficients) ** 2).sum(axis=0) / df
-    return coefficients[-1], inverse[-1, -1] * moderate_variances(variances, df)
-
-
-def moderate_variances(variances: np.ndarray, df: np.ndarray) -> np.ndarray:
-    """Posterior variances under a scaled inverse chi-squared prior, as limma's ``squeezeVar``."""
-    if len(variances) < 2:
-        return variances
-    floored = np.maximum(variances, 1e-5 * (np.median(variances) or 1))
-    logs = np.log(floored) - special.digamma(df / 2) + np.log(df / 2)
-    excess = logs.var(ddof=1) - special.polygamma(1, df / 2).mean()
-    if excess <= 0:
-        return np.full(len(variances), floored.mean())
-    # Solve trigamma(half_df) = excess by Newton's method on 1 / trigamma, which is nearly linear.
-    half_df = 0.5 + 1 / excess
-    for _ in range(12):
-        trigamma, slope = special.polygamma([1, 2], half_df)
-        half_df += trigamma * (1 - trigamma / excess) / slope
-    prior = np.exp(logs.mean() + special.digamma(half_df) - np.log(half_df))
-    return (df * variances + 2 * half_df * prior) / (df + 2 * half_df)
+    return coefficients[-1], inverse[-1, -1] * moderate_variances(variances, df)[0]

@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import sparse
 
+from crossbiome.stats.groups import centre_within, group_averaging, group_codes
+
 
 def has_repeats(subject: np.ndarray | None) -> bool:
     return subject is not None and len(np.unique(subject)) < len(subject)
@@ -10,11 +12,9 @@ def has_repeats(subject: np.ndarray | None) -> bool:
 
 def averaging(subject: np.ndarray) -> sparse.csr_array:
     """The subjects x samples matrix that turns samples into their subjects' means."""
-    _, codes, sizes = np.unique(subject, return_inverse=True, return_counts=True)
-    return sparse.csr_array((1 / sizes[codes], (codes, np.arange(len(codes)))))
+    return group_averaging(group_codes(subject))
 
 
 def changes_within(column: np.ndarray, subject: np.ndarray) -> bool:
     """Whether any subject has two values in this column."""
-    _, first, codes = np.unique(subject, return_index=True, return_inverse=True)
-    return bool((column != column[first][codes]).any())
+    return bool(centre_within(column, group_codes(subject)).any())

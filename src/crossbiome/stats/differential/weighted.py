@@ -66,26 +66,19 @@ class LogisticFit:
     covariance: np.ndarray
 
 
-def fit_logistic(
-    responses: np.ndarray, design: np.ndarray, weights: np.ndarray | None = None
-) -> LogisticFit:
-    """Logistic regressions of samples x features ``responses``, by Newton's method.
+def fit_logistic(responses: np.ndarray, design: np.ndarray) -> LogisticFit:
+    """Logistic regressions of samples x features 0/1 ``responses``, by Newton's method.
 
-    Responses may be fractions; ``weights`` has one entry a sample. Under separation the
-    coefficients stop at a large value, where the fitted probabilities no longer change.
+    Under separation the coefficients stop at a large value, where the fit no longer changes.
     """
-    weights = np.ones(len(design)) if weights is None else weights
-    rooted = design * np.sqrt(weights)[:, None]
-    observed = (design.T * weights) @ responses
-    # The first step, from probabilities of one half, is a linear regression.
-    start = 4 * (observed - (weights @ design)[:, None] / 2)
-    coefficients = start.T @ invert((rooted.T @ rooted)[None])[0]
+    observed = design.T @ responses
+    coefficients = np.zeros(observed.T.shape)
     covariance = np.empty((*coefficients.shape, design.shape[1]))
     active = np.arange(responses.shape[1])
     for _ in range(_MAX_STEPS):
         fitted = expit(design @ coefficients[active].T)
-        score = observed[:, active] - (design.T * weights) @ fitted
-        covariance[active] = invert(cross_products(rooted, fitted * (1 - fitted)))
+        score = observed[:, active] - design.T @ fitted
+        covariance[active] = invert(cross_products(design, fitted * (1 - fitted)))
         step = np.einsum("fij,jf->fi", covariance[active], score)
         coefficients[active] += step
         active = active[np.einsum("fi,if->f", step, score) > 1e-9]

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from crossbiome.analysis.differential_agreement import agreement_table
-from crossbiome.analysis.differential_contrasts import Contrast
-from crossbiome.analysis.differential_inputs import Settings, prepare, size_factors
-from crossbiome.analysis.differential_methods import METHODS
-from crossbiome.analysis.differential_scan import Cohort, Job, Rows, scan, split_cohorts
+from crossbiome.analysis.differential.agreement import agreement_table
+from crossbiome.analysis.differential.contrasts import Contrast
+from crossbiome.analysis.differential.depth import shares_to_keep
+from crossbiome.analysis.differential.inputs import Settings, evened, prepare, size_factors
+from crossbiome.analysis.differential.methods import METHODS
+from crossbiome.analysis.differential.scan import Cohort, Job, Rows, scan, split_cohorts
 from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, counted, listing
 from crossbiome.data.study import ONE_COHORT, Study
@@ -45,9 +46,11 @@ def find_markers(study: Study, contrasts: list[Contrast], settings: Settings) ->
     frames, notes = [], _repeat_notes(study, settings)
     with progress("Testing", len(contrasts) * len(jobs)) as advance:
         for contrast in contrasts:
-            for job in jobs:
+            kept_reads = shares_to_keep(study, contrast)
+            notes += _depth_notes(study, contrast, kept_reads, settings)
+            for job in (evened(job, study.dataset, kept_reads, settings) for job in jobs):
                 cohorts = split_cohorts(study, contrast, job)
-                notes += _cohort_notes(contrast, cohorts)
+                notes += _cohort_notes(study, contrast, cohorts)
                 rows = _scan_or_explain(study, cohorts, job)
                 frames += _labelled(rows, study, contrast, cohorts, job, settings.fdr)
                 advance()
@@ -87,10 +90,9 @@ def _labelled(
 ) -> list[pd.DataFrame]:
     """The pooled rows and then each cohort's, all in the order of the pooled p-values."""
     tested = [cohort for cohort in cohorts if cohort.testable] or cohorts
-    everyone = Cohort(
-        POOLED, np.concatenate([cohort.rows for cohort in tested]),
-        np.concatenate([cohort.case for cohort in tested]), "",
-    )  # fmt: skip
+    pieces = zip(*((cohort.rows, cohort.case, cohort.control) for cohort in tested), strict=True)
+    members, case, control = map(np.concatenate, pieces)
+    everyone = Cohort(POOLED, members, case, control, "")
     features = study.dataset.features.to_numpy(dtype=object)
     order = np.lexsort([features.astype(str), rows[POOLED]["p"]])
     frames = []
@@ -120,7 +122,7 @@ def _prevalence(study: Study, contrast: Contrast, cohort: Cohort) -> dict[str, n
     columns = {"prevalence": share(np.ones(len(cohort.rows), dtype=bool))}
     if contrast.groups is None:
         return columns
-    controls, cases = share(~cohort.case), share(cohort.case)
+    controls, cases = share(cohort.control), share(cohort.case)
     lacking = [(controls == 0) & (cases > 0), (cases == 0) & (controls > 0)]
     return columns | {
         "prevalence_case": cases,
@@ -165,11 +167,28 @@ def _repeat_notes(study: Study, settings: Settings) -> list[Note]:
     return notes
 
 
-def _cohort_notes(contrast: Contrast, cohorts: list[Cohort]) -> list[Note]:
+def _depth_notes(
+    study: Study, contrast: Contrast, kept_reads: np.ndarray, settings: Settings
+) -> list[Note]:
+    if kept_reads.min() == 1:
+        return []
+    text = f"Sequencing depth goes with {contrast.term}, by up to {1 / kept_reads.min():.1f} times"
+    if len(study.cohorts) > 1:
+        text += f", in {listing(sorted(set(study.cohort[kept_reads < 1])))}"
+    exposed = [name for name in settings.methods if not METHODS[name].evens_depth]
+    if len(exposed) < len(settings.methods):
+        text += ". For two-part, reads of the deeper samples were dropped at random to match"
+    if exposed:
+        text += f". With {listing(exposed)}, rare features may differ for that reason alone"
+    return [Note(f"{text}.", warning=bool(exposed))]
+
+
+def _cohort_notes(study: Study, contrast: Contrast, cohorts: list[Cohort]) -> list[Note]:
     notes, by_reason = [], dict[str, list[str]]()
     for cohort in cohorts:
         if isinstance(cohort.design, str):
-            by_reason.setdefault(cohort.design, []).append(cohort.name)
+            if np.ptp(study.y[study.cohort == cohort.name]) > 0:  # loading warns of the others
+                by_reason.setdefault(cohort.design, []).append(cohort.name)
             continue
         term = cohort.design[:, -1] - cohort.design[:, -1].mean()
         explained = np.sum((term @ orthonormal(cohort.design[:, :-1])[0]) ** 2) / (term @ term)

@@ -49,8 +49,12 @@ class Method:
         It takes neither covariates nor a numeric outcome.
     one_per_subject
         It has no model of repeated samples, so it is given one sample of each subject.
+    joint
+        As in its original, over two classes share one model. Otherwise they meet in pairs.
     featurewise
         A feature's result does not depend on the other features.
+    evens_depth
+        Where sequencing depth goes with the outcome, it is given thinned counts.
     own_filter
         Which features its authors test by default.
     """
@@ -63,7 +67,9 @@ class Method:
     normalises_itself: bool = False
     two_groups_only: bool = False
     one_per_subject: bool = False
+    joint: bool = False
     featurewise: bool = False
+    evens_depth: bool = False
     own_filter: Callable[[Matrix], np.ndarray] | None = None
 
 
@@ -72,6 +78,14 @@ def _ranks(s: Samples) -> Estimates:
 
 
 METHODS = {
+    "two-part": Method(
+        "a two-part test of prevalence and abundance", "log odds ratio or log2 fold change",
+        {
+            "prevalence": lambda s: two_part.prevalence_test(s.values, s.design, s.subject),
+            "abundance": lambda s: two_part.abundance_test(s.values, s.design, s.subject),
+        },
+        needs="abundances", evens_depth=True,
+    ),
     "wilcoxon": Method(
         "the Wilcoxon rank-sum test", "log odds ratio of a higher value", {"": _ranks},
         featurewise=True,
@@ -88,15 +102,8 @@ METHODS = {
     "maaslin2": Method(
         "MaAsLin 2's linear model", "difference in means",
         {"": lambda s: maaslin2.maaslin2(s.values, s.design, s.subject, scale=s.scale)},
-        needs="abundances", scale="log", featurewise=True, own_filter=maaslin2.common_enough,
-    ),
-    "two-part": Method(
-        "a two-part test of prevalence and abundance", "log odds ratio or log2 fold change",
-        {
-            "prevalence": lambda s: two_part.prevalence_test(s.values, s.design, s.subject),
-            "abundance": lambda s: two_part.abundance_test(s.values, s.design, s.subject),
-        },
-        needs="abundances",
+        needs="abundances", scale="log", joint=True, featurewise=True,
+        own_filter=maaslin2.common_enough,
     ),
     # LEfSe's scores have no standard error, so its rank test is pooled, and scores come after.
     "lefse": Method(
@@ -107,7 +114,7 @@ METHODS = {
     "ancombc": Method(
         "ANCOM-BC", "log fold change",
         {"": lambda s: ancombc.ancombc(s.values, s.design, s.subject)},
-        needs="counts", normalises_itself=True, own_filter=ancombc.common_enough,
+        needs="counts", normalises_itself=True, joint=True, own_filter=ancombc.common_enough,
     ),
     "ancombc2": Method(
         "ANCOM-BC2", "log fold change where present",
@@ -122,6 +129,6 @@ METHODS = {
     ),
     "deseq2": Method(
         "DESeq2", "log2 fold change", {"": lambda s: deseq2(s.values, s.design, s.sizes)},
-        needs="counts", one_per_subject=True,
+        needs="counts", one_per_subject=True, joint=True,
     ),
 }  # fmt: skip

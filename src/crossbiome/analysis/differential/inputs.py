@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crossbiome.analysis.differential_methods import METHODS
-from crossbiome.analysis.differential_pooling import Pooling
-from crossbiome.analysis.differential_scan import Job
+from crossbiome.analysis.differential.depth import thinned
+from crossbiome.analysis.differential.methods import METHODS
+from crossbiome.analysis.differential.pooling import Pooling
+from crossbiome.analysis.differential.scan import Job
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, listing
 from crossbiome.data.units import dense, scale_rows
@@ -20,7 +21,7 @@ NORMALISATIONS = ("tss", "tmm", "css")
 class Settings:
     """Checked and spelt canonically; `crossbiome.differential` describes each."""
 
-    methods: tuple[str, ...] = ("wilcoxon",)
+    methods: tuple[str, ...]
     normalise: str | None = None
     transform: str | None = None
     min_prevalence: float | None = None
@@ -28,6 +29,11 @@ class Settings:
     estimator: str = "reml"
     interval: str = "wald"
     seed: int = 0
+
+
+def default_method(dataset: Dataset) -> str:
+    """Unbounded values have no absence to test."""
+    return "two-part" if dataset.units.is_abundance else "wilcoxon"
 
 
 def size_factors(dataset: Dataset, normalise: str | None) -> np.ndarray | None:
@@ -76,3 +82,11 @@ def prepare(dataset: Dataset, name: str, settings: Settings, sizes: np.ndarray |
         values = shares(values)
     pooling = Pooling(settings.estimator, settings.interval, blocked=name == "wilcoxon-blocked")
     return Job(name, values, kept, sizes, scale, pooling, settings.seed)
+
+
+def evened(job: Job, dataset: Dataset, kept_reads: np.ndarray, settings: Settings) -> Job:
+    """The job on thinned counts, if its method asks for that and the depths call for it."""
+    if not METHODS[job.method].evens_depth or kept_reads.min() == 1:
+        return job
+    sizes = None if job.sizes is None else job.sizes * kept_reads
+    return prepare(thinned(dataset, kept_reads, settings.seed), job.method, settings, sizes)

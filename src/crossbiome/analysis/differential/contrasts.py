@@ -1,11 +1,12 @@
 """From an outcome, covariates and a formula to what is tested, in which samples."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from crossbiome.analysis.samples import outcome_values
 from crossbiome.data.columns import fold, tally
 from crossbiome.data.errors import InputError
 from crossbiome.data.outcome import _CONTROL_NAMES, Outcome
@@ -27,10 +28,12 @@ class Contrast:
         One row for each of them. The term is the last column.
     groups
         The labels of the controls and the cases; None for a numeric outcome.
-    case
-        For each of its samples, whether it is a case.
+    case, control
+        For each of its samples, whether it is in that group.
     references
         The reference level of each variable with labels.
+    joint
+        With over two classes, the same term in one model of them all.
     """
 
     term: str
@@ -38,13 +41,15 @@ class Contrast:
     design: np.ndarray
     groups: tuple[str, str] | None
     case: np.ndarray
+    control: np.ndarray
     references: dict[str, str]
+    joint: "Contrast | None" = None
 
     def within(self, members: np.ndarray, subject: np.ndarray) -> np.ndarray | str:
         """A design of full rank for some of its samples, or the reason why they allow no test."""
-        subject, case = subject[self.rows[members]], self.case[members]
-        for label, group in zip(self.groups or (), (~case, case), strict=False):
-            people = len(np.unique(subject[group]))
+        subject = subject[self.rows[members]]
+        for label, group in zip(self.groups or (), (self.control, self.case), strict=False):
+            people = len(np.unique(subject[group[members]]))
             if people < 2:
                 return f"the cohort has {'only one' if people else 'no'} {label!r} subject"
         if not members.size:
@@ -71,24 +76,29 @@ def _independent_columns(design: np.ndarray) -> list[int]:
 def define_contrasts(
     study: Study, outcome: Outcome, formula: str | None, reference: list[str]
 ) -> list[Contrast]:
-    """The terms that involve the outcome. Each class meets the reference class on its own."""
+    """The terms that involve the outcome. Each class is compared with the reference class."""
     name, frame = _variables(study, outcome, in_formula=formula is not None)
     references = parse_references(reference, frame)
     if formula is not None:
         formula = f"{formula} + `{name}`" if name not in study.covariates else formula
+    everyone = np.arange(len(frame))
     if outcome.kind == "numeric" and name not in references:
-        return _terms(frame, np.arange(len(frame)), name, None, formula, references)
+        return _terms(frame, everyone, name, None, formula, references)
 
     if outcome.kind == "numeric":
         frame[name] = frame[name].map("{:g}".format)
         references[name] = f"{float(references[name]):g}"
     control = _reference_class(outcome, frame[name], references.get(name))
-    contrasts = []
-    for case in sorted(set(frame[name]) - {control}):
+    cases, contrasts = sorted(set(frame[name]) - {control}), []
+    references[name] = control
+    for case in cases:
         rows = np.flatnonzero(frame[name].isin([control, case]))
-        contrasts += _terms(
-            frame, rows, name, (control, case), formula, references | {name: control}
-        )
+        paired = _terms(frame, rows, name, (control, case), formula, references)
+        if len(cases) > 1:
+            whole = _terms(frame, everyone, name, (control, case), formula, references)
+            joint = {contrast.term: contrast for contrast in whole}
+            paired = [replace(contrast, joint=joint.get(contrast.term)) for contrast in paired]
+        contrasts += paired
     return contrasts
 
 
@@ -97,12 +107,8 @@ def _variables(study: Study, outcome: Outcome, *, in_formula: bool) -> tuple[str
     spelt = [name for name in study.covariates if fold(name) == fold(outcome.column)]
     if spelt and not in_formula:
         raise InputError(f"{outcome.column!r} is the outcome, so leave it out of --covariates.")
-    name, values = [*spelt, outcome.column][0], study.y
-    if outcome.kind != "numeric":
-        labels = outcome.classes or (" or ".join(outcome.control), " or ".join(outcome.case))
-        values = np.array(labels, dtype=object)[study.y.astype(int)]
-    frame = study.covariates.copy()
-    frame[name] = values
+    name, frame = [*spelt, outcome.column][0], study.covariates.copy()
+    frame[name] = outcome_values(study)
     return name, frame
 
 
@@ -134,7 +140,7 @@ def _terms(
 ) -> list[Contrast]:
     frame = frame.iloc[rows]
     design = build_design(frame, formula, references=references)
-    case = np.zeros(len(rows), bool) if groups is None else (frame[outcome] == groups[1]).to_numpy()
+    control, case = (frame[outcome].eq(label).to_numpy() for label in groups or (np.nan, np.nan))
     mention = re.compile(rf"(?<![\w.]){re.escape(outcome)}(?![\w.])")
     contrasts = []
     for position, term in enumerate(design.terms):
@@ -142,7 +148,7 @@ def _terms(
         if any(f == outcome if f in frame else mention.search(f) for f in factors):
             order = [*np.delete(np.arange(len(design.terms)), position), position]
             name, matrix = design.columns[position], design.matrix[:, order]
-            contrasts.append(Contrast(name, rows, matrix, groups, case, design.references))
+            contrasts.append(Contrast(name, rows, matrix, groups, case, control, design.references))
     if not contrasts:
         raise InputError(f"{outcome!r} is the same in all samples that are left; check --where.")
     return contrasts

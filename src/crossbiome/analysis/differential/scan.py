@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from crossbiome.analysis.differential_contrasts import Contrast
-from crossbiome.analysis.differential_methods import METHODS, Samples, Test
-from crossbiome.analysis.differential_pooling import (
+from crossbiome.analysis.differential.contrasts import Contrast
+from crossbiome.analysis.differential.methods import METHODS, Samples, Test
+from crossbiome.analysis.differential.pooling import (
     Pooling,
     leave_cohorts_out,
     pool_cohorts,
@@ -51,6 +51,7 @@ class Cohort:
     name: str
     rows: np.ndarray
     case: np.ndarray
+    control: np.ndarray
     design: np.ndarray | str
 
     @property
@@ -59,6 +60,8 @@ class Cohort:
 
 
 def split_cohorts(study: Study, contrast: Contrast, job: Job) -> list[Cohort]:
+    if METHODS[job.method].joint:
+        contrast = contrast.joint or contrast
     cohorts = []
     for name in study.cohorts:
         members = np.flatnonzero(study.cohort[contrast.rows] == name)
@@ -68,7 +71,8 @@ def split_cohorts(study: Study, contrast: Contrast, job: Job) -> list[Cohort]:
             first = np.unique(study.subject[contrast.rows[shuffled]], return_index=True)[1]
             members = np.sort(shuffled[first])
         design = contrast.within(members, study.subject)
-        cohorts.append(Cohort(name, contrast.rows[members], contrast.case[members], design))
+        rows, case, control = (v[members] for v in (contrast.rows, contrast.case, contrast.control))
+        cohorts.append(Cohort(name, rows, case, control, design))
     return cohorts
 
 
@@ -136,14 +140,18 @@ def _rows(fit: Estimates, cohort: Cohort) -> pd.DataFrame:
 def _stronger_part(parts: dict[str, Rows], cohort: str) -> pd.DataFrame:
     """The joint p-value, beside the estimate of the part that is stronger over all cohorts.
 
-    A cohort's row shows its other part only where it has no estimate of that one.
+    So the estimates of a feature are all on one scale, and its pooled one is that of its cohorts.
     """
     prevalence, abundance = parts["prevalence"][cohort], parts["abundance"][cohort]
-    stronger = parts["abundance"][POOLED]["p"] < parts["prevalence"][POOLED]["p"].fillna(2)
-    by_abundance = abundance["p"].notna() & (stronger | prevalence["p"].isna())
+    by_abundance = parts["abundance"][POOLED]["p"] < parts["prevalence"][POOLED]["p"].fillna(2)
     rows = prevalence.mask(by_abundance, abundance, axis=0)
     rows["p"] = joint_p(prevalence["p"].to_numpy(), abundance["p"].to_numpy())
-    rows["part"] = np.select([by_abundance, rows["p"].notna()], ["abundance", "prevalence"], "")
+    rows["part"] = np.select([rows["p"].isna(), by_abundance], ["", "abundance"], "prevalence")
+    other_only = rows["p"].notna() & rows["effect"].isna()
+    rows.loc[other_only, "status"] = np.where(
+        by_abundance, "p is of prevalence alone: " + rows["status"],
+        "p is of abundance alone: present in every sample",
+    )[other_only]  # fmt: skip
     for part, source in ("prevalence", prevalence), ("abundance", abundance):
         for column in "effect", "se", "p":
             rows[f"{part}_{column}"] = source[column]

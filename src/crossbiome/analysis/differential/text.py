@@ -2,15 +2,14 @@
 
 import pandas as pd
 
-from crossbiome.analysis.differential_contrasts import Contrast
-from crossbiome.analysis.differential_inputs import Settings
-from crossbiome.analysis.differential_methods import METHODS
+from crossbiome.analysis.differential.contrasts import Contrast
+from crossbiome.analysis.differential.inputs import Settings
+from crossbiome.analysis.differential.methods import METHODS
+from crossbiome.analysis.samples import describe_pooling
 from crossbiome.data.errors import counted
 from crossbiome.data.study import Study
 from crossbiome.stats.meta import POOLED
 
-_ESTIMATORS = {"reml": "REML", "dl": "DerSimonian-Laird"}
-_INTERVALS = {"wald": "Wald", "knapp-hartung": "Knapp-Hartung"}
 _SCALES = {"log": "log2", "ast": "arcsine square root"}
 
 
@@ -46,7 +45,7 @@ def summary(results: pd.DataFrame, contrasts: list[Contrast], settings: Settings
         )
     if len(settings.methods) > 1:
         votes = pooled.groupby(["term", "feature"])["significant"].all()
-        sentences.append(f"All {len(settings.methods)} methods agree on {votes.sum():,}.")
+        sentences.append(f"All {len(settings.methods)} methods find {votes.sum():,} of them.")
     return " ".join(sentences)
 
 
@@ -73,9 +72,8 @@ def methods_paragraph(
         sentences.append("Samples of one subject were not treated as independent.")
     if len(study.cohorts) > 1 and settings.methods != ("wilcoxon-blocked",):
         sentences.append(
-            "Each cohort was analysed alone, and the estimates were pooled by random-effects "
-            f"meta-analysis ({_ESTIMATORS[settings.estimator]}, with "
-            f"{_INTERVALS[settings.interval]} intervals)."
+            "Each cohort was analysed alone, and the estimates were pooled "
+            f"{describe_pooling(settings.estimator, settings.interval)}."
         )
     sentences.append(
         "P-values were adjusted by the Benjamini-Hochberg procedure over the features, for each "

@@ -1,0 +1,1 @@
+"""Differential abundance across cohorts. `markers` runs it; `methods` lists the tests."""

@@ -1,0 +1,125 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+from crossbiome.stats.differential.ancombc import ancombc, ancombc2
+from crossbiome.stats.differential.bias_mixture import estimate_bias
+from crossbiome.stats.differential.lefse import kruskal_wallis
+from crossbiome.stats.differential.ranks import centred_ranks
+from crossbiome.stats.differential.ttest import ttest
+from crossbiome.stats.differential.two_part import abundance_test, joint_p, prevalence_test
+from crossbiome.stats.differential.wilcoxon import wilcoxon
+from crossbiome.stats.size_factors import css_factors, positive_ratio_factors, tmm_factors
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+def design(*columns):
+    return np.column_stack([np.ones(len(columns[0])), *columns])
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def test_weighted_ranks_are_those_of_repeated_rows(rng):
+    values, weights = rng.poisson(2, (30, 5)).astype(float), rng.integers(1, 4, 30)
+    repeated = np.repeat(values, weights, axis=0)
+    n = len(repeated)
+    assert_allclose(centred_ranks(repeated), (2 * stats.rankdata(repeated, axis=0) - n - 1) / n)
+    weighted = np.repeat(centred_ranks(values, weights), weights, axis=0)
+    assert_allclose(weighted, centred_ranks(repeated), atol=1e-14)
+
+
+def test_classic_tests_match_scipy(rng):
+    values, classes = rng.poisson(2, (60, 8)).astype(float), np.arange(60) % 3
+    case = classes == 0
+    groups = values[case], values[~case]
+    assert_allclose(wilcoxon(values, design(case)).p, stats.mannwhitneyu(*groups).pvalue)
+    assert_allclose(ttest(values, design(case)).p, stats.ttest_ind(*groups, equal_var=False).pvalue)
+    three = stats.kruskal(*(values[classes == code] for code in range(3)))
+    assert_allclose(kruskal_wallis(values, classes), three.pvalue)
+
+
+def test_wilcoxon_effect_is_a_log_odds_ratio(rng):
+    case = np.arange(400) % 2
+    found = wilcoxon(rng.logistic(size=(400, 300)) + 0.5 * case[:, None], design(case))
+    assert found.effect.mean() == pytest.approx(0.5, abs=0.03)
+    assert found.effect.std() == pytest.approx(found.se.mean(), rel=0.15)
+
+
+def test_a_covariate_removes_a_confounded_difference(rng):
+    age = rng.normal(size=200)
+    case = age + rng.normal(size=200) > 0
+    values = age[:, None] + rng.normal(size=(200, 300))
+    assert (wilcoxon(values, design(case)).p < 0.05).mean() > 0.9
+    assert (wilcoxon(values, design(age, case)).p < 0.05).mean() < 0.1
+
+
+def test_rare_features_in_lopsided_groups_keep_their_error_rate(rng):
+    case, values = np.arange(200) < 15, (rng.random((200, 20_000)) < 0.02).astype(float)
+    assert (wilcoxon(values, design(case)).p < 0.001).mean() > 0.003
+    assert (wilcoxon(values, design(case), allow_for_skew=True).p < 0.001).mean() < 0.002
+
+
+def test_a_small_group_with_fewer_samples_a_subject(rng):
+    subject = np.repeat(np.arange(100), [1] * 30 + [8] * 70)
+    found = wilcoxon(rng.normal(size=(len(subject), 2000)), design(subject < 30), subject)
+    assert (found.p < 0.05).mean() < 0.07
+
+
+@pytest.mark.parametrize("test", [wilcoxon, ttest, ancombc, prevalence_test, abundance_test])
+@pytest.mark.parametrize("within", [False, True])
+def test_repeated_samples_keep_the_error_rate(test, within, rng):
+    subject = np.repeat(np.arange(40), 6)
+    case = subject % 2
+    if within:  # a few subjects change class; most do not
+        case = np.where(subject < 6, np.arange(240) % 2, case)
+    counts = rng.poisson(
+        np.exp(2 * rng.normal(size=(40, 400)) + 1)[subject] * rng.lognormal(0, 0.3, (240, 400))
+    )
+    p = test(counts.astype(float), design(case), subject).p
+    assert np.isfinite(p).mean() > 0.9
+    assert np.mean(p < 0.05) < 0.085
+
+
+@pytest.mark.parametrize("test", [wilcoxon, ttest])
+def test_pairs_gain_power(test, rng):
+    subject, case = np.repeat(np.arange(30), 2), np.arange(60) % 2
+    values = 3 * rng.normal(size=(30, 100))[subject] + rng.normal(size=(60, 100)) + case[:, None]
+    assert (test(values, design(case)).p < 0.05).mean() < 0.3
+    assert (test(values, design(case), subject).p < 0.05).mean() > 0.8
+
+
+@pytest.mark.parametrize(
+    ("test", "base"),
+    [(ancombc, np.e), (ancombc2, np.e), (lambda x, d: abundance_test(x, d, np.arange(200)), 2)],
+)
+def test_a_shift_of_all_features_is_no_effect(test, base, rng):
+    case = np.arange(200) % 2
+    counts = rng.lognormal(7, 0.3, (200, 80)) * np.where(case, 0.4, 1)[:, None]
+    counts[case == 1, :4] *= 4
+    fold = base ** test(np.rint(counts), design(case)).effect
+    assert_allclose(fold, [4] * 4 + [1] * 76, rtol=0.2)
+
+
+def test_bias_does_not_depend_on_the_order_of_features(rng):
+    effects, variances, order = rng.normal(size=50), rng.lognormal(size=50), rng.permutation(50)
+    assert_allclose(
+        estimate_bias(effects, variances), estimate_bias(effects[order], variances[order])
+    )
+
+
+def test_joint_p():
+    assert_allclose(joint_p(np.array([0.1, np.nan]), np.array([0.5, 0.2])), [0.19, 0.2])
+
+
+def test_size_factors_see_through_one_dominant_feature(rng):
+    depth = np.array([1.0, 2, 4, 1])
+    counts = depth[:, None] * rng.integers(10, 1000, 100)
+    counts[3, counts[3].argmax()] *= 100
+    tmm = tmm_factors(counts) * counts.sum(axis=1)
+    for sizes in tmm, css_factors(counts), positive_ratio_factors(counts):
+        assert_allclose(sizes / sizes[0], depth, rtol=0.05)
