@@ -1,6 +1,7 @@
 """Metadata columns, which are stored as text, read as labels or numbers."""
 
 import re
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -32,7 +33,8 @@ def column(metadata: pd.DataFrame, name: str, option: str) -> pd.Series:
 
 def fold(label: object) -> str:
     """The form in which spellings of one label agree: ``'CRC '`` and ``'crc'``; 1 and 1.0."""
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(str(label).split()).casefold())
+    text = unicodedata.normalize("NFKC", str(label)).replace("’", "'")
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(text.split()).casefold())
 
 
 def labels(values: pd.Series) -> pd.Series:
@@ -51,9 +53,21 @@ def numbers(values: pd.Series) -> pd.Series | None:
 
 
 def typed(values: pd.Series) -> pd.Series:
-    """Floats if every value is a number, and labels otherwise."""
+    """Floats if every value is a number, and labels otherwise.
+
+    A measurement with a few faulty cells is refused: as labels, each value would be a class.
+    """
     parsed = numbers(values)
-    return labels(values) if parsed is None else parsed
+    if parsed is not None:
+        return parsed
+    readable = pd.to_numeric(values, errors="coerce").astype(float)
+    faulty = values[values.notna() & ~np.isfinite(readable)]
+    if readable.nunique() > 10 and len(faulty) <= 0.2 * values.count():
+        raise InputError(
+            f"Column {values.name!r} holds numbers, but sample {faulty.index[0]!r} has "
+            f"{faulty.iloc[0]!r}. Correct such cells, or leave them empty."
+        )
+    return labels(values)
 
 
 def tally(values: pd.Series) -> str:
