@@ -124,7 +124,7 @@ def test_tiny_and_one_class_cohorts_keep_their_rows(data, tmp_path):
     ("options", "terms"),
     [
         ({"outcome": "stage", "cohort": "study"}, {"stage[early]", "stage[late]"}),
-        ({"outcome": "stage", "reference": "Late"}, {"stage[early]", "stage[healthy]"}),
+        ({"outcome": "stage", "reference": "stage=Late"}, {"stage[early]", "stage[healthy]"}),
         ({"outcome": "age at visit", "cohort": "study", "log_alpha": True}, {"age at visit"}),
         ({"cohort": "study", "covariates": "stage", "marginal": True}, set()),
         ({}, set()),
@@ -223,3 +223,26 @@ def test_the_commands(data, cli, tmp_path):
     assert (
         crossbiome.load_result(tmp_path / "c").record["data"]["second_table"]["units"] == "amounts"
     )
+
+
+def test_a_manifest_gives_the_cohorts_and_both_tables(data, tmp_path):
+    first, second, meta = data
+    lines = ["cohort\tblock\ttable\tmetadata"]
+    for cohort, rows in meta.groupby("study"):
+        rows.drop(columns="study").to_csv(tmp_path / f"{cohort}.tsv", sep="\t")
+        for block, table in (("first", first), ("second", second)):
+            table.loc[rows.index].to_csv(tmp_path / f"{cohort}-{block}.tsv", sep="\t")
+            lines.append(f"{cohort}\t{block}\t{cohort}-{block}.tsv\t{cohort}.tsv")
+    both, one = tmp_path / "both.tsv", tmp_path / "one.tsv"
+    both.write_text("\n".join(lines))
+    one.write_text("\n".join(line for line in lines if "second" not in line))
+    options = {"outcome": "status", "permutations": 99}
+    expected = crossbiome.correlate(*data, **DESIGN).results
+    assert_frame_equal(crossbiome.correlate(manifest=both, **options).results, expected)
+    assert_frame_equal(crossbiome.correlate(second, manifest=one, **options).results, expected)
+    assert_allclose(
+        crossbiome.diversity(manifest=one, **options).permanova["r2"],
+        crossbiome.diversity(first, meta, **DESIGN).permanova["r2"],
+    )
+    with pytest.raises(InputError, match="no single community"):
+        crossbiome.diversity(manifest=both, **options)

@@ -35,7 +35,8 @@ def run(
     covariates
         Metadata columns to adjust for, comma-separated. PERMANOVA tests them too.
     reference
-        The outcome class that the others are compared with (default: the control).
+        The outcome class that the others are compared with, as CLASS or OUTCOME=CLASS
+        (default: the control).
     distance
         One or more, comma-separated: bray-curtis (the default), jaccard, aitchison, euclidean.
     rarefy

@@ -9,7 +9,11 @@ import pandas as pd
 from crossbiome.analysis.correlation.findings import describe_methods, summarise
 from crossbiome.analysis.correlation.network import graphml
 from crossbiome.analysis.correlation.pairs import check_size, correlate_pairs
-from crossbiome.analysis.correlation.tables import on_common_samples, testable_features
+from crossbiome.analysis.correlation.tables import (
+    on_common_samples,
+    split_blocks,
+    testable_features,
+)
 from crossbiome.analysis.correlation.wholes import compare_wholes
 from crossbiome.analysis.diversity.abundances import alpha_indices
 from crossbiome.analysis.samples import (
@@ -18,7 +22,7 @@ from crossbiome.analysis.samples import (
     in_id_order,
     shared_subject_notes,
 )
-from crossbiome.commands.loading import load_study
+from crossbiome.commands.loading import columns_used, load_study
 from crossbiome.commands.saving import build_result, check_out, save
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, check_options, choose
@@ -51,7 +55,8 @@ def correlate(
     Parameters
     ----------
     table, second, metadata
-        Paths or frames; a table may be a `Dataset`. Samples are matched by id.
+        Paths or frames; a table may be a `Dataset`. Samples are matched by id. A ``manifest``
+        stands for the first table or, if it has two blocks, for both.
     second_options
         How to read the second table, such as ``{"level": "genus"}``.
     min_prevalence
@@ -85,8 +90,12 @@ def correlate(
             raise InputError(f"{name} is a share between 0 and 1, such as 0.1, not {share:g}.")
     if options.get("manifest") and second is None:
         table, second = None, table
-    other = _load_second(second, metadata, second_options or {}, options)
-    study = in_id_order(on_common_samples(load_study(table, metadata, options), other), "correlate")
+    study = load_study(table, None if options.get("manifest") else metadata, options)
+    if second is None and not (second_options or {}).get("manifest"):
+        study, other = split_blocks(study)
+    else:
+        other = _load_second(second, metadata, second_options or {}, options)
+    study = in_id_order(on_common_samples(study, other), "correlate")
     other = other.take(other.samples.get_indexer(study.dataset.samples))
     x, first_features = testable_features(study.dataset, "first", min_prevalence)
     y, second_features = testable_features(other, "second", min_prevalence)
@@ -122,10 +131,8 @@ def correlate(
 def _load_second(
     table: Source, metadata: Source, own: ReadOptions, options: Mapping[str, Any]
 ) -> Dataset:
-    if table is None and not own.get("manifest"):
-        raise InputError("correlate needs two tables: give TABLE, SECOND and then METADATA.")
     shared = {name: options[name] for name in _SHARED_READING if name in options}
-    reading: dict[str, Any] = {**shared, **own}
+    reading: dict[str, Any] = {**shared, **own, "uses": columns_used(options)}
     try:
         return load_dataset(table, None if own.get("manifest") else metadata, **reading)
     except InputError as error:

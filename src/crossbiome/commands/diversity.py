@@ -11,6 +11,7 @@ from crossbiome.analysis.diversity.abundances import (
     alpha_notes,
     choose_distances,
     rarefied,
+    require_one_block,
 )
 from crossbiome.analysis.diversity.beta import AXES, beta_diversity
 from crossbiome.analysis.diversity.effects import outcome_effects
@@ -22,7 +23,7 @@ from crossbiome.analysis.samples import (
     sample_columns,
     shared_subject_notes,
 )
-from crossbiome.commands.loading import load_study
+from crossbiome.commands.loading import design_of, load_study
 from crossbiome.commands.saving import build_result, check_out, save
 from crossbiome.data.errors import check_options, choose
 from crossbiome.execution.threads import limit_threads
@@ -87,10 +88,11 @@ def diversity(
     interval = choose(interval, INTERVALS, "interval")
     seed = options.get("seed", 0)
     study = in_id_order(load_study(table, metadata, options, covariates=covariates), "diversity")
+    require_one_block(study.dataset)
     metrics = choose_distances(distance, study.dataset.units)
     if rarefy is not None:
         study = rarefied(study, rarefy, seed)
-    model = define_model(study, options.get("cohort"), reference)
+    model = define_model(study, design_of(study.dataset, options)["cohort"], reference)
 
     def effects(measures: pd.DataFrame) -> pd.DataFrame:
         return outcome_effects(measures, study, model, estimator=estimator, interval=interval)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from crossbiome.analysis.diversity.abundances import require_one_block
 from crossbiome.analysis.samples import leave_out
 from crossbiome.data.dataset import Dataset, Note
 from crossbiome.data.errors import InputError, counted, listing
@@ -12,12 +13,31 @@ from crossbiome.data.study import Study
 from crossbiome.data.units import dense
 
 
+def split_blocks(study: Study) -> tuple[Study, Dataset]:
+    """A study of a manifest's first block, and its second block."""
+    provenance = dict(study.dataset.provenance)
+    blocks = provenance.pop("blocks", [])
+    whole = replace(study.dataset, provenance=provenance)
+    if len(blocks) != 2:
+        raise InputError(
+            "correlate needs two tables: give TABLE, SECOND_TABLE and then METADATA, or a "
+            "--manifest with two blocks."
+        )
+    first, second = (
+        replace(whole, values=whole.values[:, columns], taxonomy=whole.taxonomy.iloc[columns])
+        for columns in (np.flatnonzero(whole.taxonomy["block"] == name) for name in blocks)
+    )
+    return replace(study, dataset=first), replace(second, notes=())
+
+
 def on_common_samples(study: Study, second: Dataset) -> Study:
     """The study without the samples that the second table lacks, and with that table's notes."""
-    if second.units.is_abundance:
-        empty = second.samples[second.values.sum(axis=1) == 0]
-        unwanted = study.dataset.samples.isin(empty)
-        study = leave_out(study, unwanted, "nothing was classified in the second table")
+    for dataset in (study.dataset, second):
+        require_one_block(dataset)
+        if dataset.units.is_abundance:
+            empty = dataset.samples[dataset.values.sum(axis=1) == 0]
+            unwanted = study.dataset.samples.isin(empty)
+            study = leave_out(study, unwanted, "nothing was classified in one table")
     absent = ~study.dataset.samples.isin(second.samples)
     if absent.all():
         raise InputError(

@@ -7,7 +7,7 @@ import pandas as pd
 
 from crossbiome.analysis.samples import leave_out
 from crossbiome.data.dataset import Dataset, Note
-from crossbiome.data.errors import InputError, choose
+from crossbiome.data.errors import InputError, choose, listing
 from crossbiome.data.study import Study
 from crossbiome.data.units import Units
 from crossbiome.execution.seeds import derive_seed
@@ -16,6 +16,15 @@ from crossbiome.stats.ecology.alpha import alpha_diversity, rarefy
 from crossbiome.stats.ecology.distances import DISTANCES, distance_matrix
 
 _MOST_READS = 10**9 - 1  # of NumPy's multivariate hypergeometric sampler
+
+
+def require_one_block(dataset: Dataset) -> None:
+    blocks = dataset.provenance.get("blocks", [])
+    if len(blocks) > 1:
+        raise InputError(
+            f"The manifest has the blocks {listing(blocks)}, which are no single community. "
+            "Give the rows of one block."
+        )
 
 
 def rarefied(study: Study, depth: int, seed: int) -> Study:

@@ -75,7 +75,9 @@ def _reference_first(study: Study, reference: str | None) -> list[str]:
     if reference is not None:
         if not classes:
             raise InputError("--reference names a class of --outcome, and there are no classes.")
-        first = choose(str(reference), classes, "--reference class")
+        variable, sign, level = str(reference).partition("=")
+        named = sign and study.outcome and fold(variable) == fold(study.outcome.column)
+        first = choose(level if named else str(reference), classes, "--reference class")
         return sorted(classes, key=lambda name: name != first)
     if len(classes) > 2:
         return sorted(classes, key=lambda name: fold(name) not in _CONTROL_NAMES)

@@ -114,7 +114,7 @@ def _cosine_test(
     if norms == 0:
         return Coupling()
     scores = permuted_scores(
-        lambda orders: products(first, second, orders), codes, permutations, seed, 32
+        lambda orders: products(first, second, orders), codes, permutations, seed
     )
     return Coupling(scores[0] / norms, np.median(scores) / norms, permutation_p(scores)[0])
 

@@ -119,10 +119,10 @@ def term_scores(inner: np.ndarray, exchange: Exchange, permutations: int, seed: 
             )
     df = exchange.term.shape[1]
     if df + 1 >= _MANY_LEVELS and exchange.nuisance.shape[1] == 1:
-        levels, groups = np.unique(exchange.term.round(9), axis=0, return_inverse=True)
-        if len(levels) == df + 1 and np.ptp(exchange.nuisance) < 1e-9:
-            score = partial(_group_scores, inner, groups.ravel().astype(np.uint16))
-            return permuted_scores(score, exchange.strata, permutations, seed, 32)
+        groups = group_codes(*exchange.term.round(9).T)
+        if groups.max() == df and np.ptp(exchange.nuisance) < 1e-9:
+            score = partial(_group_scores, inner, groups.astype(np.uint16))
+            return permuted_scores(score, exchange.strata, permutations, seed)
     return exchange.scores(partial(quadratic_forms, inner), permutations, seed)
 
 
@@ -136,7 +136,9 @@ def _studentised(
     """
     explained = inner @ nuisance
     explained -= nuisance @ (nuisance.T @ explained) / 2
-    inner -= np.hstack([nuisance, explained]) @ np.hstack([explained, nuisance]).T
+    left, right = np.hstack([nuisance, explained]), np.hstack([explained, nuisance])
+    for start in range(0, len(inner), _BAND):
+        inner[start : start + _BAND] -= left[start : start + _BAND] @ right.T
     expected = np.trace(inner) / (len(inner) - nuisance.shape[1])
     noise = np.einsum("ij,ij->i", inner, inner) - inner.diagonal() ** 2
     same_size = group_codes(sizes)
@@ -157,7 +159,10 @@ def between_subjects(inner: np.ndarray, averaging: sparse.csr_array) -> np.ndarr
     Distances between the subjects' centroids would instead shrink with their numbers of samples,
     and a group that was sampled more often would look different for that alone.
     """
-    means = averaging @ (averaging @ inner).T
+    means = np.empty((averaging.shape[0],) * 2)
+    for start in range(0, len(means), _BAND):
+        band = slice(start, start + _BAND)
+        means[band] = (averaging @ (averaging[band] @ inner).T).T
     np.fill_diagonal(means, 0)
     return means
 

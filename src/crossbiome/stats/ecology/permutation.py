@@ -53,9 +53,10 @@ class Exchange:
     def bases(self, orders: np.ndarray) -> np.ndarray:
         """The permuted term, freed of the nuisance again: orders x term columns x units."""
         count, units = orders.shape
-        flat = self.term[orders].transpose(0, 2, 1).reshape(-1, units)
-        flat -= flat @ self.nuisance @ self.nuisance.T
-        moved = flat.reshape(count, -1, units)
+        flat = self.term.T.take(orders, axis=1).reshape(-1, units)
+        # np.dot, because `@` does not reach BLAS when the intercept is the only nuisance.
+        flat -= np.dot(np.dot(flat, self.nuisance), self.nuisance.T)
+        moved = flat.reshape(-1, count, units).transpose(1, 0, 2)
         squares, axes = np.linalg.eigh(moved @ moved.transpose(0, 2, 1))
         scales = np.where(squares > 1e-10, squares, np.inf) ** -0.5
         whitening = (axes * scales[:, None, :]).transpose(0, 2, 1)
@@ -109,9 +110,13 @@ def permuted_scores(
     strata: np.ndarray,
     permutations: int,
     seed: int,
-    batch: int,
+    batch: int | None = None,
 ) -> np.ndarray:
-    """``score`` of the units in their own order, then in random orders within ``strata``."""
+    """``score`` of the units in their own order, then in random orders within ``strata``.
+
+    ``score`` gets ``batch`` orders at once; by default, as many as stay in the processor's cache.
+    """
+    batch = batch or max(32, 40_000 // len(strata))
     grouped = np.argsort(strata, kind="stable")
     edges = np.r_[0, np.flatnonzero(np.diff(strata[grouped])) + 1, len(strata)]
     spans = [slice(*ends) for ends in pairwise(edges) if ends[1] - ends[0] > 1]
