@@ -1,0 +1,142 @@
+"""CoxBoost: a sparse Cox model by componentwise likelihood-based boosting."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, check_consistent_length, check_random_state
+
+from crossbiome.data.errors import InputError
+from crossbiome.data.units import dense
+from crossbiome.models.binary import shares
+from crossbiome.models.lasso import _folds
+from crossbiome.preprocess.checks import check_number, check_option, check_table
+from crossbiome.stats.concordance import weighted_concordance
+from crossbiome.stats.cox import CoxBooster, RiskSets
+from crossbiome.stats.groups import centre_within, group_codes
+
+_MOST_STEPS = 1000
+_PATIENCE = 30
+
+
+class CoxBoost(BaseEstimator):
+    """Proportional hazards with many features. ``y`` is samples x (time, event as 1 or 0).
+
+    Features are standardised inside. Given ``cohort``, each cohort has its own baseline hazard, so
+    differences between cohorts, in survival or in a feature's level, teach the model nothing.
+
+    Parameters
+    ----------
+    n_steps
+        Boosting steps; each changes one coefficient. By default `fit` takes the number with the
+        highest cross-validated partial likelihood, holding out whole cohorts if there are at least
+        three, and never splitting a subject.
+    learning_rate
+        About the share of a full Newton step that is taken. The penalty is
+        ``events * (1 / learning_rate - 1)``.
+    ties
+        How tied event times are treated: "efron" or "breslow".
+    random_state
+        Seed of the folds.
+
+    Attributes
+    ----------
+    n_steps_
+        The number of steps taken.
+    coef_
+        Log hazard ratios, for one unit of each feature as it was given.
+    feature_importances_
+        Each feature's share of ``|coef| * standard deviation``.
+    """
+
+    default_normaliser = "log.std"
+
+    def __init__(
+        self,
+        n_steps: int | None = None,
+        *,
+        learning_rate: float = 0.1,
+        ties: str = "efron",
+        random_state: int | None = 0,
+    ) -> None:
+        self.n_steps = n_steps
+        self.learning_rate = learning_rate
+        self.ties = ties
+        self.random_state = random_state
+
+    @staticmethod
+    def search_space(trial: Any) -> dict[str, Any]:
+        return {
+            "n_steps": trial.suggest_int("n_steps", 5, 500, log=True),
+            "learning_rate": trial.suggest_float("learning_rate", 0.02, 0.3, log=True),
+        }
+
+    def fit(self, X: Any, y: Any, cohort: Any = None, subject: Any = None) -> Self:
+        check_number(self, "learning_rate", most=0.9)
+        check_option(self, "ties", "efron", "breslow")
+        if self.n_steps is not None:
+            check_number(self, "n_steps", whole=True)
+        X, y = dense(check_table(self, X, fitting=True)), _survival(y)
+        check_consistent_length(X, y, cohort, subject)
+        if not y[:, 1].any():
+            raise InputError("CoxBoost cannot learn without an event: every time is censored.")
+
+        stratum = np.zeros(len(y), int) if cohort is None else group_codes(cohort)
+        sets = RiskSets(y, stratum, efron=self.ties == "efron")
+        columns = np.ascontiguousarray(centre_within(X, stratum)[sets.order].T)
+        spread = np.sqrt(np.vecdot(columns, columns) / max(len(y) - stratum.max() - 1, 1))
+        spread[spread == 0] = 1
+        columns /= spread[:, None]
+
+        steps = self.n_steps
+        if steps is None:
+            fold = _folds(y[:, 1], cohort, subject, check_random_state(self.random_state))
+            subsets = np.unique(fold)[:, None] != fold[sets.order]
+            steps = _best_steps(CoxBooster(columns, sets, subsets, self.learning_rate))
+        booster = CoxBooster(columns, sets, np.ones((1, len(y)), bool), self.learning_rate)
+        for _ in range(steps):
+            booster.step()
+
+        self.n_steps_ = steps
+        self.coef_ = booster.coef[0] / spread
+        self.intercept_ = -float(np.vecdot(X.mean(axis=0), self.coef_))
+        self.feature_importances_ = shares(np.abs(booster.coef[0]))
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The log risk, relative to the average training sample."""
+        X = dense(check_table(self, X, fitting=False))
+        return np.vecdot(X, self.coef_) + self.intercept_
+
+    def score(self, X: Any, y: Any) -> float:
+        """Harrell's C."""
+        time, event = _survival(y).T
+        return float(weighted_concordance(time, event, self.predict(X), np.ones((len(time), 1)))[0])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _survival(y: Any) -> np.ndarray:
+    y = np.asarray(y, dtype=float)
+    if y.shape[1:] != (2,) or not np.isfinite(y).all() or not np.isin(y[:, 1], (0, 1)).all():
+        raise InputError(
+            "CoxBoost needs two columns as its outcome, with no value missing: "
+            "the time, then 1 for an event or 0 for a censored time."
+        )
+    return y
+
+
+def _best_steps(folds: CoxBooster) -> int:
+    """Boosts until the held-out likelihood has stopped rising. One step is always taken."""
+    best, highest = 1, -np.inf
+    for steps in range(1, _MOST_STEPS + 1):
+        folds.step()
+        if (likelihood := folds.held_out_likelihood()) > highest:
+            best, highest = steps, likelihood
+        elif steps - best >= _PATIENCE:
+            break
+    return best
