@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.metrics import log_loss
+from sklearn.metrics import log_loss, roc_auc_score
 
 from crossbiome.data.errors import InputError
 from crossbiome.stats.ensemble_weights import (
@@ -11,7 +11,7 @@ from crossbiome.stats.ensemble_weights import (
     validated_scores,
     validated_weights,
 )
-from crossbiome.validation.metrics import metric_values
+
 
 VALIDATED = [(method, kind) for kind, names in VALIDATED_METHODS.items() for method in names]
 
@@ -95,7 +95,7 @@ def test_leaving_out_equals_the_plain_loop(method, kind):
     ours = validated_weights(method, predictions, y, subject, kind)
     for row, rest in enumerate(subject[:, None] != subject):
         if kind == "binary":
-            plain = [max(metric_values(y[rest], p)["auc"] - 0.5, 0) for p in predictions[rest].T]
+            plain = [max(roc_auc_score(y[rest], p) - 0.5, 0) for p in predictions[rest].T]
         else:
             plain = np.mean((predictions[rest].T - y[rest]) ** 2, axis=1) ** -0.5
         assert_allclose(ours[row], plain / np.sum(plain), atol=1e-12)
