@@ -24,10 +24,13 @@ _HOMES = {
     "InputError": "data.errors",
     "Result": "io.result",
 }
-__all__ = [*_HOMES]
+_CALLABLE_PACKAGES = ("report", "simulate")
+__all__ = [*_HOMES, *_CALLABLE_PACKAGES]
 
 
 def __getattr__(name: str) -> Any:
+    if name in _CALLABLE_PACKAGES:
+        return import_module(f"crossbiome.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'crossbiome' has no attribute {name!r}")
     return getattr(import_module(f"crossbiome.{_HOMES[name]}"), name)

@@ -10,12 +10,17 @@ class PipelineOptions(TypedDict, total=False):
     """The steps to fit. Commas list alternatives, and colons add parameters."""
 
     model: list[str] | str | None
-    """forest (the default), xgboost, lasso, mlp, knn or svm. Parameters follow colons, as in
+    """default, forest, xgboost, lasso, mlp, knn, svm or coxboost. Parameters follow colons, as in
     forest:n_estimators=500."""
     filter: list[str] | str | None
     """abundance, prevalence or variance, with a cut-off such as abundance:0.1%."""
+    transform: list[str] | str | None
+    """log takes logarithms before batch correction."""
     correct: list[str] | str | None
-    """Batch correction: limma, combat or mmuphin."""
+    """Batch correction: limma, combat, mmuphin or conqur. With :unseen=adapt or :reference=test,
+    it also learns from the held-out cohort's features."""
+    protect: list[str] | str | None
+    """Metadata columns, other than the outcome, whose effects batch correction keeps."""
     select: list[str] | str | None
     """wilcoxon, ttest, lefse, lefse-microeco, maaslin2, ancombc, ancombc2 or metagenomeseq, with
     a q-value such as wilcoxon:0.05."""
@@ -25,6 +30,10 @@ class PipelineOptions(TypedDict, total=False):
     """smote balances the training classes."""
     scale: list[str] | str | None
     """minmax scales each feature to its training range."""
+    integrate: list[str] | str | None
+    """How to combine cohorts: merge (the default), avg, n-avg, cs-avg, reg-a, reg-s, val-auc,
+    loso-auc, val-rmse, loso-rmse, val-cindex, rank-mean, rank-geometric, stuart, rra or barc. Or
+    blocks: stack-avg, stack-loso or block:NAME."""
     tune: int | None
     """Tune the learner with this many trials, inside each training part."""
     preset: str | None
@@ -35,6 +44,11 @@ class PipelineOptions(TypedDict, total=False):
 
 class TrainOptions(AnalysisOptions, PipelineOptions, total=False):
     """All options of ``train``."""
+
+    classes: list[str] | str | None
+    """Three or more outcome values to tell apart. By default, all of a text column's."""
+    event: str | None
+    """For survival: the column that says whether the event happened at the time in --outcome."""
 
 
 class ValidationOptions(TrainOptions, total=False):
@@ -56,6 +70,8 @@ class PredictOptions(ReadOptions, total=False):
 
     cohort: str | None
     """Metadata column that names each sample's study, for a model with batch correction."""
+    adapt: bool
+    """Let the model's batch correction learn each new cohort's effects from its samples."""
     where: list[str] | str | None
     """Score only the samples that meet a condition. Repeatable."""
     threads: int | None

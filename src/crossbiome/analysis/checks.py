@@ -29,7 +29,7 @@ def study_warnings(study: Study) -> list[Note]:
 def class_counts(study: Study) -> pd.DataFrame | None:
     """Cohorts x classes, where the outcome has classes."""
     outcome = study.outcome
-    if outcome is None or outcome.kind == "numeric":
+    if outcome is None or not outcome.has_classes:
         return None
     names = outcome.classes or (" or ".join(outcome.control), " or ".join(outcome.case))
     counts = np.zeros((len(study.cohorts), len(names)), dtype=int)
@@ -40,7 +40,12 @@ def class_counts(study: Study) -> pd.DataFrame | None:
 def confounded_outcome(study: Study) -> list[Note]:
     """The cohort alone explains much of the outcome, by adjusted R squared."""
     samples, cohorts = len(study.y), len(study.cohorts)
-    if study.outcome is None or not 1 < cohorts < samples or np.ptp(study.y) == 0:
+    if (
+        study.outcome is None
+        or study.outcome.event
+        or not 1 < cohorts < samples
+        or np.ptp(study.y) == 0
+    ):
         return []
     counts = class_counts(study)
     if counts is None:

@@ -19,6 +19,7 @@ _COMMANDS = {
     "diversity": "Compare alpha and beta diversity, by cohort and pooled.",
     "differential": "Find biomarkers, by cohort and pooled.",
     "correlate": "Find links between the features of two tables.",
+    "simulate": "Make data with known truth.",
     "report": "Draw a saved result again.",
 }
 
@@ -31,7 +32,7 @@ app = App(
     result_action="return_none",
 )
 for position, (name, purpose) in enumerate(_COMMANDS.items()):
-    app.command(f"crossbiome.cli.{name}:run", name=name, help=purpose, sort_key=position)
+    app.command(f"crossbiome.cli.option_help:{name}", name=name, help=purpose, sort_key=position)
 
 
 class _NoteFormatter(logging.Formatter):

@@ -24,12 +24,16 @@ def print_result(result: Result) -> None:
 
 
 def print_scores(result: Result) -> None:
-    """The AUCs of an evaluation: each cohort's in the main scheme, and the other schemes' means."""
-    auc = result.metrics.query("metric == 'auc'")
-    main = result.record["primary_scheme"]
-    shown = auc[(auc["test"] == "mean") | ((auc["scheme"] == main) & (main != "cross"))]
+    """An evaluation's first metric: by cohort in the main scheme, and each scheme's mean."""
+    metric, main = result.record["metric"], result.record["primary_scheme"]
+    rows = result.metrics[result.metrics["metric"] == metric]
+    by_cohort = main != "cross" and rows["pipeline"].nunique() == 1
+    shown = rows[(rows["test"] == "mean") | ((rows["scheme"] == main) & by_cohort)]
     columns = ["pipeline", "scheme", "test", "n", "value", "ci_low", "ci_high"]
-    print_table(shown[columns].rename(columns={"value": "auc"}))
+    print_table(shown[columns].rename(columns={"value": metric}))
+    if "differences" in result.tables:
+        gaps = result.differences.query("test == 'mean'").rename(columns={"value": "difference"})
+        print_table(gaps[["pipeline", "baseline", "scheme", "difference", "ci_low", "ci_high"]])
     if "leakage" in result.tables:
         print_table(result.leakage.query("test == 'mean'").drop(columns=["train", "test"]))
     print_result(result)

@@ -13,7 +13,7 @@ from crossbiome.simulate.cohorts import simulate_cohorts
 
 
 def demo(*, out: Path | str | None = None, **options: Unpack[RunOptions]) -> Result:
-    """Simulate five cohorts with ten disease species, and `evaluate` a forest on them.
+    """Simulate five cohorts with ten disease species, and `evaluate` the default model on them.
 
     The result also holds the simulated ``abundance`` and ``metadata``, to try other commands on,
     and the ``truth``.

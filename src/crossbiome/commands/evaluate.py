@@ -22,7 +22,7 @@ from crossbiome.io.load import Source, load_dataset
 from crossbiome.io.result import Result
 from crossbiome.model_options import ValidationOptions
 from crossbiome.models.grid import chosen_recipes
-from crossbiome.options import ReadOptions, pick
+from crossbiome.options import ReadOptions, pick, split_list
 
 _MOST_PIPELINES = 24
 # The other reading options describe the layout of one file.
@@ -74,16 +74,16 @@ def evaluate(
         raise InputError("--test-metadata and --test-where need --test, the external table.")
     with limit_threads(options.get("threads")):
         if test is None:
-            study, tested = load_study(table, metadata, options), None
+            study = load_study(table, metadata, options, covariates=options.get("protect"))
+            tested = None
         else:
             sheet = metadata if test_metadata is None else test_metadata
             study, tested = _with_external(table, metadata, test, sheet, test_where, options)
-        outcome = study.require_binary("evaluate")
-        inputs = Inputs.of(study, recipes, options.get("seed", 0))
+        inputs = Inputs.of(study, recipes, options)
         external = None if tested is None else inputs.samples.isin(tested)
-        schemes = plan_schemes(inputs, options, external)
+        schemes = plan_schemes(inputs, recipes, options, external)
         with open_runner(inputs, options.get("scheduler")) as runner:
-            tables, record = assess(runner, outcome, recipes, schemes)
+            tables, record = assess(runner, recipes, schemes)
         if audit_leakage:
             tables["leakage"] = leakage_table(
                 inputs, recipes, schemes, tables["metrics"], options.get("scheduler")
@@ -102,11 +102,12 @@ def _with_external(
     options: Mapping[str, Any],
 ) -> tuple[Study, pd.Index]:
     """One study of both tables, so that subjects and duplicates are traced across them."""
-    uses, reading = columns_used(options), pick(options, ReadOptions)
+    uses = columns_used(options) + split_list(options.get("protect"))
+    reading = pick(options, ReadOptions)
     dataset = load_dataset(table, metadata, uses=uses, **reading)
     design = design_of(dataset, options)
     training = define_study(dataset, **design | {"subject": "none"})
-    outcome = training.require_binary("evaluate")
+    outcome = training.require_outcome("evaluate")
     try:
         shared = {name: value for name, value in reading.items() if name in _SHARED_WITH_TEST}
         if not dataset.units.is_abundance:
@@ -120,4 +121,5 @@ def _with_external(
     except InputError as error:
         raise InputError(f"--test: {error}") from error
     groups = {"cohort": design["cohort"], "subject": design.get("subject")}
+    groups["covariates"] = options.get("protect")
     return checked(define_study(joined, outcome=outcome, **groups)), tested

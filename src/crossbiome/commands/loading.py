@@ -29,12 +29,16 @@ def load_study(
 
 
 def columns_used(options: Mapping[str, Any]) -> list[str]:
-    return [options[name] for name in ("outcome", "cohort", "subject") if options.get(name)]
+    return [
+        options[name] for name in ("outcome", "event", "cohort", "subject") if options.get(name)
+    ]
 
 
 def design_of(dataset: Dataset, options: Mapping[str, Any]) -> dict[str, Any]:
     """The keywords of `define_study`. A manifest's cohorts count unless others are named."""
-    design = pick(options, StudyOptions).items()
+    design = (
+        pick(options, StudyOptions) | {k: options.get(k) for k in ("classes", "event")}
+    ).items()
     given = {k: v for k, v in design if v is not None and k not in ReadOptions.__annotations__}
     return {"cohort": dataset.provenance.get("cohort_column")} | given
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from crossbiome.commands.loading import announce
 from crossbiome.data.dataset import Note
-from crossbiome.data.errors import InputError, check_options, listing
+from crossbiome.data.errors import check_options, listing
 from crossbiome.data.study import cohort_names, keep_where
 from crossbiome.execution.threads import limit_threads
 from crossbiome.io.atomic import check_file_target, new_file
@@ -54,18 +54,17 @@ def predict(
         check_file_target(Path(out), force=force)
     with limit_threads(options.get("threads")):
         model = model if isinstance(model, Model) else load_model(model)
+        model = model.adapting() if options.get("adapt") else model
         reading = pick(options, ReadOptions)
         if not model.expects.units.is_abundance:
             reading = {"units": model.expects.units} | reading
-        uses = [model.record["data"]["outcome"]["column"], *split_list(options.get("cohort"))]
+        uses = [model.outcome.column, *model.protected.levels, *split_list(options.get("cohort"))]
         dataset = load_dataset(table, metadata, like=model.expects.taxonomy, uses=uses, **reading)
         dataset = keep_where(dataset, options.get("where"))
         cohort = np.full(len(dataset.samples), "new", dtype=object)
         if name := options.get("cohort") or dataset.provenance.get("cohort_column"):
             cohort = np.where(pd.isna(names := cohort_names(dataset.metadata, name)), cohort, names)
         scores, notes = model.score(dataset, cohort)
-    if scores["score"].isna().all():
-        raise InputError(f"No sample can be scored: {listing(scores['status'].unique())}.")
     for reason, rows in scores[scores["status"] != "ok"].groupby("status"):
         notes.append(Note(f"No score for {listing(rows['sample_id'], 5)}: {reason}.", True))
     announce([*dataset.notes, *notes])

@@ -46,15 +46,14 @@ def train(
             "Choose one; evaluate and search compare several."
         )
     with limit_threads(options.get("threads")):
-        study = load_study(table, metadata, options)
-        study.require_binary("train")
+        study = load_study(table, metadata, options, covariates=options.get("protect"))
         announce(study.dataset.notes)
         record = {
             "data": describe_study(study),
             "seed": seed,
             "versions": package_versions(),
         }
-        model = fit_model(Inputs.of(study, [recipe], seed), recipe, study.dataset, record)
+        model = fit_model(Inputs.of(study, [recipe], options), recipe, study.dataset, record)
     if out is not None:
         save_model(model, out, force=force)
     return model

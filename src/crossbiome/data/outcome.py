@@ -14,6 +14,9 @@ from crossbiome.data.errors import InputError, listing
 
 # With two classes, one of these settles which is the control.
 _CONTROL_NAMES = frozenset({"control", "controls", "ctr", "ctrl", "healthy", "0", "no", "false"})
+_EVENT_NAMES = frozenset({"1", "yes", "true", "dead", "died", "deceased", "event"})
+_CENSORED_NAMES = frozenset({"0", "no", "false", "alive", "living", "censored"})
+_MOST_CLASSES = 30
 
 
 @dataclass(frozen=True)
@@ -21,14 +24,16 @@ class Outcome:
     """How a metadata column is read as a response.
 
     A binary outcome is 1 for the ``case`` labels and 0 for the ``control`` labels. A multiclass
-    outcome is the position in ``classes``.
+    outcome is the position in ``classes``. A survival outcome is the time; ``case`` then holds the
+    labels of the column ``event`` that mean the event was seen.
     """
 
     column: str
-    kind: Literal["binary", "multiclass", "numeric"]
+    kind: Literal["binary", "multiclass", "numeric", "survival"]
     case: tuple[str, ...] = ()
     control: tuple[str, ...] = ()
     classes: tuple[str, ...] = ()
+    event: str = ""
 
     def __str__(self) -> str:
         if self.kind != "binary":
@@ -37,12 +42,65 @@ class Outcome:
 
     def encode(self, values: pd.Series) -> np.ndarray:
         """The response as floats; NaN where the value is missing or in no class."""
-        if self.kind == "numeric":
-            return np.asarray(numbers(values), dtype=float)
+        if self.kind in ("numeric", "survival"):
+            return _numbers(values)
+        return self._codes(values)
+
+    def events(self, values: pd.Series) -> np.ndarray:
+        """The column ``event`` as 1 for an event, 0 for censoring, and NaN for anything else."""
+        return self._codes(values)
+
+    @property
+    def has_classes(self) -> bool:
+        return self.kind in ("binary", "multiclass")
+
+    def _codes(self, values: pd.Series) -> np.ndarray:
         codes = {fold(label): float(code) for code, label in enumerate(self.classes)}
         codes |= {fold(label): 0.0 for label in self.control}
         codes |= {fold(label): 1.0 for label in self.case}
         return values.map(fold, na_action="ignore").map(codes).to_numpy(dtype=float)
+
+
+def _numbers(values: pd.Series) -> np.ndarray:
+    parsed = numbers(values)
+    if parsed is None:
+        odd = values[~np.isfinite(pd.to_numeric(values, errors="coerce"))].dropna()
+        raise InputError(
+            f"Column {values.name!r} should hold numbers, but sample {odd.index[0]!r} has "
+            f"{odd.iloc[0]!r}. Correct that, or leave the cell empty."
+        )
+    return parsed.to_numpy()
+
+
+def define_survival(times: pd.Series, events: pd.Series, case: list[str]) -> Outcome:
+    """Time to an event. ``case`` names the values that mean the event, where that is not plain."""
+    if (negative := _numbers(times) < 0).any():
+        raise InputError(
+            f"Column {times.name!r} is a time, but it is negative for sample "
+            f"{times.index[negative][0]!r}. Correct that, or leave the cell empty."
+        )
+    events = labels(events)
+    if case:
+        happened = has_label(events, case, "--case")
+    else:
+        folded = events.map(fold, na_action="ignore")
+        happened = folded.isin(_EVENT_NAMES).to_numpy()
+        if not folded.dropna().isin(_EVENT_NAMES | _CENSORED_NAMES).all() or not happened.any():
+            raise InputError(
+                f"--event: column {events.name!r} holds {tally(events)}. Say with --case which "
+                "values mean that the event happened."
+            )
+    seen, censored = (tuple(sorted(set(events[m].dropna()))) for m in (happened, ~happened))
+    return Outcome(str(times.name), "survival", seen, censored, event=str(events.name))
+
+
+def define_classes(values: pd.Series, classes: list[str]) -> Outcome:
+    """A multiclass outcome of just these labels, even if they are numbers."""
+    values = labels(values)
+    found = sorted(set(values[has_label(values, classes, "--classes")]))
+    if len(found) < 3:
+        raise InputError("--classes takes three or more. Name two with --case and --control.")
+    return Outcome(str(values.name), "multiclass", classes=tuple(found))
 
 
 def define_outcome(values: pd.Series, case: list[str], control: list[str]) -> Outcome:
@@ -51,8 +109,15 @@ def define_outcome(values: pd.Series, case: list[str], control: list[str]) -> Ou
     found = sorted(values.dropna().unique())
     if not case and not control:
         if len(found) > 2:
-            if numbers(values) is not None:
+            # A few words among many numbers are typing errors, and no classes.
+            numeric = pd.to_numeric(pd.Series(found), errors="coerce").notna()
+            if numeric.all() or numeric.sum() > _MOST_CLASSES / 2:
                 return Outcome(name, "numeric")
+            if len(found) > _MOST_CLASSES:
+                raise InputError(
+                    f"Column {name!r} has {len(found):,} different values, such as "
+                    f"{listing(found, 4)}. Check --outcome, or name two with --case and --control."
+                )
             return Outcome(name, "multiclass", classes=tuple(found))
         control = [label for label in found if fold(label) in _CONTROL_NAMES]
         if len(found) == 2 and len(control) != 1:

@@ -8,16 +8,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.columns import column, labels, tally, typed
+from crossbiome.data.columns import column, fold, labels, tally, typed
 from crossbiome.data.conditions import meets
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, counted, listing
-from crossbiome.data.outcome import Outcome, define_outcome
+from crossbiome.data.outcome import Outcome, define_classes, define_outcome, define_survival
 from crossbiome.options import split_list
 
 ONE_COHORT = "all"
 # Result tables use these in place of a cohort's name.
 _RESERVED_COHORTS = ("mean", "pooled")
+# A column such as patient = yes/no is a label, not an identity.
+_NO_IDENTITIES = frozenset(
+    {"yes", "no", "y", "n", "true", "false", "0", "1", "case", "control", "patient", "healthy",
+     "donor", "recipient"}
+)  # fmt: skip
+_PLACEHOLDER = re.compile(r"todo|tb[ad]|unknown|unk|none|nd|n\.[ad]\.?|anonymous|-9+|\W+")
 _SUBJECT_COLUMN = re.compile(
     r"(host[\W_]?)?(subject|patient|participant|individual|person|donor)([\W_]?id)?", re.IGNORECASE
 )
@@ -65,16 +71,18 @@ class Study:
             covariates=self.covariates.iloc[rows],
         )
 
-    def require_binary(self, command: str) -> Outcome:
+    def require_outcome(self, command: str) -> Outcome:
         if self.outcome is None:
-            raise InputError(f"{command} needs --outcome, the metadata column with the labels.")
-        if self.outcome.kind != "binary":
-            found = tally(labels(column(self.dataset.metadata, self.outcome.column, "--outcome")))
-            raise InputError(
-                f"{command} compares two classes, and column {self.outcome.column!r} holds "
-                f"{found}. Name them with --case and --control."
-            )
+            raise InputError(f"{command} needs --outcome, the metadata column to predict.")
         return self.outcome
+
+    @property
+    def response(self) -> np.ndarray:
+        """``y``; for survival, samples x (time, event)."""
+        if self.outcome is None or not self.outcome.event:
+            return self.y
+        events = column(self.dataset.metadata, self.outcome.event, "--event")
+        return np.column_stack([self.y, self.outcome.events(events)])
 
 
 def define_study(
@@ -85,6 +93,8 @@ def define_study(
     control: list[str] | str | None = None,
     cohort: str | None = None,
     subject: str | None = None,
+    classes: list[str] | str | None = None,
+    event: str | None = None,
     covariates: list[str] | str | None = None,
     where: list[str] | str | None = None,
 ) -> Study:
@@ -95,7 +105,15 @@ def define_study(
 
     if isinstance(outcome, str):
         values = column(dataset.metadata, outcome, "--outcome")
-        outcome = define_outcome(values, split_list(case), split_list(control))
+        if (classes and (case or control or event)) or (event and control):
+            raise InputError("Give one of --classes, --event and --control, but not several.")
+        if event:
+            events = column(dataset.metadata, event, "--event")
+            outcome = define_survival(values, events, split_list(case))
+        elif classes:
+            outcome = define_classes(values, split_list(classes))
+        else:
+            outcome = define_outcome(values, split_list(case), split_list(control))
     elif outcome is None and (case or control):
         raise InputError("--case and --control need --outcome, the column that holds them.")
     needed = dict.fromkeys(split_list(covariates), "--covariates")
@@ -134,7 +152,11 @@ def _with_outcome(dataset: Dataset, outcome: Outcome) -> Dataset:
     unused = np.isnan(outcome.encode(values))
     reasons = f"{outcome.column} is " + values[unused].fillna("missing").astype(str)
     kept = dataset.take(np.flatnonzero(~unused)) if unused.any() else dataset
-    return replace(kept, left_out=dataset.left_out | reasons.to_dict())
+    kept = replace(kept, left_out=dataset.left_out | reasons.to_dict())
+    if not outcome.event:
+        return kept
+    unknown = np.isnan(outcome.events(column(kept.metadata, outcome.event, "--event")))
+    return kept.without(unknown, f"{outcome.event} is missing")
 
 
 def _require_samples(dataset: Dataset) -> None:
@@ -160,9 +182,8 @@ def _subjects(dataset: Dataset, name: str | None) -> tuple[Dataset, np.ndarray]:
     metadata = dataset.metadata
     if name is None:
         for candidate in filter(_SUBJECT_COLUMN.fullmatch, metadata.columns):
-            people = labels(column(metadata, candidate, "--subject")).dropna()
-            # A column such as patient = yes/no is a label, not an identity.
-            if people.duplicated().any() and people.nunique() > 2:
+            people = _people(metadata, candidate).dropna()
+            if people.duplicated().any() and not set(people.map(fold)) <= _NO_IDENTITIES:
                 name = candidate
                 dataset = dataset.noting(
                     f"Column {name!r} shows {counted(len(people), 'sample')} from "
@@ -172,7 +193,13 @@ def _subjects(dataset: Dataset, name: str | None) -> tuple[Dataset, np.ndarray]:
                 break
     if name is None or (name.casefold() == "none" and name not in metadata):
         return dataset, np.arange(len(metadata))
-    codes, _ = pd.factorize(labels(column(metadata, name, "--subject")), sort=True)
+    codes, _ = pd.factorize(_people(metadata, name), sort=True)
     blank = codes < 0
     codes[blank] = codes.max() + 1 + np.arange(blank.sum())
     return dataset, codes
+
+
+def _people(metadata: pd.DataFrame, name: str) -> pd.Series:
+    """Subject ids. A placeholder such as "unknown" is as good as a blank."""
+    people = labels(column(metadata, name, "--subject"))
+    return people.mask([_PLACEHOLDER.fullmatch(fold(person)) is not None for person in people])

@@ -12,8 +12,9 @@ from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.runner import Fits
 from crossbiome.execution.seeds import derive_seed
 from crossbiome.models.recipe import Recipe
-from crossbiome.validation.metrics import resample_weights, weighted_metrics
-from crossbiome.validation.splits import FEWEST_PER_CLASS, Split, subjects_by_class
+from crossbiome.validation.intervals import resample_weights
+from crossbiome.validation.splits import Split
+from crossbiome.validation.targets import FEWEST_TO_SCORE
 
 _DRAWS = 500
 
@@ -33,17 +34,13 @@ class Cell:
         return self.inputs.y[self.rows]
 
     @property
-    def smaller_class(self) -> int:
-        return min(subjects_by_class(self.y, self.inputs.subject[self.rows]))
+    def support(self) -> int:
+        return self.inputs.target.support(self.y, self.inputs.subject[self.rows])
 
     @property
     def obstacle(self) -> str:
         """Why no metric can be estimated here, if none can."""
-        if self.smaller_class == 0:
-            return f"the cohort has no {'controls' if self.y.any() else 'cases'}"
-        if self.smaller_class < FEWEST_PER_CLASS:
-            return f"a class has fewer than {FEWEST_PER_CLASS} subjects"
-        return ""
+        return self.inputs.lacks(self.rows, FEWEST_TO_SCORE)
 
     @property
     def is_diagonal(self) -> bool:
@@ -59,17 +56,23 @@ class Cell:
     def weights(self) -> np.ndarray:
         """The bootstrap draws. They are the same for every recipe, so differences are paired."""
         random = np.random.default_rng(derive_seed(self.inputs.seed, "bootstrap", self.cohort))
-        return resample_weights(self.y, self.inputs.subject[self.rows], _DRAWS, random)
+        return resample_weights(
+            self.inputs.target.groups(self.y), self.inputs.subject[self.rows], _DRAWS, random
+        )
 
     def failure(self, recipe: Recipe, fits: Fits) -> str:
         return next(filter(None, (fits[recipe, split].failure for split in self.splits)), "")
 
     def resampled(self, recipe: Recipe, fits: Fits, weights: np.ndarray) -> np.ndarray:
         """Metrics x weightings, from each repeat's predictions, averaged over the repeats."""
-        scores: dict[int, np.ndarray] = defaultdict(lambda: np.empty(len(self.inputs.y)))
-        for split in self.splits:
-            scores[split.repeat][split.test] = fits[recipe, split].scores
-        repeats = [weighted_metrics(self.y, score[self.rows], weights) for score in scores.values()]
+        repeats = []
+        for repeat in sorted({split.repeat for split in self.splits}):
+            own = [split for split in self.splits if split.repeat == repeat]
+            tested = np.concatenate([split.test for split in own])
+            scores = np.concatenate([fits[recipe, split].scores for split in own])
+            order = np.argsort(tested)
+            places = order[np.searchsorted(tested, self.rows, sorter=order)]
+            repeats.append(self.inputs.target.evaluate(self.y, scores[places], weights))
         return np.mean(repeats, axis=0)
 
 

@@ -8,9 +8,10 @@ import numpy as np
 
 from crossbiome.data.errors import InputError
 from crossbiome.evaluation.inputs import Inputs
-from crossbiome.models.pipeline import Fitter, NothingSelected, importances
+from crossbiome.models.ensemble import Trainer
+from crossbiome.models.pipeline import Fitter, NothingSelected
 from crossbiome.models.recipe import Recipe
-from crossbiome.models.tuning import tuned_choices
+from crossbiome.preprocess.step import Sees
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,21 +40,32 @@ def pick_columns(inputs: Inputs, task: Task) -> dict[str, dict[str, Any]]:
 
 
 def fit_and_score(inputs: Inputs, task: Task) -> dict[str, dict[str, Any]]:
-    """For whole recipes: their scores. The held-out labels are not in what the steps are given."""
+    """For whole recipes: their scores.
+
+    Held-out features reach a fit, and held-out labels a score, only where the recipe says so.
+    """
     whole = inputs.parts[task.level]
     columns = np.arange(whole.X.shape[1]) if task.columns is None else task.columns
     training = whole.take(task.train).keep(columns)
-    fitter = Fitter(training, inputs.seed)
+    trainers: dict[int | None, Trainer] = {}
 
     def score(job: Job) -> dict[str, Any]:
-        pipeline, transformed = fitter.fit(tuned_choices(job.recipe, training, inputs.seed))
-        scores = [pipeline.score(whole.held_out(rows).keep(columns)) for rows in job.tests]
+        scores, recipe = [], job.recipe
+        for number, rows in enumerate(job.tests):
+            test = whole.held_out(rows).keep(columns)
+            if number == 0 or recipe.follows_test:
+                slot, reference = (number, test) if recipe.follows_test else (None, None)
+                if slot not in trainers:
+                    trainers[slot] = Trainer(training, inputs.target, inputs.seed, reference)
+                ensemble, shares = trainers[slot].fit(recipe, importance=job.wants_importance)
+            labels = whole.y[rows] if recipe.sees is Sees.LABELS else None
+            scores.append(ensemble.score(test, labels, inputs.seed))
         if not all(np.isfinite(values).all() for values in scores):
             raise InputError("the learner gave scores that are no numbers")
-        answer = {"scores": [values.tolist() for values in scores], "features": len(pipeline.used)}
+        answer = {"scores": [values.tolist() for values in scores], "features": len(ensemble.used)}
         if job.wants_importance:
-            answer["used"] = columns[pipeline.used].tolist()
-            answer["importance"] = importances(pipeline, transformed).tolist()
+            answer["used"] = columns[ensemble.used].tolist()
+            answer["importance"] = shares[ensemble.used].tolist()
         return answer
 
     return _each_job(task, score)

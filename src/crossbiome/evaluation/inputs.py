@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.dataset import Dataset
+from crossbiome.data.columns import fold
+from crossbiome.data.errors import InputError
 from crossbiome.data.levels import at_level
 from crossbiome.data.study import Study
+from crossbiome.data.taxonomy import text_of
 from crossbiome.data.units import Units
+from crossbiome.models.encoding import Encoding
 from crossbiome.models.part import Part
-from crossbiome.models.recipe import Recipe
+from crossbiome.models.recipe import NONE, Recipe
+from crossbiome.options import split_list
+from crossbiome.validation.targets import Target, target_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,29 +30,63 @@ class Inputs:
     """
 
     samples: pd.Index
+    target: Target
     y: np.ndarray
     cohort: np.ndarray
     subject: np.ndarray
     units: Units
     parts: dict[str | None, Part]
     taxonomies: dict[str | None, pd.DataFrame]
+    protected: Encoding
     seed: int
 
     @classmethod
-    def of(cls, study: Study, recipes: Iterable[Recipe], seed: int) -> Inputs:
-        rows = study.dataset.samples.argsort()
-        y, cohort = study.y[rows], study.cohort[rows]
-        subject, reads = pd.factorize(study.subject[rows])[0], study.dataset.reads()
+    def of(cls, study: Study, recipes: Sequence[Recipe], options: Mapping[str, Any]) -> Inputs:
+        outcome, units = study.require_outcome("A model"), study.dataset.units
+        for recipe in recipes:
+            recipe.effective(units, outcome.kind)  # refuses what cannot work, before any work
+        rows, reads = study.dataset.samples.argsort(), study.dataset.reads()
+        protected = _protected(study, recipes, split_list(options.get("protect")))
+        facts = Part(
+            np.empty((len(rows), 0)), study.response, study.cohort, study.subject, reads,
+            protected.encode(study.dataset.metadata, "--protect"), abundances=units.is_abundance,
+        ).take(rows)  # fmt: skip
+        facts = replace(facts, subject=pd.factorize(facts.subject)[0])
         parts, taxonomies = {}, {}
         for level in dict.fromkeys(recipe.level for recipe in recipes):
-            dataset = dataset_at(study.dataset, level)
+            dataset = study.dataset if level is None else at_level(study.dataset, level)
             columns = dataset.features.argsort()
+            taxonomy = taxonomies[level] = dataset.taxonomy.iloc[columns]
+            lineages, blocks = (
+                np.array(text_of(taxonomy, n), object) for n in ("lineage", "block")
+            )
             X = dataset.relative()[np.ix_(rows, columns)]
-            parts[level] = Part(X, y, cohort, subject, None if reads is None else reads[rows])
-            taxonomies[level] = dataset.taxonomy.iloc[columns]
-        samples, units = study.dataset.samples[rows], study.dataset.units
-        return cls(samples, y, cohort, subject, units, parts, taxonomies, seed)
+            parts[level] = replace(facts, X=X, lineages=lineages, blocks=blocks)
+        return cls(
+            study.dataset.samples[rows], target_of(outcome), facts.y, facts.cohort, facts.subject,
+            units, parts, taxonomies, protected, options.get("seed", 0),
+        )  # fmt: skip
+
+    def effective(self, recipe: Recipe) -> Recipe:
+        return recipe.effective(self.units, self.target.outcome.kind)
+
+    def lacks(self, rows: np.ndarray, least: int) -> str:
+        """Why these rows are too few, if they are."""
+        return self.target.lacks(self.y[rows], self.subject[rows], least)
 
 
-def dataset_at(dataset: Dataset, level: str | None) -> Dataset:
-    return dataset if level is None else at_level(dataset, level)
+def _protected(study: Study, recipes: Sequence[Recipe], names: list[str]) -> Encoding:
+    if names and all(recipe.options.get("correct", NONE) == NONE for recipe in recipes):
+        raise InputError("--protect names what batch correction keeps, so it needs --correct.")
+    encoding = Encoding.of(study.dataset.metadata, names, "--protect")
+    design = np.column_stack([np.ones(len(study.y)), encoding.encode(study.dataset.metadata, "")])
+    outcome = study.require_outcome("--protect")
+    response = study.response.reshape(len(design), -1)
+    residuals = response - design @ np.linalg.lstsq(design, response)[0]
+    gives_away = names and (residuals.var(axis=0) < 1e-9 * response.var(axis=0)).any()
+    if gives_away or {fold(outcome.column), fold(outcome.event)} & set(map(fold, names)):
+        raise InputError(
+            f"--protect {','.join(names)} gives away the outcome, which the correction would then "
+            "write into the held-out samples. Protect other covariates only."
+        )
+    return encoding

@@ -8,11 +8,11 @@ import pandas as pd
 
 from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.runner import open_runner
-from crossbiome.evaluation.tables import Schemes, metrics_table
+from crossbiome.evaluation.scoring import Schemes, all_splits, metrics_table
 from crossbiome.models.pipeline import Fitter, NothingSelected
 from crossbiome.models.recipe import NONE, Choice, Recipe
 
-_EARLY_STAGES = ("filter", "correct", "select", "normalise")
+_EARLY_STAGES = ("filter", "transform", "correct", "select", "normalise")
 _KEYS = ["scheme", "pipeline", "train", "test"]
 
 
@@ -23,26 +23,30 @@ def leakage_table(
     metrics: pd.DataFrame,
     scheduler: str | None,
 ) -> pd.DataFrame:
-    """The honest AUCs of ``metrics`` beside leaked ones, from the same splits."""
+    """The honest scores of ``metrics`` beside leaked ones, from the same splits."""
     leaked = []
     for recipe in recipes:
-        choices = recipe.effective(inputs.units).choices
+        choices = inputs.effective(recipe).choices
         early = [choice for choice in choices if choice.stage in _EARLY_STAGES]
         rest = replace(recipe, choices=(Choice("normalise", NONE), *choices[len(early) :]))
         whole = inputs.parts[recipe.level]
         try:
-            _, whole = Fitter(whole, inputs.seed).fit(early)
+            _, whole = Fitter(
+                whole, inputs.seed, reference=whole.held_out(np.arange(len(inputs.y)))
+            ).fit(early)
         except NothingSelected:
             whole = whole.keep(np.arange(0))
         spoilt = replace(inputs, parts={recipe.level: whole})
         with open_runner(spoilt, scheduler) as runner:
-            fits = runner.run([rest], [split for own in schemes.values() for split in own])
+            fits = runner.run([rest], all_splits(schemes))
         leaked.append(metrics_table(spoilt, [rest], schemes, fits).assign(pipeline=str(recipe)))
-    table = _auc(metrics, "honest_auc").merge(_auc(pd.concat(leaked), "leaked_auc"))
-    return table.assign(inflation=table["leaked_auc"] - table["honest_auc"])
+    metric = inputs.target.metrics[0]
+    honest, spoilt_name = f"honest_{metric}", f"leaked_{metric}"
+    table = _values(metrics, metric, honest).merge(_values(pd.concat(leaked), metric, spoilt_name))
+    return table.assign(inflation=inputs.target.sign * (table[spoilt_name] - table[honest]))
 
 
-def _auc(metrics: pd.DataFrame, name: str) -> pd.DataFrame:
-    return metrics.loc[metrics["metric"] == "auc", [*_KEYS, "value"]].rename(
+def _values(metrics: pd.DataFrame, metric: str, name: str) -> pd.DataFrame:
+    return metrics.loc[metrics["metric"] == metric, [*_KEYS, "value"]].rename(
         columns={"value": name}
     )

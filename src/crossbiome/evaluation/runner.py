@@ -19,8 +19,10 @@ from crossbiome.evaluation.inputs import Inputs
 from crossbiome.execution.cache import Cache, open_cache
 from crossbiome.execution.executor import Executor, open_executor
 from crossbiome.execution.fingerprint import code_fingerprint, fingerprint
+from crossbiome.models.integration import MERGE
 from crossbiome.models.recipe import Recipe
-from crossbiome.validation.splits import FEWEST_TO_TRAIN, Split, subjects_by_class
+from crossbiome.validation.splits import Split
+from crossbiome.validation.targets import FEWEST_TO_TRAIN
 
 _PICKING_STAGES = ("filter", "select")
 
@@ -33,7 +35,7 @@ class Fit:
     ----------
     scores
         One for each held-out row; NaN if there is a ``failure``. If no feature was selected, all
-        are the training share of cases.
+        are the same guess.
     features
         How many features reached the learner.
     """
@@ -58,9 +60,12 @@ class _Plan:
     def add(self, job: Job, start: Task, identity: str) -> str:
         """Returns the job's key. ``identity`` digests ``start`` and the rows that ``job`` tests."""
         recipe = job.recipe
-        # A correction or a tuning is work enough for a task; cheaper steps share theirs.
+        # Recipes that differ only in integration share their members, and so their task. Otherwise
+        # a costly start is work enough for a task, and cheaper steps share theirs.
         first = recipe.choices[0]
-        apart = recipe if recipe.tune else first if first.stage in ("filter", "correct") else None
+        apart: object = first if first.stage in ("filter", "transform", "correct") else None
+        if recipe.tune or recipe.integrate != MERGE:
+            apart = recipe.choices
         task = self.tasks.setdefault((identity, recipe.level, apart), replace(start, jobs={}))
         key = fingerprint(self._origin, identity, recipe, job.wants_importance)
         task.jobs.setdefault(key, job)
@@ -79,12 +84,12 @@ class Runner:
         by_training: dict[str, list[Split]] = defaultdict(list)
         for split in splits:
             by_training[fingerprint(split.train)].append(split)
-        stages = {recipe: _head_and_tail(recipe.effective(self.inputs.units)) for recipe in recipes}
-        trainable = {
-            name: group
+        stages = {recipe: _head_and_tail(self.inputs.effective(recipe)) for recipe in recipes}
+        too_few = {
+            name: self.inputs.lacks(group[0].train, FEWEST_TO_TRAIN)
             for name, group in by_training.items()
-            if min(subjects_by_class(*self._labels(group[0].train))) >= FEWEST_TO_TRAIN
         }
+        trainable = {name: group for name, group in by_training.items() if not too_few[name]}
 
         picking, head_keys = _Plan(self._origin), {}
         for name, group in trainable.items():
@@ -93,7 +98,8 @@ class Runner:
                 head_keys[name, head] = picking.add(Job(head), start, name)
         picked, _ = self._complete(pick_columns, picking, "Selecting features")
 
-        scoring, keys, places = _Plan(self._origin), {}, {}
+        scoring, keys = _Plan(self._origin), {}
+        places: dict[Split, int] = {}
         for name, group in trainable.items():
             tests = {fingerprint(split.test): split.test for split in group}
             places |= {split: list(tests).index(fingerprint(split.test)) for split in group}
@@ -112,10 +118,11 @@ class Runner:
         self.fitted, self.resumed = self.fitted + fitted, self.resumed + len(scored) - fitted
 
         answers = picked | scored
-        too_few = {"failure": f"a class has fewer than {FEWEST_TO_TRAIN} subjects to train on"}
         return {
             (recipe, split): self._fit(
-                answers[keys[name, recipe]] if name in trainable else too_few,
+                answers[keys[name, recipe]]
+                if name in trainable
+                else {"failure": f"among the training samples, {too_few[name]}"},
                 split,
                 places.get(split, 0),
             )
@@ -123,9 +130,6 @@ class Runner:
             for split in group
             for recipe in recipes
         }
-
-    def _labels(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.inputs.y[rows], self.inputs.subject[rows]
 
     @cached_property
     def _origin(self) -> str:
@@ -135,7 +139,7 @@ class Runner:
         parts = [
             fingerprint(level, *vars(part).values()) for level, part in self.inputs.parts.items()
         ]
-        return fingerprint(code_fingerprint(), self.inputs.seed, sorted(parts))
+        return fingerprint(code_fingerprint(), self.inputs.seed, self.inputs.target, sorted(parts))
 
     def _complete(
         self, work: Callable[[Inputs, Task], dict[str, Any]], plan: _Plan, description: str
@@ -162,17 +166,22 @@ class Runner:
         return answers, sum(len(task.jobs) for task in tasks)
 
     def _fit(self, answer: dict[str, Any], split: Split, place: int) -> Fit:
-        if "failure" in answer:
-            return Fit(np.full(len(split.test), np.nan), failure=answer["failure"])
         if "scores" not in answer:
-            return Fit(np.full(len(split.test), self.inputs.y[split.train].mean()))
+            failure = answer.get("failure", "")
+            guess = self.inputs.target.guess(self.inputs.y[split.test if failure else split.train])
+            scores = np.full((len(split.test), *np.shape(guess)), np.nan if failure else guess)
+            return Fit(scores, failure=failure)
         details = {name: value for name, value in answer.items() if name != "scores"}
         return Fit(np.array(answer["scores"][place]), **details)
 
 
 def _head_and_tail(recipe: Recipe) -> tuple[Recipe, Recipe]:
-    """The leading steps that only pick columns, and the rest. Tuning refits them all itself."""
-    picks = [choice.stage in _PICKING_STAGES and not recipe.tune for choice in recipe.choices]
+    """The leading steps that only pick columns, and the rest.
+
+    Tuning and ensembles fit those steps on other samples, so they keep them.
+    """
+    plain = not recipe.tune and recipe.integrate == MERGE
+    picks = [choice.stage in _PICKING_STAGES and plain for choice in recipe.choices]
     cut = picks.index(False)
     return Recipe(recipe.choices[:cut], recipe.level), replace(recipe, choices=recipe.choices[cut:])
 

@@ -1,6 +1,6 @@
 """From the options of a run to its splits."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,15 +8,21 @@ import numpy as np
 from crossbiome.data.errors import InputError, choose
 from crossbiome.evaluation.cells import cells_of
 from crossbiome.evaluation.inputs import Inputs
+from crossbiome.models.integration import BLOCK
+from crossbiome.models.recipe import Recipe
 from crossbiome.options import split_list
 from crossbiome.validation.splits import SCHEMES, Split, Splitter
 
 FOLDS, REPEATS = 5, 3
 _MOST_REPEATS = 1000
+_LEAST_SHARED = 0.01
 
 
 def plan_schemes(
-    inputs: Inputs, options: Mapping[str, Any], external: np.ndarray | None = None
+    inputs: Inputs,
+    recipes: Sequence[Recipe],
+    options: Mapping[str, Any],
+    external: np.ndarray | None = None,
 ) -> dict[str, list[Split]]:
     """Each scheme's splits, the most telling scheme first.
 
@@ -41,13 +47,16 @@ def plan_schemes(
             f"--folds must be at least 2, and --repeats from 1 to {_MOST_REPEATS:,}; they are "
             f"{folds} and {repeats}."
         )
-    splitter = Splitter(inputs.y, inputs.cohort, inputs.subject, folds, repeats, inputs.seed)
+    splitter = Splitter(
+        inputs.target, inputs.y, inputs.cohort, inputs.subject, folds, repeats, inputs.seed
+    )
     schemes = {name: splitter.splits(name, inner) for name in SCHEMES[1:] if name in names}
     if external is not None:
         schemes = {
             "external": [splitter.holding_out("external", "all", ~external, external)]
         } | schemes
     _require_a_score(inputs, next(iter(schemes.values())))
+    _require_shared_blocks(inputs, [split for own in schemes.values() for split in own], recipes)
     return schemes
 
 
@@ -56,7 +65,27 @@ def _require_a_score(inputs: Inputs, splits: list[Split]) -> None:
     if all(cell.obstacle for cell in cells):
         reasons = dict.fromkeys(f"{cell.cohort}: {cell.obstacle}" for cell in cells)
         raise InputError(
-            f"No tested cohort has enough cases and controls for a score ({'; '.join(reasons)}). "
-            "A model could only tell such cohorts apart, not their classes. Check --outcome and "
-            "--cohort; to score samples without comparing them, use train and predict."
+            f"No tested cohort can be given a score ({'; '.join(reasons)}). "
+            "Where the outcome goes wholly with the cohort, a model can only tell cohorts apart. "
+            "Check --outcome and --cohort; "
+            "to score samples without comparing them, use train and predict."
         )
+
+
+def _require_shared_blocks(inputs: Inputs, splits: list[Split], recipes: Sequence[Recipe]) -> None:
+    """Bins assembled within each cohort, for instance, say nothing about another cohort."""
+    part = inputs.parts[recipes[0].level]
+    alone = {recipe.integrate.removeprefix(BLOCK).casefold() for recipe in recipes}
+    uses_all = not all(recipe.integrate.startswith(BLOCK) for recipe in recipes)
+    for block in sorted(set(part.blocks) - {""}):
+        if not uses_all and block.casefold() not in alone:
+            continue
+        X = abs(part.keep(np.flatnonzero(part.blocks == block)).X)
+        for split in splits:
+            tested, trained = X[split.test].sum(axis=0), X[split.train].sum(axis=0)
+            if len(split.train) and tested[trained > 0].sum() <= _LEAST_SHARED * tested.sum():
+                raise InputError(
+                    f"Cohort {inputs.cohort[split.test[0]]!r} shares no features of block "
+                    f"{block!r} with the samples that --scheme {split.scheme} trains on. Use "
+                    "--scheme within, or leave that block out."
+                )

@@ -1,78 +1,20 @@
-"""From fits to the tidy tables of an evaluation."""
+"""The predictions, importances and cohorts of an evaluation, as tidy tables."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from crossbiome.evaluation.cells import Cell, cells_of
+from crossbiome.data.taxonomy import completed, text_of
 from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.runner import Fits
-from crossbiome.models.pipeline import rank_shift
+from crossbiome.evaluation.scoring import Schemes, pipeline_columns
+from crossbiome.models.pipeline import rank_covariances
 from crossbiome.models.recipe import Recipe
-from crossbiome.validation.intervals import Estimate, cohort_estimate, mean_estimate
-from crossbiome.validation.metrics import METRICS
 from crossbiome.validation.splits import Split
 
-Schemes = Mapping[str, Sequence[Split]]
 _TOP = 20
 _IMPORTANCE = ["importance", "sd", "top_frequency", "selected_frequency", "direction"]
-
-
-def metrics_table(
-    inputs: Inputs, recipes: Sequence[Recipe], schemes: Schemes, fits: Fits
-) -> pd.DataFrame:
-    rows: list[dict[str, Any]] = []
-    for scheme, splits in schemes.items():
-        cells = cells_of(splits, inputs)
-        for recipe in recipes:
-            rows += _scheme_rows(scheme, cells, recipe, fits)
-    return pd.DataFrame(rows)
-
-
-def _scheme_rows(
-    scheme: str, cells: Sequence[Cell], recipe: Recipe, fits: Fits
-) -> Iterator[dict[str, Any]]:
-    def rows(
-        train: str, test: str, estimate: Estimate | None, y: np.ndarray, status: str
-    ) -> Iterator[dict[str, Any]]:
-        names = {"scheme": scheme, "train": train, "test": test} | _pipeline_columns(recipe)
-        counts = {"n": len(y), "cases": int(y.sum()), "status": status or "ok"}
-        numbers = np.full((3, len(METRICS)), np.nan)
-        if estimate is not None:
-            numbers = np.array([estimate.value, *estimate.interval()])
-        for metric, (value, low, high) in zip(METRICS, numbers.T, strict=True):
-            yield (
-                names | {"metric": metric, "value": value, "ci_low": low, "ci_high": high} | counts
-            )
-
-    averaged: dict[Cell, Estimate] = {}
-    reasons = []
-    for cell in cells:
-        estimate, reason = None, cell.obstacle or cell.failure(recipe, fits)
-        if reason:
-            reasons.append(reason)
-        else:
-            resampled = cell.resampled(recipe, fits, cell.weights())
-            estimate = cohort_estimate(resampled, cell.smaller_class, cell.training_share)
-            if not cell.is_diagonal:
-                averaged[cell] = estimate
-        yield from rows(cell.source, cell.cohort, estimate, cell.y, reason)
-
-    source = {"cross": "each", "within": "own"}.get(scheme, cells[0].source)
-    if not averaged:
-        yield from rows(source, "mean", None, np.empty(0), "; ".join(dict.fromkeys(reasons)))
-        return
-    involved = [{c.cohort, c.source} if scheme == "cross" else {c.cohort} for c in averaged]
-    linked = scheme not in ("within", "external")
-    mean = mean_estimate(list(averaged.values()), involved, train_each_other=linked)
-    tested = np.unique(np.concatenate([cell.rows for cell in averaged]))
-    yield from rows(source, "mean", mean, cells[0].inputs.y[tested], "")
-
-
-def _pipeline_columns(recipe: Recipe) -> dict[str, str]:
-    return {"pipeline": str(recipe), "sees": str(recipe.sees)}
 
 
 def predictions_table(
@@ -81,25 +23,23 @@ def predictions_table(
     pieces = [(recipe, split) for own in schemes.values() for recipe in recipes for split in own]
     heads = pd.DataFrame(
         {"scheme": split.scheme, "train": split.source}
-        | _pipeline_columns(recipe)
+        | pipeline_columns(recipe)
         | {"repeat": split.repeat, "fold": split.fold}
         for recipe, split in pieces
     )
     table = heads.loc[heads.index.repeat([len(split.test) for _, split in pieces])]
     rows = np.concatenate([split.test for _, split in pieces])
     table.insert(2, "test", inputs.cohort[rows])
-    return table.reset_index(drop=True).assign(
-        sample_id=inputs.samples[rows],
-        label=inputs.y[rows].astype(int),
-        score=np.concatenate([fits[piece].scores for piece in pieces]),
-    )
+    scores = np.concatenate([fits[piece].scores for piece in pieces])
+    columns = inputs.target.label_columns(inputs.y[rows]) | inputs.target.score_columns(scores)
+    return table.reset_index(drop=True).assign(sample_id=inputs.samples[rows], **columns)
 
 
 def importance_table(
     inputs: Inputs, recipes: Sequence[Recipe], splits: Sequence[Split], fits: Fits
 ) -> pd.DataFrame:
     """Each used feature's importance over the models of one scheme, most important first."""
-    columns = ["scheme", "pipeline", "sees", "feature", *_IMPORTANCE]
+    columns = ["scheme", "pipeline", "sees", "feature", "label", *_IMPORTANCE]
     tables = []
     trained = np.unique(np.concatenate([split.train for split in splits]))
     distinct = {split.train.tobytes(): split for split in splits}.values()
@@ -118,28 +58,44 @@ def importance_table(
             pd.DataFrame(shares).std().to_numpy(),
             ((ranks < _TOP) & (shares > 0)).mean(axis=0),
             selected.mean(axis=0),
-            np.where(_shift(inputs, recipe, trained, used) >= 0, "case", "control"),
+            _directions(inputs, recipe, trained, used),
         )
+        taxonomy = inputs.taxonomies[recipe.level].iloc[used]
         table = pd.DataFrame(dict(zip(_IMPORTANCE, summary, strict=True))).assign(
             scheme=splits[0].scheme,
-            feature=inputs.taxonomies[recipe.level].index[used],
-            **_pipeline_columns(recipe),
+            feature=taxonomy.index,
+            label=text_of(completed(taxonomy), "label"),
+            **pipeline_columns(recipe),
         )
         tables.append(table[columns].sort_values("importance", ascending=False, kind="stable"))
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
 
 
-def _shift(inputs: Inputs, recipe: Recipe, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Whether cases rank above controls, judged inside cohorts where any has both."""
-    part = inputs.parts[recipe.level].keep(columns)
+def _directions(
+    inputs: Inputs, recipe: Recipe, rows: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
+    """What goes with higher values of each feature, judged inside cohorts where it can be."""
+    part, target = inputs.parts[recipe.level].keep(columns), inputs.target
     cohorts = [rows[inputs.cohort[rows] == name] for name in sorted(set(inputs.cohort[rows]))]
-    mixed = [own for own in cohorts if 0 < inputs.y[own].mean() < 1] or [rows]
-    return np.sum([inputs.y[own].var() * len(own) * rank_shift(part.take(own)) for own in mixed], 0)
+    evidence = sum(
+        rank_covariances(part.X[own], np.column_stack([*target.contrasts(part.y[own]).values()]))
+        for own in [own for own in cohorts if not inputs.lacks(own, 1)] or [rows]
+    )
+    return np.array([*target.contrasts(part.y)], dtype=object)[np.argmax(evidence, axis=1)]
 
 
 def cohorts_table(inputs: Inputs) -> pd.DataFrame:
-    rows = []
+    outcome, rows = inputs.target.outcome, []
     for name in sorted(set(inputs.cohort)):
         y, subject = inputs.y[inputs.cohort == name], inputs.subject[inputs.cohort == name]
-        rows.append((name, int(y.sum()), int((1 - y).sum()), len(set(subject))))
-    return pd.DataFrame(rows, columns=["cohort", "cases", "controls", "subjects"])
+        row = {"cohort": name, "samples": len(y), "subjects": len(set(subject))}
+        if outcome.kind == "binary":
+            row |= {"cases": int(y.sum()), "controls": int((1 - y).sum())}
+        elif outcome.kind == "multiclass":
+            row |= {f"n_{label}": int((y == k).sum()) for k, label in enumerate(outcome.classes)}
+        elif outcome.kind == "numeric":
+            row |= {"mean": y.mean(), "sd": pd.Series(y).std()}
+        else:
+            row |= {"events": int(y[:, 1].sum()), "median_time": np.median(y[:, 0])}
+        rows.append(row)
+    return pd.DataFrame(rows)

@@ -7,28 +7,28 @@ import numpy as np
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError
 from crossbiome.evaluation.inputs import Inputs
+from crossbiome.models.ensemble import Trainer
 from crossbiome.models.expectation import Expectation
 from crossbiome.models.model import Model
-from crossbiome.models.pipeline import Fitter, NothingSelected, importances
+from crossbiome.models.pipeline import NothingSelected
 from crossbiome.models.recipe import Recipe
-from crossbiome.models.tuning import tuned_choices
-from crossbiome.validation.splits import FEWEST_TO_TRAIN, subjects_by_class
+from crossbiome.preprocess.step import Sees
+from crossbiome.validation.targets import FEWEST_TO_TRAIN
 
 
 def fit_model(inputs: Inputs, recipe: Recipe, dataset: Dataset, record: dict[str, Any]) -> Model:
-    controls, cases = subjects_by_class(inputs.y, inputs.subject)
-    if min(controls, cases) < FEWEST_TO_TRAIN:
+    if reason := inputs.lacks(np.arange(len(inputs.y)), FEWEST_TO_TRAIN):
+        raise InputError(f"A model cannot be trained: {reason}. Check --where and --subject.")
+    if recipe.sees is Sees.LABELS:
         raise InputError(
-            f"Training needs at least {FEWEST_TO_TRAIN} subjects in each class, and has {cases} "
-            f"among the cases and {controls} among the controls. Check --where and --subject."
+            f"--integrate {recipe.integrate} weighs models by the new cohort's own labels, which "
+            "predict does not have. Use it in evaluate with --test, or train with avg."
         )
     part = inputs.parts[recipe.level]
     try:
-        choices = tuned_choices(recipe.effective(inputs.units), part, inputs.seed)
-        pipeline, transformed = Fitter(part, inputs.seed).fit(choices)
+        trainer = Trainer(part, inputs.target, inputs.seed)
+        ensemble, shares = trainer.fit(inputs.effective(recipe), importance=True)
     except NothingSelected as error:
         raise InputError(f"There is nothing to train on: {error}. Relax that step.") from error
-    shares = np.zeros(part.X.shape[1])
-    shares[pipeline.used] = importances(pipeline, transformed)
     expects = Expectation.of(part.X, inputs.taxonomies[recipe.level], dataset)
-    return Model(pipeline, expects, shares, {"pipeline": str(recipe)} | record)
+    return Model(ensemble, expects, shares, inputs.protected, {"pipeline": str(recipe)} | record)

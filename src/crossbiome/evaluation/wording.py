@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from crossbiome import __version__
@@ -10,9 +11,11 @@ from crossbiome.data.errors import counted, listing
 from crossbiome.data.outcome import Outcome
 from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.runner import Fits
-from crossbiome.evaluation.tables import Schemes
+from crossbiome.evaluation.scoring import Schemes, all_splits
+from crossbiome.models.integration import BLOCK, MERGE, by_block
 from crossbiome.models.recipe import Choice, Recipe
-from crossbiome.preprocess.step import Sees
+from crossbiome.preprocess.step import Sees, most_seen
+from crossbiome.validation.targets import FEWEST_TO_TRAIN, Target
 
 SETTINGS = {
     "external": "In the external test",
@@ -28,7 +31,15 @@ _DESIGNS = {
     "cv": "{k_fold} of the pooled samples",
     "within": "{k_fold} within each cohort",
 }
+_SEEN = {
+    Sees.NOTHING: "Every step was fitted on the training samples alone.",
+    Sees.FEATURES: "Some steps used the held-out samples' features, but never their labels.",
+    Sees.LABELS: "Some ensembles were weighted by held-out labels, but no sample's score depended "
+    "on its own subject's label.",
+}
 _LEARNERS = {
+    "default": "crossbiome's default model",
+    "coxboost": "a Cox model by likelihood-based boosting",
     "forest": "a random forest",
     "xgboost": "gradient-boosted trees (XGBoost)",
     "lasso": "L1-penalised logistic regression",
@@ -38,46 +49,82 @@ _LEARNERS = {
 }
 _STAGES = {
     "filter": "filtering by {}",
+    "transform": "a {} transform",
     "correct": "batch correction with {}",
     "select": "feature selection with {}",
     "normalise": "{} normalisation",
     "resample": "oversampling with {}",
     "scale": "{} scaling",
 }
-_MAIN_PARAMETERS = {"forest": "n_estimators", "xgboost": "n_estimators", "knn": "n_neighbors"}
+_MAIN_PARAMETERS = {"forest": "n_estimators", "xgboost": "n_estimators"}
 
 
-def told_apart(outcome: Outcome, value: float, low: float, high: float, measure: str) -> str:
-    """``told CRC from control with a mean AUC of 0.80 (95% interval 0.74 to 0.85)``."""
-    classes = f"{' or '.join(outcome.case)} from {' or '.join(outcome.control)}"
-    figures = f"{value:.2f} (95% interval {low:.2f} to {high:.2f})"
-    if low > 0.5:
-        return f"told {classes} with {measure} of {figures}"
-    return f"was not shown to tell {classes} better than chance, with {measure} of {figures}"
+def figures(value: float, low: float, high: float) -> str:
+    digits = ".2f" if abs(value) < 10 else ".4g"
+    return f"{value:{digits}} (95% interval {low:{digits}} to {high:{digits}})"
 
 
-def verdict(metrics: pd.DataFrame, outcome: Outcome) -> str:
+def achievement(outcome: Outcome, shown: bool) -> str:
+    """``told CRC from control``, or that this was not shown."""
+    case, control = " or ".join(outcome.case), " or ".join(outcome.control)
+    did, do, what = {
+        "binary": ("told", "tell", f"{case} from {control}"),
+        "multiclass": ("told", "tell", f"the classes of {outcome.column} apart"),
+        "numeric": ("followed", "follow", outcome.column),
+        "survival": ("ranked", "rank", f"the risk of {outcome.event}"),
+    }[outcome.kind]
+    return f"{did} {what}" if shown else f"was not shown to {do} {what} better than chance,"
+
+
+def verdict(metrics: pd.DataFrame, target: Target) -> str:
     """One sentence on the first scheme and pipeline that have a score."""
-    auc = metrics[metrics["metric"] == "auc"].dropna(subset="value")
-    mean = auc[auc["test"] == "mean"].iloc[0]
-    cells = auc[(auc["scheme"] == mean.scheme) & (auc["pipeline"] == mean.pipeline)]
-    cells = cells[cells["test"] != "mean"]
+    metric, measure, chance = target.skill
+    scored = metrics.dropna(subset="value")
+    mean = scored[(scored["test"] == "mean") & (scored["metric"] == metric)].iloc[0]
+    own = scored[(scored["scheme"] == mean.scheme) & (scored["pipeline"] == mean.pipeline)]
+    cells = own[(own["test"] != "mean") & (own["metric"] == metric)]
     if mean.scheme == "cross":
         cells = cells[cells["train"] != cells["test"]]
-    measure = "a mean AUC" if len(cells) > 1 else "an AUC"
-    finding = told_apart(outcome, mean.value, mean.ci_low, mean.ci_high, measure)
-    if len(cells) > 1:
+    article = "a mean" if len(cells) > 1 else "an" if measure == "AUC" else "a"
+    finding = f"{achievement(target.outcome, mean.ci_low > chance)} with {article} {measure} of "
+    finding += figures(mean.value, mean.ci_low, mean.ci_high)
+    if target.outcome.kind == "numeric":
+        means = own[own["test"] == "mean"].set_index("metric")["value"]
+        finding += f"; the RMSE was {means['rmse']:.3g} and R² {means['r2']:.2f}"
+        finding += ", so a cohort's own mean predicts it better" if means["r2"] < 0 else ""
+    elif len(cells) > 1:
         units = "pairs" if mean.scheme == "cross" else "cohorts"
         finding += f"; the {len(cells)} {units} ranged from {cells['value'].min():.2f}"
         finding += f" to {cells['value'].max():.2f}"
-    return f"{SETTINGS[mean.scheme]}, {mean.pipeline} {finding}."
+    saw = f" (which saw held-out {mean.sees})" if mean.sees != Sees.NOTHING else ""
+    return f"{SETTINGS[mean.scheme]}, the {mean.pipeline} model{saw} {finding}."
+
+
+def search_verdict(headline: pd.DataFrame, target: Target, pipelines: int) -> str:
+    best, (metric, measure, chance) = headline.iloc[0], target.skill
+    finding = f"had an {best.metric.upper()}"
+    if best.metric == metric:
+        finding = f"{achievement(target.outcome, best.ci_low > chance)} with {measure}"
+    return (
+        f"{SETTINGS[best.scheme]}, the best of {pipelines:,} pipelines, {best.pipeline}, {finding} "
+        f"{figures(best.value, best.ci_low, best.ci_high)} once corrected for the search, and "
+        f"{best.uncorrected:.2f} before."
+    )
+
+
+def search_methods(pipelines: int, race: bool) -> str:
+    dropping = ", dropping those that clearly trailed the leader after each split" if race else ""
+    return (
+        f" These were the best and the plainest of {pipelines:,} pipelines that we compared"
+        f"{dropping}. The winner's score was corrected for its selection by resampling the "
+        "held-out predictions of all pipelines that finished."
+    )
 
 
 def run_notes(
-    metrics: pd.DataFrame, recipes: Sequence[Recipe], schemes: Schemes, fits: Fits
+    inputs: Inputs, metrics: pd.DataFrame, recipes: Sequence[Recipe], schemes: Schemes, fits: Fits
 ) -> list[Note]:
-    notes = []
-    splits = [split for own in schemes.values() for split in own]
+    notes, splits = _left_out_of_ensembles(inputs, recipes), all_splits(schemes)
     if withheld := max(split.withheld for split in splits):
         notes.append(
             Note(
@@ -89,8 +136,8 @@ def run_notes(
     undefined = metrics[(metrics["status"] != "ok") & (metrics["test"] != "mean")]
     for reason, rows in undefined.groupby("status"):
         where = listing(rows["test"].unique())
-        if set(rows["scheme"]) == {"cross"}:
-            where = f"some transfers to {where}"
+        if set(rows["scheme"]) == {"cross"} and rows["train"].nunique() < rows["test"].nunique():
+            where = f"models trained on {listing(rows['train'].unique())}"
         if rows["pipeline"].nunique() < len(recipes):
             where += f" with {listing(rows['pipeline'].unique())}"
         notes.append(Note(f"No score for {where}: {reason.rstrip('.')}.", warning=True))
@@ -99,26 +146,33 @@ def run_notes(
         if empty := sum(model.features == 0 for model in models):
             text = (
                 f"{recipe} selected no feature in {empty} of {len(models)} splits. There, every "
-                "sample was given the training share of cases, which is an AUC of 0.5."
+                "sample was given the same score, which is no better than chance."
             )
             notes.append(Note(text, warning=True))
     return notes
 
 
-def methods(inputs: Inputs, outcome: Outcome, recipes: Sequence[Recipe], schemes: Schemes) -> str:
+def _left_out_of_ensembles(inputs: Inputs, recipes: Sequence[Recipe]) -> list[Note]:
+    if all(recipe.integrate == MERGE or by_block(recipe.integrate) for recipe in recipes):
+        return []
+    return [
+        Note(f"Cohort {name!r} has no model of its own in the ensembles: {reason}.", warning=True)
+        for name in sorted(set(inputs.cohort))
+        if (reason := inputs.lacks(np.flatnonzero(inputs.cohort == name), FEWEST_TO_TRAIN))
+    ]
+
+
+def methods(inputs: Inputs, recipes: Sequence[Recipe], schemes: Schemes) -> str:
     """A paragraph for a paper."""
     features = len(inputs.taxonomies[recipes[0].level])
     values = "relative abundances" if inputs.units.is_abundance else "values"
     sentences = [
-        f"We classified {outcome} from the {values} of {counted(features, 'feature')} in "
-        f"{counted(len(inputs.y), 'sample')} ({counted(int(inputs.y.sum()), 'case')}) of "
-        f"{counted(len(set(inputs.cohort)), 'cohort')}, using crossbiome {__version__} with seed "
-        f"{inputs.seed}.",
-        *(f"We fitted {_describe(recipe.effective(inputs.units))}." for recipe in recipes),
+        f"We predicted {inputs.target.outcome} from the {values} of {counted(features, 'feature')} "
+        f"in {counted(len(inputs.y), 'sample')} of {counted(len(set(inputs.cohort)), 'cohort')}, "
+        f"using crossbiome {__version__} with seed {inputs.seed}.",
+        *(f"We fitted {_describe(inputs.effective(recipe))}." for recipe in recipes),
         f"Performance was estimated by {_and([_design(name, schemes) for name in schemes])}.",
-        "Every step was fitted on the training samples alone."
-        if all(recipe.sees is Sees.NOTHING for recipe in recipes)
-        else "Batch correction used the held-out samples' features, but never their labels.",
+        _SEEN[most_seen(*(recipe.sees for recipe in recipes))],
     ]
     if len(set(inputs.subject)) < len(inputs.subject):
         sentences.append("No subject had samples on both sides of a split.")
@@ -142,6 +196,11 @@ def _describe(recipe: Recipe) -> str:
     text = _LEARNERS[learner.name] + _parameters(learner, recipe)
     if steps:
         text += " after " + _and([_STAGES[c.stage].format(c.name) + _parameters(c) for c in steps])
+    if recipe.integrate.startswith(BLOCK):
+        text += f", on the block {recipe.integrate.removeprefix(BLOCK)}"
+    elif recipe.integrate != MERGE:
+        member = "block" if by_block(recipe.integrate) else "training cohort"
+        text += f", on each {member} alone, and combined these by {recipe.integrate}"
     if recipe.tune:
         text += f", tuned by {recipe.tune} trials of Bayesian optimisation in inner folds"
     return text

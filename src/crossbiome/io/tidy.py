@@ -48,7 +48,7 @@ def read_tidy(path: Path, text: Collection[str]) -> pd.DataFrame:
     """Read a TSV of `write_tidy`. The columns in ``text`` stay text, ``001`` and ``NA`` too."""
     frame = pd.read_csv(
         path, sep="\t", dtype=dict.fromkeys(map(_guard, text), object),
-        keep_default_na=False, na_values=[""], float_precision="round_trip",
+        keep_default_na=False, na_values=[""],
     ).rename(columns=unguard)  # fmt: skip
     for name in text:
         cells = frame[name].fillna("")

@@ -11,11 +11,12 @@ from typing import Any
 
 from crossbiome.data.errors import InputError, choose
 from crossbiome.data.levels import check_level
+from crossbiome.models.integration import MERGE, check_method
 from crossbiome.models.recipe import Choice, Recipe
 from crossbiome.models.registry import STAGES
 
 MOST_PIPELINES = 100_000
-_KEYS = ("level", *STAGES, "tune")
+_KEYS = ("level", *STAGES, "integrate", "tune")
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[]*\])")
 
 
@@ -40,7 +41,7 @@ def _midx(q: float) -> dict[str, Any]:
         "select": ["all"]
         + [f"{test}:{q}" + (":scale=none" if test == "maaslin2" else "") for test in tests],
         "normalise": ["none", "rank.unit", "log.clr", "log.std", "log.unit", "std"],
-        "model": ["forest", "xgboost", "mlp", "knn", "lasso:1", "svm"],
+        "model": ["forest", "xgboost", "mlp", "knn", "lasso", "svm"],
     }
 
 
@@ -54,7 +55,7 @@ _SCREENED_FILTERS = [
 
 def named_grids(levels: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
     """The paper's grids, for a table that offers these taxonomic levels. Each is a union."""
-    screened = [level for level in levels if level != "phylum"] or [None]
+    screened: list[Any] = [level for level in levels if level != "phylum"] or [None]
     forest = {"filter": _SCREENED_FILTERS, "correct": "none", "model": "forest"}
     corrected = forest | {"filter": "none", "correct": ["limma", "combat", "mmuphin"]}
     return {
@@ -88,21 +89,23 @@ def pipeline_text(recipe: Recipe) -> str:
 
 
 def expand(grid: Mapping[str, Any]) -> list[Recipe]:
-    """Every combination of a grid's choices. The learner is the forest unless one is named."""
-    grid = {"model": "forest"} | {key: value for key, value in grid.items() if value is not None}
+    """Every combination of a grid's choices. The learner is "default" unless one is named."""
+    grid = {"model": "default"} | {key: value for key, value in grid.items() if value is not None}
     levels = [check_level(level) if level else None for level in _entries(grid.get("level", ""))]
     stages = [
         [Choice.parse(stage, text) for text in _entries(grid[stage])]
         for stage in STAGES
         if stage in grid
     ]
-    if (size := len(levels) * math.prod(map(len, stages))) > MOST_PIPELINES:
+    methods = [check_method(text) for text in _entries(grid.get("integrate", MERGE))]
+    if (size := len(levels) * len(methods) * math.prod(map(len, stages))) > MOST_PIPELINES:
         raise InputError(
             f"The grid has {size:,} pipelines, and the limit is {MOST_PIPELINES:,}. Search one "
             "stage at a time."
         )
-    combinations = itertools.product(levels, itertools.product(*stages))
-    recipes = (Recipe(choices, level, grid.get("tune", 0)) for level, choices in combinations)
+    tune: Any = grid.get("tune", 0)
+    combinations = itertools.product(levels, itertools.product(*stages), methods)
+    recipes = (Recipe(choices, level, tune, method) for level, choices, method in combinations)
     return list(dict.fromkeys(recipes))
 
 
@@ -125,7 +128,7 @@ def chosen_recipes(
         given |= PRESETS[choose(options["preset"], PRESETS, "--preset")]
     if options.get("pipeline"):
         given |= read_pipeline_file(options["pipeline"])
-    given |= {key: options[key] for key in (*STAGES, "tune") if options.get(key) is not None}
+    given |= {key: options[key] for key in _KEYS[1:] if options.get(key) is not None}
     if options.get("level"):  # the table was read at that level
         given.pop("level", None)
     return list(dict.fromkeys(recipe for grid in grids for recipe in expand({**grid, **given})))

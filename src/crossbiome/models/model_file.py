@@ -6,6 +6,7 @@ Each step is stored as its registry name, its parameters and its fitted attribut
 import json
 import zipfile
 import zlib
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -13,18 +14,23 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.data.errors import InputError
+from crossbiome.data.outcome import Outcome
 from crossbiome.data.units import Units
 from crossbiome.io.atomic import new_file
+from crossbiome.models.encoding import Encoding
+from crossbiome.models.ensemble import Ensemble
 from crossbiome.models.expectation import Expectation
+from crossbiome.models.integration import METHODS
 from crossbiome.models.model import Model
 from crossbiome.models.part import Part
 from crossbiome.models.pipeline import Pipeline
 from crossbiome.models.recipe import Choice
-from crossbiome.models.registry import build_step
+from crossbiome.models.registry import build_step, registered_as
+from crossbiome.validation.targets import target_of
 
 FORMAT, FORMAT_VERSION = "crossbiome model", 1
 LARGEST_UNPACKED = 8 << 30
-_INDEX, _ARRAY = "model.json", "$array"
+_INDEX, _ARRAY, _STEP = "model.json", "$array", "$step"
 
 
 def save_model(model: Model, path: Path | str, *, force: bool = False) -> None:
@@ -41,10 +47,16 @@ def save_model(model: Model, path: Path | str, *, force: bool = False) -> None:
         "fill": expects.fill,
         "spread": expects.spread,
         "importance": model.shares,
-        "columns": model.pipeline.columns,
-        "steps": [
-            vars(choice) | {"parameters": step.get_params(), "fitted": _fitted(step)}
-            for choice, step in model.pipeline.steps
+        "outcome": asdict(model.outcome),
+        "protected": model.protected.levels,
+        "method": model.ensemble.method,
+        "weights": model.ensemble.weights,
+        "members": [
+            {
+                "columns": member.columns,
+                "steps": [vars(choice) | _state(step) for choice, step in member.steps],
+            }
+            for member in model.ensemble.members
         ],
     }
     with new_file(Path(path), force=force) as staged, zipfile.ZipFile(staged, "w") as archive:
@@ -55,6 +67,9 @@ def save_model(model: Model, path: Path | str, *, force: bool = False) -> None:
             return archive.open(member, "w", force_zip64=True)
 
         def store(value: Any) -> Any:
+            if hasattr(value, "get_params"):
+                stage, name, kind = registered_as(value)
+                return {_STEP: {"stage": stage, "name": name, "kind": kind} | _state(value)}
             if not isinstance(value, np.ndarray):
                 return value.item()
             name = f"arrays/{len(archive.namelist())}.npy"
@@ -68,8 +83,9 @@ def save_model(model: Model, path: Path | str, *, force: bool = False) -> None:
             member.write(text.encode())
 
 
-def _fitted(step: Any) -> dict[str, Any]:
-    return {name: value for name, value in vars(step).items() if _is_fitted_name(name)}
+def _state(step: Any) -> dict[str, Any]:
+    fitted = {name: value for name, value in vars(step).items() if _is_fitted_name(name)}
+    return {"parameters": step.get_params(deep=False), "fitted": fitted}
 
 
 def _is_fitted_name(name: str) -> bool:
@@ -86,6 +102,8 @@ def load_model(path: Path | str) -> Model:
                 raise ValueError(f"it unpacks to more than {LARGEST_UNPACKED >> 30} GiB")
 
             def restore(entry: dict[str, Any]) -> Any:
+                if entry.keys() == {_STEP}:
+                    return _step(entry[_STEP])
                 if entry.keys() != {_ARRAY}:
                     return entry
                 with archive.open(entry[_ARRAY]) as member:
@@ -93,11 +111,11 @@ def load_model(path: Path | str) -> Model:
                     member.read(1)  # the checksum is compared at the end
                     return array
 
-            contents = json.loads(archive.read(_INDEX), object_hook=restore)
-        if contents["format"] != FORMAT:
-            raise ValueError("it is another kind of file")
-        if contents["format_version"] <= FORMAT_VERSION:
-            return _rebuild(contents)
+            header = json.loads(text := archive.read(_INDEX))
+            if header["format"] != FORMAT:
+                raise ValueError("it is another kind of file")
+            if header["format_version"] <= FORMAT_VERSION:
+                return _rebuild(json.loads(text, object_hook=restore))
     except (
         zipfile.BadZipFile, zlib.error, EOFError, OSError, LookupError, ValueError, TypeError,
         AttributeError, RuntimeError, MemoryError, ArithmeticError,
@@ -109,23 +127,52 @@ def load_model(path: Path | str) -> Model:
     raise InputError(f"{path} comes from a newer crossbiome. Upgrade to open it.")
 
 
+def _step(entry: dict[str, Any]) -> Any:
+    step = build_step(entry["stage"], entry["name"], entry["kind"], entry["parameters"])
+    vars(step).update({name: v for name, v in entry["fitted"].items() if _is_fitted_name(name)})
+    if hasattr(step, "check_state"):
+        step.check_state()
+    return step
+
+
+def _member(entry: dict[str, Any]) -> Pipeline:
+    steps = tuple(
+        (Choice(step["stage"], step["name"], tuple(step["settings"]), step["kind"]), _step(step))
+        for step in entry["steps"]
+    )
+    return Pipeline(entry["columns"], steps)
+
+
 def _rebuild(contents: dict[str, Any]) -> Model:
-    steps = []
-    for entry in contents["steps"]:
-        step = build_step(entry["stage"], entry["name"], entry["parameters"])
-        vars(step).update({k: v for k, v in entry["fitted"].items() if _is_fitted_name(k)})
-        if hasattr(step, "check_state"):
-            step.check_state()
-        steps.append((Choice(entry["stage"], entry["name"], tuple(entry["settings"])), step))
     taxonomy = pd.DataFrame(contents["taxonomy"], index=contents["features"], dtype=object)
     fill, spread, shares = (contents[name] for name in ("fill", "spread", "importance"))
-    if not fill.shape == spread.shape == shares.shape == (len(taxonomy),):
-        raise ValueError("its arrays do not fit its features")
-    expects = Expectation(taxonomy, Units(contents["units"]), contents["database"], fill, spread)
-    model = Model(Pipeline(contents["columns"], tuple(steps)), expects, shares, contents["record"])
-    # Scoring a made-up sample meets any other misfit now, where the message can name the file.
-    trial = Part((fill + spread)[None, :] / len(fill), cohort=np.array([""], dtype=object))
-    if not np.isfinite(model.pipeline.score(trial, adapt=False)).all():
-        raise ValueError("it gives scores that are no numbers")
-    repr(model)
+    members, weights = [_member(entry) for entry in contents["members"]], contents["weights"]
+    fitting = fill.shape == spread.shape == shares.shape == (len(taxonomy),)
+    if not fitting or weights.shape != (len(members),) or contents["method"] not in METHODS:
+        raise ValueError("its parts do not fit together")
+    labels: Any = {k: tuple(contents["outcome"][k]) for k in ("case", "control", "classes")}
+    outcome = Outcome(**contents["outcome"] | labels)
+    model = Model(
+        Ensemble(members, weights, contents["method"], target_of(outcome)),
+        Expectation(taxonomy, Units(contents["units"]), contents["database"], fill, spread),
+        shares,
+        Encoding(contents["protected"]),
+        contents["record"],
+    )
+    _try_out(model)
     return model
+
+
+def _try_out(model: Model) -> None:
+    """Scoring a made-up sample meets any other misfit now, where the message can name the file."""
+    expects, width = model.expects, len(model.protected.names)
+    trial = Part(
+        (expects.fill + expects.spread)[None, :] / len(expects.fill),
+        cohort=np.array([""], dtype=object), depth=np.array([1e4]), covariates=np.zeros((1, width)),
+    )  # fmt: skip
+    members = model.adapting(False).ensemble.members
+    scores = [member.score(trial, model.ensemble.target) for member in members]
+    if not (np.isfinite(scores).all() and np.isfinite(model.ensemble.weights).all()):
+        raise ValueError("it gives scores that are no numbers")
+    if not model.summary or not isinstance(model.record["seed"], int):
+        raise ValueError("its record is incomplete")

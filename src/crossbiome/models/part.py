@@ -2,33 +2,65 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from crossbiome.data.units import Matrix
+from crossbiome.data.units import Matrix, dense
+
+_OF_ROWS = ("X", "y", "cohort", "subject", "depth", "covariates")
+_OF_COLUMNS = ("lineages", "blocks")
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """Rows of ``X`` with what is known about each. Steps ask for these facts by name."""
+    """``X`` with what is known about its rows and columns. Steps ask for these facts by name.
+
+    Attributes
+    ----------
+    covariates
+        A design whose effects batch correction keeps.
+    abundances
+        Whether ``X`` is still untransformed fractions.
+    """
 
     X: Matrix
-    y: np.ndarray | None = None
-    cohort: np.ndarray | None = None
-    subject: np.ndarray | None = None
-    depth: np.ndarray | None = None
+    y: Any = None
+    cohort: Any = None
+    subject: Any = None
+    depth: Any = None
+    covariates: Any = None
+    lineages: Any = None
+    blocks: Any = None
+    abundances: bool = False
 
     def take(self, rows: np.ndarray) -> Part:
-        known = {field.name: getattr(self, field.name) for field in fields(self)}
-        return Part(**{name: facts[rows] for name, facts in known.items() if facts is not None})
+        return replace(self, **{name: facts[rows] for name, facts in self._known(_OF_ROWS)})
 
     def held_out(self, rows: np.ndarray) -> Part:
         """These rows without their labels, which no step can then see."""
         return replace(self, y=None).take(rows)
 
+    def above(self, other: Part) -> Part:
+        """These rows followed by the other's, as a dense table."""
+        joined: dict[str, Any] = {
+            name: np.concatenate([dense(facts), dense(getattr(other, name))])
+            for name, facts in self._known(_OF_ROWS)
+        }
+        return replace(self, **joined)
+
     def keep(self, columns: np.ndarray) -> Part:
         if len(columns) == self.X.shape[1]:
             return self
         is_dense = isinstance(self.X, np.ndarray)
-        return replace(self, X=self.X.take(columns, axis=1) if is_dense else self.X[:, columns])
+        X = self.X.take(columns, axis=1) if is_dense else self.X[:, columns]
+        return self.described(X, columns)
+
+    def described(self, X: Matrix, columns: np.ndarray | slice) -> Part:
+        """With other values, which stand for these columns."""
+        kept = {name: facts[columns] for name, facts in self._known(_OF_COLUMNS)}
+        return replace(self, X=X, **kept)
+
+    def _known(self, names: tuple[str, ...]) -> list[tuple[str, Any]]:
+        return [(name, facts) for name in names if (facts := getattr(self, name)) is not None]

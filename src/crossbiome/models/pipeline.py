@@ -8,16 +8,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import get_tags
 
 from crossbiome.data.errors import InputError
-from crossbiome.data.units import dense
+from crossbiome.data.units import Matrix, dense
 from crossbiome.execution.seeds import derive_seed
 from crossbiome.models.part import Part
-from crossbiome.models.recipe import Choice
-from crossbiome.preprocess.step import Sees, sees_of
+from crossbiome.models.recipe import TEST, Choice
+from crossbiome.preprocess.step import Sees
+from crossbiome.validation.targets import Target
 
 
 class NothingSelected(InputError):
@@ -31,20 +31,25 @@ class Pipeline:
     columns: np.ndarray
     steps: tuple[tuple[Choice, Any], ...] = ()
 
-    def transform(self, part: Part, *, adapt: bool = True) -> Part:
-        """What the learner sees of these samples. Only steps that declare it ``adapt`` to them."""
+    def transform(self, part: Part) -> Part:
+        """What the learner sees of these samples. Only steps that declare it adapt to them."""
         part = part.keep(self.columns)
         for choice, step in self.steps:
-            if choice.stage != "model":
-                if adapt and sees_of(step) is Sees.FEATURES:
+            if choice.stage != "model" and not choice.follows_test:
+                if getattr(step, "sees", None) is Sees.FEATURES:
                     step = _call(step, step.adapt, part)
                 part = _apply(step, part)
         return part
 
-    def score(self, part: Part, *, adapt: bool = True) -> np.ndarray:
-        """Each sample's probability of being a case."""
-        learner = self.steps[-1][1]
-        return _call(learner, learner.predict_proba, self.transform(part, adapt=adapt))[:, 1]
+    def score(self, part: Part, target: Target) -> np.ndarray:
+        """Scores as ``target`` defines them."""
+        learner, seen = self.steps[-1][1], self.transform(part)
+        if not target.outcome.has_classes:
+            return _call(learner, learner.predict, seen)
+        # A class that the training part lacked has probability 0.
+        scores = np.zeros((seen.X.shape[0], len(target.outcome.classes) or 2))
+        scores[:, learner.classes_.astype(int)] = _call(learner, learner.predict_proba, seen)
+        return scores if target.outcome.classes else scores[:, 1]
 
     @property
     def used(self) -> np.ndarray:
@@ -59,10 +64,18 @@ class Pipeline:
 class Fitter:
     """Fits recipes on one training part. What one shares with the last is not fitted again."""
 
-    def __init__(self, part: Part, seed: int) -> None:
+    def __init__(
+        self,
+        part: Part,
+        seed: int,
+        columns: np.ndarray | None = None,
+        reference: Part | None = None,
+    ) -> None:
+        """Only ``columns`` are used. ``reference`` is for steps that follow the test samples."""
+        self.part, self.seed, self.columns, self._reference = part, seed, columns, reference
         # A feature that training never saw must not count among a forest's candidates.
         seen = np.flatnonzero((part.X != 0).sum(axis=0))
-        self._seed = seed
+        seen = seen if columns is None else np.intersect1d(seen, columns)
         self._chain = [(Pipeline(seen), part.keep(seen))]
 
     def fit(self, choices: Sequence[Choice]) -> tuple[Pipeline, Part]:
@@ -80,9 +93,11 @@ class Fitter:
         step = choice.build()
         if "random_state" in step.get_params() and "random_state" not in choice.parameters:
             # The same in every split, so that `train` gives the model that `evaluate` scored.
-            step.set_params(random_state=derive_seed(self._seed, choice.stage))
+            step.set_params(random_state=derive_seed(self.seed, choice.stage))
         try:
-            if hasattr(step, "resample"):
+            if choice.follows_test:
+                part = self._towards_reference(step, pipeline, part)
+            elif hasattr(step, "resample"):
                 X, _, origins = step.resample(part.X, part.y)
                 part = replace(part.take(origins), X=X)
             else:
@@ -94,6 +109,22 @@ class Fitter:
             raise InputError(f"{choice}: {error}") from error
         return replace(pipeline, steps=(*pipeline.steps, (choice, step))), part
 
+    def _towards_reference(self, step: Any, before: Pipeline, part: Part) -> Part:
+        """Correct each training cohort by itself, with the test samples as the reference."""
+        if self._reference is None:
+            raise InputError(
+                "reference=test fits a new model for each test cohort, so there is no one model to "
+                "save. Use unseen=adapt, which brings each new cohort to the model instead"
+            )
+        test, corrected = before.transform(self._reference), dense(part.X).copy()
+        for name in set(part.cohort):
+            rows = np.flatnonzero(part.cohort == name)
+            own = replace(part.held_out(rows), cohort=np.full(len(rows), "training", dtype=object))
+            both = own.above(replace(test, cohort=np.full(test.X.shape[0], TEST, dtype=object)))
+            _call(step, step.fit, both)
+            corrected[rows] = _call(step, step.transform, own)
+        return replace(part, X=corrected, abundances=False)
+
 
 def importances(pipeline: Pipeline, transformed: Part) -> np.ndarray:
     """A share for each of ``pipeline.used``, from the training part as the learner saw it.
@@ -102,18 +133,17 @@ def importances(pipeline: Pipeline, transformed: Part) -> np.ndarray:
     """
     amounts = getattr(pipeline.steps[-1][1], "feature_importances_", None)
     if amounts is None:
-        amounts = np.abs(rank_shift(transformed))
+        amounts = np.abs(rank_covariances(transformed.X, transformed.y[:, None])[:, 0])
     return amounts / (amounts.sum() or 1)
 
 
-def rank_shift(part: Part) -> np.ndarray:
-    """Each feature's AUC minus 0.5: positive where it is higher in cases."""
-    width = max(1, (1 << 20) // part.X.shape[0])
-    shifts = []
-    for first in range(0, part.X.shape[1], width):
-        ranks = rankdata(dense(part.X[:, first : first + width]), axis=0)
-        shifts.append(ranks[part.y == 1].mean(axis=0) - ranks[part.y == 0].mean(axis=0))
-    return np.concatenate(shifts) / part.X.shape[0]
+def rank_covariances(X: Matrix, contrasts: np.ndarray) -> np.ndarray:
+    """Features x contrasts: sums of products with each feature's ranks, scaled to 0 to 1."""
+    from scipy.stats import rankdata
+
+    width, centred = max(1, (1 << 20) // X.shape[0]), contrasts - contrasts.mean(axis=0)
+    runs = (dense(X[:, first : first + width]) for first in range(0, X.shape[1], width))
+    return np.concatenate([rankdata(run, axis=0).T @ centred for run in runs]) / X.shape[0]
 
 
 def _apply(step: Any, part: Part) -> Part:
@@ -121,7 +151,8 @@ def _apply(step: Any, part: Part) -> Part:
         return part.keep(step.get_support(indices=True))
     if not hasattr(step, "transform"):
         return part
-    return replace(part, X=_call(step, step.transform, part))
+    kept = step.get_support() if hasattr(step, "get_support") else slice(None)
+    return replace(part.described(_call(step, step.transform, part), kept), abundances=False)
 
 
 def _call(step: Any, method: Callable[..., Any], part: Part) -> Any:

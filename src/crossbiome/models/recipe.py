@@ -10,10 +10,11 @@ from typing import Any
 
 from crossbiome.data.errors import InputError, choose
 from crossbiome.data.units import Units
+from crossbiome.models.integration import MERGE, require_suitable, seen_by
 from crossbiome.models.registry import STAGES, build_step, step_class
-from crossbiome.preprocess.step import Sees, sees_of
+from crossbiome.preprocess.step import Sees, most_seen
 
-NONE = "none"
+NONE, TEST = "none", "test"
 _NOTHING = (NONE, "pass", "all")  # the papers' words for leaving a stage out
 
 
@@ -27,6 +28,8 @@ class Choice:
     stage: str
     name: str
     settings: tuple[str, ...] = ()
+    kind: str = ""
+    """The kind of outcome, once it is known."""
 
     @classmethod
     def parse(cls, stage: str, text: str) -> Choice:
@@ -34,7 +37,8 @@ class Choice:
         if stage != "model" and name.casefold() in _NOTHING:
             return cls(stage, NONE)
         choice = cls(stage, choose(name, STAGES[stage], f"--{stage}"), tuple(settings))
-        choice.build()
+        if choice.name != "default":  # whose parameters depend on the kind of outcome
+            choice.build()
         return choice
 
     def __str__(self) -> str:
@@ -42,12 +46,19 @@ class Choice:
 
     @property
     def parameters(self) -> dict[str, Any]:
-        first = next(iter(inspect.signature(step_class(self.stage, self.name)).parameters), "")
+        first = next(
+            iter(inspect.signature(step_class(self.stage, self.name, self.kind)).parameters), ""
+        )
         pairs = (setting.rpartition("=") for setting in self.settings)
         return {name.strip() or first: _value(text.strip()) for name, _, text in pairs}
 
     def build(self) -> Any:
-        return build_step(self.stage, self.name, self.parameters)
+        return build_step(self.stage, self.name, self.kind, self.parameters)
+
+    @property
+    def follows_test(self) -> bool:
+        """Whether it corrects the training cohorts towards the held-out samples."""
+        return self.stage == "correct" and self.name != NONE and self.declares("reference") == TEST
 
     def declares(self, attribute: str, default: Any = False) -> Any:
         """An attribute of the unfitted step, such as ``sees``."""
@@ -81,11 +92,14 @@ class Recipe:
         The taxonomic level, if it is not the table's own.
     tune
         How many trials tune the learner inside each training part.
+    integrate
+        How cohorts or blocks are combined.
     """
 
     choices: tuple[Choice, ...]
     level: str | None = None
     tune: int = 0
+    integrate: str = MERGE
 
     def __post_init__(self) -> None:
         if not isinstance(self.tune, int) or self.tune < 0:
@@ -94,6 +108,7 @@ class Recipe:
     def __str__(self) -> str:
         # Without a normaliser, a learner takes its own; so that "none" is worth saying.
         shown = [str(c) for c in self.choices if c.name != NONE or c.stage == "normalise"]
+        shown += [self.integrate] if self.integrate != MERGE else []
         name = " > ".join([self.level, *shown] if self.level else shown)
         return f"{name} (tuned)" if self.tune else name
 
@@ -101,24 +116,37 @@ class Recipe:
     def options(self) -> dict[str, str]:
         """The level and each named stage, as a pipeline file writes them."""
         level = {"level": self.level} if self.level else {}
-        return level | {choice.stage: str(choice) for choice in self.choices}
+        integrate = {"integrate": self.integrate} if self.integrate != MERGE else {}
+        return level | {choice.stage: str(choice) for choice in self.choices} | integrate
+
+    @property
+    def follows_test(self) -> bool:
+        return any(choice.follows_test for choice in self.choices)
 
     @property
     def sees(self) -> Sees:
-        return sees_of(*(_prototype(choice) for choice in self.choices if choice.name != NONE))
+        steps = [choice for choice in self.choices if choice.name not in (NONE, "default")]
+        return most_seen(
+            seen_by(self.integrate),
+            Sees.FEATURES if self.follows_test else Sees.NOTHING,
+            *(choice.declares("sees", Sees.NOTHING) for choice in steps),
+        )
 
-    def effective(self, units: Units) -> Recipe:
+    def effective(self, units: Units, kind: str) -> Recipe:
         """The steps that are really fitted. Recipes that agree in these give the same scores.
 
         A learner that wants a normaliser gets it unless one is named. Trees only compare values
         within a feature, so transforms that keep that order are dropped before them.
         """
-        *steps, learner = self.choices
+        require_suitable(self.integrate, kind)
+        *steps, learner = (replace(c, kind=kind) for c in self.choices if c.name != NONE)
         wanted = learner.declares("default_normaliser", None)
         if wanted and "normalise" not in self.options:
-            steps.append(Choice("normalise", wanted if units.is_abundance else "std"))
+            shares = units.is_abundance and all(step.stage != "transform" for step in steps)
+            steps.append(Choice("normalise", wanted if shares else "std", kind=kind))
             steps.sort(key=lambda choice: list(STAGES).index(choice.stage))
-        steps = [choice for choice in steps if choice.name != NONE]
+        for step in steps:
+            _prototype(step)  # refuses a step that does not take this kind of outcome
         while steps and learner.declares("uses_order_only") and steps[-1].declares("keeps_order"):
             steps.pop()
         return replace(self, choices=(*steps, learner))

@@ -2,13 +2,14 @@
 
 A step is a scikit-learn estimator. Beyond ``X`` and ``y``, its ``fit`` names as keywords the
 facts that it needs about each sample, and the pipeline passes just those: ``cohort``,
-``subject`` and ``depth`` (reads). ``transform`` may name ``cohort`` and ``depth``.
+``subject``, ``depth`` (reads), ``covariates`` and the others of `crossbiome.models.part.Part`.
+``transform`` may name them too.
 
 ``X`` holds fractions for abundance tables, and the values as they are for unbounded ones. It is
 a sparse array only if the step's scikit-learn tags accept that.
 
 All that ``fit`` learns lives in attributes whose names end in an underscore, as NumPy arrays of
-numbers or text, or as JSON values. The model file stores exactly these.
+numbers or text, JSON values or registered learners. The model file stores exactly these.
 
 A step changes ``X`` in one of three ways:
 
@@ -33,7 +34,5 @@ class Sees(StrEnum):
     LABELS = "labels"
 
 
-def sees_of(*steps: object) -> Sees:
-    """The most that any of the steps sees."""
-    declared = (Sees(getattr(step, "sees", Sees.NOTHING)) for step in steps)
-    return max(declared, key=list(Sees).index, default=Sees.NOTHING)
+def most_seen(*declared: str) -> Sees:
+    return max(map(Sees, declared), key=list(Sees).index)

@@ -1,10 +1,13 @@
-"""95% intervals for metrics between 0 and 1: in one cohort, and for the mean over cohorts."""
+"""95% intervals of metrics: in one cohort, and for the mean over cohorts."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
+
+_UNBOUNDED_BELOW = ("r2", "pearson_r", "difference")
+_POSITIVE = ("rmse", "mae")
 
 
 class Estimate(NamedTuple):
@@ -17,28 +20,61 @@ class Estimate(NamedTuple):
     fallback_size: float
     """Stands in for the effective sample size where no resample differs, as at an AUC of 1."""
 
-    def interval(self) -> tuple[np.ndarray, np.ndarray]:
+    def interval(self, metrics: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Student's interval, on a scale that keeps each metric within its range."""
+        quantile = stdtrit(self.freedom, 0.975)
+        margin = np.array([[-1], [1]]) * quantile * np.sqrt(self.variance)
+        with np.errstate(all="ignore"):
+            by_ratio = self.value * np.exp(np.nan_to_num(margin / self.value))
+        plain = np.minimum(
+            self.value + margin, np.where(np.equal(metrics, "difference"), np.inf, 1)
+        )
+        kinds = [np.isin(metrics, _POSITIVE), np.isin(metrics, _UNBOUNDED_BELOW)]
+        low, high = np.select(kinds, [by_ratio, plain], self._wilson(quantile))
+        return np.minimum(low, self.value), np.maximum(high, self.value)
+
+    def _wilson(self, quantile: np.ndarray) -> np.ndarray:
         """Wilson's interval at the sample size that would give a proportion this variance."""
         p = self.value.clip(0, 1)
         varies = (self.variance > 1e-20) & (p * (1 - p) > 1e-12)
         size = np.where(
             varies, p * (1 - p) / np.where(varies, self.variance, 1), self.fallback_size
         )
-        spread = stdtrit(self.freedom, 0.975) ** 2 / size
-        half = np.sqrt(spread * p * (1 - p) + spread**2 / 4)
-        low, high = ((p + spread / 2 + sign * half) / (1 + spread) for sign in (-1, 1))
-        return np.minimum(low, self.value).clip(0), np.maximum(high, self.value).clip(max=1)
+        spread = quantile**2 / size
+        half = np.array([[-1], [1]]) * np.sqrt(spread * p * (1 - p) + spread**2 / 4)
+        return ((p + spread / 2 + half) / (1 + spread)).clip(0, 1)
 
 
-def cohort_estimate(resampled: np.ndarray, smaller_class: int, training_share: float) -> Estimate:
+def resample_weights(
+    strata: np.ndarray, subject: np.ndarray, draws: int, random: np.random.Generator
+) -> np.ndarray:
+    """Samples x (1 + ``draws``): a column of ones, then bootstrap draws of whole subjects.
+
+    Each stratum is drawn apart, and so are the subjects that span several. From m subjects, m - 1
+    are drawn (Rao and Wu), which keeps the variance unbiased in small cohorts.
+    """
+    _, first, person = np.unique(subject, return_index=True, return_inverse=True)
+    kinds = strata[first]
+    kinds[person[strata != kinds[person]]] = -1
+    weights = np.ones((len(kinds), 1 + draws))
+    for kind in np.unique(kinds):
+        members = np.flatnonzero(kinds == kind)
+        if (m := len(members)) > 1:
+            drawn = random.integers(m, size=(m - 1, draws)) * draws + np.arange(draws)
+            counts = np.bincount(drawn.ravel(), minlength=m * draws).reshape(m, draws)
+            weights[members, 1:] = counts * (m / (m - 1))
+    return weights[person]
+
+
+def cohort_estimate(resampled: np.ndarray, support: int, training_share: float) -> Estimate:
     """From metrics x (1 + bootstrap draws), each averaged over the repeats of the folds.
 
     In k-fold schemes each pair of samples meets twice, as each trains the model that scores the
     other. Where there is little signal that doubles the variance which the bootstrap sees, so it is
     raised by the share of the training samples that come from the scored cohort.
     """
-    variance = np.nanvar(resampled[:, 1:], axis=1, ddof=1) * (1 + training_share)
-    return Estimate(resampled[:, 0], variance, 2 * (smaller_class - 1), smaller_class)
+    variance = np.ma.masked_invalid(resampled[:, 1:]).var(axis=1, ddof=1).filled(np.nan)
+    return Estimate(resampled[:, 0], variance * (1 + training_share), 2 * (support - 1), support)
 
 
 def mean_estimate(

@@ -4,47 +4,22 @@ import numpy as np
 
 from crossbiome.execution.kernel import kernel
 
-METRICS = ("auc", "auprc", "sensitivity_at_90_specificity", "brier")
+BINARY_METRICS = ("auc", "auprc", "sensitivity_at_90_specificity", "brier")
 _SPECIFICITY = 0.9
 
 
-def weighted_metrics(y: np.ndarray, score: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """``METRICS`` x weightings, from ``weights`` of shape samples x weightings.
+def binary_metrics(y: np.ndarray, score: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """``BINARY_METRICS`` x weightings, from ``weights`` of shape samples x weightings.
 
     A higher score means case; the direction is never chosen from the labels. Ties count half in
     the AUC. AUPRC is the average precision. Sensitivity is the highest that any cut-off reaches
     while it keeps 90% specificity.
     """
-    results = np.zeros((len(METRICS), weights.shape[1]))
+    results = np.zeros((len(BINARY_METRICS), weights.shape[1]))
     order = np.argsort(-score, kind="stable")
     is_case = np.asarray(y) == 1
     _sweep(order, is_case, np.array(score, dtype=float), weights, _SPECIFICITY, results)
     return results
-
-
-def metric_values(y: np.ndarray, score: np.ndarray) -> dict[str, float]:
-    """Each of ``METRICS``, with all samples counted once."""
-    return dict(zip(METRICS, weighted_metrics(y, score, np.ones((len(y), 1)))[:, 0], strict=True))
-
-
-def resample_weights(
-    y: np.ndarray, subject: np.ndarray, draws: int, random: np.random.Generator
-) -> np.ndarray:
-    """Samples x (1 + ``draws``): a column of ones, then bootstrap draws of whole subjects.
-
-    Controls, cases and subjects with both labels are drawn apart. From m subjects, m - 1 are
-    drawn (Rao and Wu), which keeps the variance unbiased in small cohorts.
-    """
-    _, person, sizes = np.unique(subject, return_inverse=True, return_counts=True)
-    kinds = np.sign(np.bincount(person, y)) + (np.bincount(person, y) == sizes)
-    weights = np.ones((len(sizes), 1 + draws))
-    for kind in np.unique(kinds):
-        members = np.flatnonzero(kinds == kind)
-        if (m := len(members)) > 1:
-            drawn = random.integers(m, size=(m - 1, draws)) * draws + np.arange(draws)
-            counts = np.bincount(drawn.ravel(), minlength=m * draws).reshape(m, draws)
-            weights[members, 1:] = counts * (m / (m - 1))
-    return weights[person]
 
 
 @kernel

@@ -6,12 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from crossbiome.execution.seeds import derive_seed
+from crossbiome.validation.targets import Target
 
 SCHEMES = ("external", "lodo", "cross", "cv", "within")
 """From the most to the least telling about a new cohort."""
-FEWEST_TO_TRAIN = 2
-FEWEST_PER_CLASS = 3
-"""With fewer subjects in a class, a cohort is predicted but given no score."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +30,7 @@ class Split:
 class Splitter:
     """Makes the splits of each scheme from the samples' labels, cohorts and subject codes."""
 
+    target: Target
     y: np.ndarray
     cohort: np.ndarray
     subject: np.ndarray
@@ -71,9 +70,9 @@ class Splitter:
         return Split(scheme, source, *rows, withheld=int(tested.sum()))
 
     def _k_fold(self, scheme: str, source: str, rows: np.ndarray) -> Iterator[Split]:
-        strata = 2 * np.unique(self.cohort[rows], return_inverse=True)[1] + self.y[rows].astype(int)
-        smaller_class = min(subjects_by_class(self.y[rows], self.subject[rows]))
-        folds = max(2, min(self.folds, smaller_class))
+        kinds = self.target.strata(self.y[rows])
+        strata = np.unique(self.cohort[rows], return_inverse=True)[1] * (kinds.max() + 1) + kinds
+        folds = max(2, min(self.folds, self.target.support(self.y[rows], self.subject[rows])))
         for repeat in range(1, self.repeats + 1):
             random = np.random.default_rng(derive_seed(self.seed, "folds", source, repeat))
             fold = _deal(strata, self.subject[rows], folds, random)
@@ -82,11 +81,6 @@ class Splitter:
                 yield Split(
                     scheme, source, rows[~held_out], rows[held_out], repeat, int(number) + 1
                 )
-
-
-def subjects_by_class(y: np.ndarray, subject: np.ndarray) -> tuple[int, int]:
-    """How many subjects have a control sample, and how many a case."""
-    return len(np.unique(subject[y == 0])), len(np.unique(subject[y == 1]))
 
 
 def _deal(

@@ -1,0 +1,58 @@
+"""Metadata columns as numbers, coded the same way in training and for new samples."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from crossbiome.data.columns import column, fold, typed
+from crossbiome.data.errors import InputError, listing
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """For each column its labels, of which all but the first get an indicator; none for numbers."""
+
+    levels: dict[str, list[str]]
+
+    @classmethod
+    def of(cls, metadata: pd.DataFrame, names: list[str], option: str) -> Encoding:
+        columns = {name: typed(column(metadata, name, option)) for name in names}
+        return cls(
+            {
+                name: [] if values.dtype == float else sorted(values.dropna().unique())
+                for name, values in columns.items()
+            }
+        )
+
+    @property
+    def names(self) -> list[str]:
+        """One for each coded column."""
+        return [
+            coded
+            for name, levels in self.levels.items()
+            for coded in ([f"{name} = {level}" for level in levels[1:]] if levels else [name])
+        ]
+
+    def encode(self, metadata: pd.DataFrame, option: str) -> np.ndarray:
+        """Samples x coded columns; NaN where a value is missing."""
+        coded = [np.empty((len(metadata), 0))]
+        for name, levels in self.levels.items():
+            values = column(metadata, name, option)
+            if levels:
+                known = {fold(level): code for code, level in enumerate(levels)}
+                numbers = values.map(fold, na_action="ignore").map(known).to_numpy(dtype=float)
+            else:
+                numbers = pd.to_numeric(values, errors="coerce").to_numpy(dtype=float)
+            if len(odd := values[values.notna() & ~np.isfinite(numbers)]):
+                raise InputError(
+                    f"{option}: sample {odd.index[0]!r} has {odd.iloc[0]!r} in column {name!r}, "
+                    f"where the model expects {listing(levels) if levels else 'a number'}."
+                )
+            block = numbers[:, None]
+            if levels:
+                block = np.where(np.isnan(block), np.nan, block == np.arange(1, len(levels)))
+            coded.append(block)
+        return np.hstack(coded)
