@@ -157,7 +157,7 @@ def selectors():
     for name in STAGES["select"]:
         counted = name.startswith(("ancombc", "metagenomeseq"))
         facts = {"depth": sheet["number_reads"].to_numpy()} if counted else {}
-        step = build_step("select", name, {})
+        step = build_step("select", name, "binary", {})
         time = seconds(lambda step=step, facts=facts: step.fit(x, sheet["case"], **facts))
         rows.append({"selector": name, "seconds": time, "features kept": step.support_.sum()})
     return rows

@@ -29,7 +29,7 @@ def data():
 
 def fit(name, X, y, **parameters):
     extra = {"depth": np.full(len(y), DEPTH)} if name in COUNT_METHODS else {}
-    return build_step("select", name, parameters).fit(X, y, **extra)
+    return build_step("select", name, "binary", parameters).fit(X, y, **extra)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -70,8 +70,8 @@ def test_unbounded_values_are_tested_or_refused(name, data):
 def test_count_methods_need_counts_or_a_depth(name, data):
     X, y = data
     with pytest.raises(InputError, match="--depth"):
-        build_step("select", name, {}).fit(X, y)
-    from_counts = build_step("select", name, {}).fit(np.rint(X * DEPTH), y)
+        build_step("select", name, "binary", {}).fit(X, y)
+    from_counts = build_step("select", name, "binary", {}).fit(np.rint(X * DEPTH), y)
     assert np.array_equal(from_counts.q_values_, fit(name, X, y).q_values_)
 
 
@@ -83,7 +83,9 @@ def test_three_classes(name, data):
 
 def test_in_a_scikit_learn_pipeline(data):
     frame = pd.DataFrame(data[0]).add_prefix("taxon")
-    pipeline = make_pipeline(build_step("select", "wilcoxon", {}), LogisticRegression(C=1e4))
+    pipeline = make_pipeline(
+        build_step("select", "wilcoxon", "binary", {}), LogisticRegression(C=1e4)
+    )
     assert pipeline.fit(frame, data[1]).score(frame, data[1]) > 0.8
     assert list(pipeline[0].get_feature_names_out()[:3]) == ["taxon0", "taxon1", "taxon2"]
 

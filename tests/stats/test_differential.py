@@ -123,3 +123,14 @@ def test_size_factors_see_through_one_dominant_feature(rng):
     tmm = tmm_factors(counts) * counts.sum(axis=1)
     for sizes in tmm, css_factors(counts), positive_ratio_factors(counts):
         assert_allclose(sizes / sizes[0], depth, rtol=0.05)
+
+
+@pytest.mark.parametrize("test", [wilcoxon, prevalence_test, abundance_test])
+def test_two_subjects_who_change_class_do_not_decide_everything(test, rng):
+    subject = np.r_[0, 0, 1, 1, 2:100]
+    case = np.arange(len(subject)) % 2
+    values = rng.lognormal(size=(102, 3000)) * (rng.random((102, 3000)) < 0.5)
+    values[:, :100] *= np.where(case, 8, rng.random((100, 102)) < 0.4).T
+    p = test(values, design(case), subject).p
+    assert np.mean(p[100:] < 0.001) < 0.005
+    assert np.mean(p[:100] < 0.05) > 0.7

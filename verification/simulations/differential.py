@@ -31,7 +31,7 @@ NOMINAL, FOLD = 0.05, 3
 DEFAULT = "two-part"
 KINDS = ("half raised", "all raised", "prevalence")
 # With no effects, and with each kind of change. DESeq2 is slow, and runs only when it is named.
-ROUNDS = {DEFAULT: (500, 50), "deseq2": (4, 2)}
+ROUNDS = {DEFAULT: (500, 50), "deseq2": (2, 2)}
 OTHER_ROUNDS = (40, 15)
 TABLES = {"crc": {"case": "CRC", "control": "control"}, "ibd-16s": {}}
 

@@ -105,7 +105,7 @@ def differential(
         summary=text.summary(findings.tables["results"], contrasts, settings),
         settings=asdict(settings) | model | dict(options),
         methods=text.methods_paragraph(study, contrasts, settings, formula),
-        terms={contrast.term: text.describe_term(contrast) for contrast in contrasts},
+        terms=text.describe_terms(contrasts),
         effects={name: text.describe_effect(name, settings) for name in settings.methods},
     )  # fmt: skip
     return save(result, out, options)

@@ -1,6 +1,6 @@
 """The settings of `differential`, and the values that they give each method."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -80,7 +80,10 @@ def prepare(dataset: Dataset, name: str, settings: Settings, sizes: np.ndarray |
     values = values if kept.all() else values[:, kept]
     if name == "lefse" or (name == "maaslin2" and sizes is None):
         values = shares(values)
-    pooling = Pooling(settings.estimator, settings.interval, blocked=name == "wilcoxon-blocked")
+    pooling = Pooling(
+        settings.estimator, settings.interval, blocked=name == "wilcoxon-blocked",
+        noisy_errors=name == "two-part",
+    )  # fmt: skip
     return Job(name, values, kept, sizes, scale, pooling, settings.seed)
 
 
@@ -89,4 +92,6 @@ def evened(job: Job, dataset: Dataset, kept_reads: np.ndarray, settings: Setting
     if not METHODS[job.method].evens_depth or kept_reads.min() == 1:
         return job
     sizes = None if job.sizes is None else job.sizes * kept_reads
-    return prepare(thinned(dataset, kept_reads, settings.seed), job.method, settings, sizes)
+    dataset = thinned(dataset, kept_reads, settings.seed)
+    values = prepare(dataset, job.method, replace(settings, min_prevalence=0), sizes).values
+    return replace(job, values=values[:, job.kept], sizes=sizes)

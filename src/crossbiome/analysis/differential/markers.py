@@ -21,7 +21,8 @@ from crossbiome.stats.multiple import adjust_p
 
 _FIRST_COLUMNS = [
     "feature", "term", "cohort", "method", "effect", "se", "ci_low", "ci_high", "p", "q", "n",
-    "status", "significant",
+    "status", "significant", "part", "prevalence", "prevalence_case", "prevalence_control",
+    "absent_from",
 ]  # fmt: skip
 _LDA_THRESHOLD = 2
 _NEARLY_CONFOUNDED = 0.9
@@ -44,13 +45,15 @@ def find_markers(study: Study, contrasts: list[Contrast], settings: Settings) ->
     sizes = size_factors(study.dataset, settings.normalise)
     jobs = [prepare(study.dataset, name, settings, sizes) for name in settings.methods]
     frames, notes = [], _repeat_notes(study, settings)
+    notes += [Note(METHODS[m].caveat, warning=True) for m in settings.methods if METHODS[m].caveat]
     with progress("Testing", len(contrasts) * len(jobs)) as advance:
         for contrast in contrasts:
             kept_reads = shares_to_keep(study, contrast)
             notes += _depth_notes(study, contrast, kept_reads, settings)
             for job in (evened(job, study.dataset, kept_reads, settings) for job in jobs):
                 cohorts = split_cohorts(study, contrast, job)
-                notes += _cohort_notes(study, contrast, cohorts)
+                if job.method == settings.methods[0]:
+                    notes += _cohort_notes(study, contrast, cohorts)
                 rows = _scan_or_explain(study, cohorts, job)
                 frames += _labelled(rows, study, contrast, cohorts, job, settings.fdr)
                 advance()
@@ -135,9 +138,8 @@ def _tidy(frames: list[pd.DataFrame]) -> pd.DataFrame:
     results = pd.concat(frames, ignore_index=True)
     for name in results.columns.intersection(["loo_cohort", "part", "absent_from"]):
         results[name] = results[name].fillna("")
-    rest = [name for name in results if name not in _FIRST_COLUMNS]
-    rest.sort(key=lambda name: not name.startswith(("prevalence", "absent_from")))
-    return results[_FIRST_COLUMNS + rest]
+    first = [name for name in _FIRST_COLUMNS if name in results]
+    return results[[*first, *results.columns.drop(first)]]
 
 
 def _nothing_tested(study: Study, reasons: pd.Series) -> str:

@@ -57,6 +57,8 @@ class Method:
         Where sequencing depth goes with the outcome, it is given thinned counts.
     own_filter
         Which features its authors test by default.
+    caveat
+        A warning for whoever uses it.
     """
 
     title: str
@@ -71,6 +73,7 @@ class Method:
     featurewise: bool = False
     evens_depth: bool = False
     own_filter: Callable[[Matrix], np.ndarray] | None = None
+    caveat: str = ""
 
 
 def _ranks(s: Samples) -> Estimates:
@@ -121,6 +124,8 @@ METHODS = {
         {"": lambda s: ancombc.ancombc2(s.values, s.design)},
         needs="counts", normalises_itself=True, one_per_subject=True,
         own_filter=ancombc.common_enough,
+        caveat="ANCOM-BC2's standard errors are far too small for features with many zeros: it "
+        "reports markers even for shuffled labels. Confirm its findings with another method.",
     ),
     "metagenomeseq": Method(
         "metagenomeSeq", "log fold change",

@@ -13,11 +13,20 @@ from crossbiome.stats.meta import pool
 
 @dataclass(frozen=True)
 class Pooling:
-    """``estimator`` and ``interval`` are those of `pool`; ``blocked`` assumes one common effect."""
+    """``estimator`` and ``interval`` are those of `pool`.
+
+    Attributes
+    ----------
+    blocked
+        Assume one effect common to all cohorts.
+    noisy_errors
+        Allow for the cohorts' standard errors being estimates, which matters in small samples.
+    """
 
     estimator: str
     interval: str
     blocked: bool
+    noisy_errors: bool
 
 
 def subject_overlap(subjects: list[np.ndarray]) -> np.ndarray:
@@ -54,6 +63,12 @@ def pool_cohorts(cohorts: list[Estimates], overlap: np.ndarray, how: Pooling) ->
     pooled_df = np.where(count == 1, np.fmin.reduce(df), np.inf)
     if interval == "knapp-hartung":
         pooled_df = np.where(count > 1, count - 1, pooled_df)
+    elif how.noisy_errors:
+        # Meier's variance of a mean with estimated weights, on Satterthwaite's degrees of freedom.
+        share = noise**2
+        pooled_se *= np.sqrt(1 + 4 * np.nansum(share * (1 - weights / total) / df, axis=0))
+        with np.errstate(divide="ignore"):
+            pooled_df = 1 / np.nansum(share**2 / df, axis=0)
     pooled_p = np.maximum(
         t_test(pooled, pooled_se, pooled_df),
         skewed_p(pooled / pooled_se, np.nansum(noise**3 * skew, axis=0)),

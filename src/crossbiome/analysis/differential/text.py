@@ -6,6 +6,7 @@ from crossbiome.analysis.differential.contrasts import Contrast
 from crossbiome.analysis.differential.inputs import Settings
 from crossbiome.analysis.differential.methods import METHODS
 from crossbiome.analysis.samples import describe_pooling
+from crossbiome.data.columns import fold
 from crossbiome.data.errors import counted
 from crossbiome.data.study import Study
 from crossbiome.stats.meta import POOLED
@@ -13,11 +14,19 @@ from crossbiome.stats.meta import POOLED
 _SCALES = {"log": "log2", "ast": "arcsine square root"}
 
 
-def describe_term(contrast: Contrast) -> str:
-    """``CRC against control``, or the name of a term that is no plain comparison of two groups."""
-    if contrast.groups is None or (contrast.design[:, -1] != contrast.case).any():
-        return contrast.term
-    return f"{contrast.groups[1]} against {contrast.groups[0]}"
+def describe_terms(contrasts: list[Contrast]) -> dict[str, str]:
+    """``CRC against control`` for a comparison of two groups; any other term by its name."""
+    titles = {}
+    for contrast in contrasts:
+        term, title = contrast.term, contrast.term
+        if contrast.groups is not None and (contrast.design[:, -1] == contrast.case).all():
+            title = f"{contrast.groups[1]} against {contrast.groups[0]}"
+            if fold(contrast.groups[0]) in ("no", "false") or contrast.groups[0].isdigit():
+                title = f"{term.rpartition('[')[0]} {title}"
+        if any(f"{term}:" in other.term or f":{term}" in other.term for other in contrasts):
+            title += " (interacting terms at their reference or zero)"
+        titles[term] = title
+    return titles
 
 
 def describe_effect(name: str, settings: Settings) -> str:
@@ -29,23 +38,23 @@ def describe_effect(name: str, settings: Settings) -> str:
 def summary(results: pd.DataFrame, contrasts: list[Contrast], settings: Settings) -> str:
     pooled = results[results["cohort"] == POOLED]
     sentences = []
-    for contrast in contrasts:
-        rows = pooled[(pooled["term"] == contrast.term) & (pooled["method"] == settings.methods[0])]
+    for term, title in describe_terms(contrasts).items():
+        rows = pooled[(pooled["term"] == term) & (pooled["method"] == settings.methods[0])]
         found = rows[rows["significant"]]
         cohorts = int(rows["cohorts"].max())
         if not cohorts:
-            sentences.append(f"{describe_term(contrast)}: not tested.")
+            sentences.append(f"{title}: not tested.")
             continue
         higher = (found["effect"] > 0).sum()
         sentences.append(
-            f"{describe_term(contrast)}: {settings.methods[0]} finds {len(found):,} of "
+            f"{title}: {settings.methods[0]} finds {len(found):,} of "
             f"{counted(rows['p'].count(), 'tested feature')} at q < {settings.fdr:g}"
             + (f", pooled over {cohorts} cohorts" if cohorts > 1 else "")
             + (f"; {higher:,} higher and {len(found) - higher:,} lower." if len(found) else ".")
         )
     if len(settings.methods) > 1:
         votes = pooled.groupby(["term", "feature"])["significant"].all()
-        sentences.append(f"All {len(settings.methods)} methods find {votes.sum():,} of them.")
+        sentences.append(f"Found by all {len(settings.methods)} methods: {votes.sum():,}.")
     return " ".join(sentences)
 
 
@@ -56,6 +65,11 @@ def methods_paragraph(
         f"{METHODS[m].title} (effect: {describe_effect(m, settings)})" for m in settings.methods
     ]
     sentences = [f"Features were tested with {'; '.join(used)}."]
+    if "two-part" in settings.methods:
+        sentences.append(
+            "The two-part test joins a score test of presence with a linear model of log abundance "
+            "where present, whose effects were centred on the median feature."
+        )
     if settings.normalise in ("tmm", "css"):
         sentences.append(
             f"Counts were normalised by {settings.normalise.upper()}, except for methods that "

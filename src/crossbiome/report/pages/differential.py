@@ -114,7 +114,8 @@ def _cohorts(rows: pd.DataFrame, top: pd.DataFrame, effect: str, suffix: str) ->
         own = own.reindex(columns=["feature", "effect", "ci_low", "ci_high", "p", "n"])
         figure = forest_plot(
             cohorts, own["effect"], own["ci_low"], own["ci_high"], pooled=own.index == POOLED,
-            axis=_PART_EFFECTS.get(getattr(marker, "part", ""), effect), title=marker.name,
+            axis=_PART_EFFECTS.get(getattr(marker, "part", ""), effect),
+            title=taxon_label(marker.feature, 36),
             colours=[MUTED] * len(cohorts), width=2.0,
         )  # fmt: skip
         caption = f"{marker.name} in each cohort, with 95% intervals."

@@ -41,7 +41,9 @@ def abundance_test(values: np.ndarray, design: np.ndarray, subject: np.ndarray) 
     effect, se, df, variance = _fit_where_present(logs, design, subject)
     fitted = np.isfinite(se)
     if fitted.sum() >= _LEAST_TO_BORROW_FROM:
-        moderated, df[fitted] = moderate_variances(variance[fitted], df[fitted])
+        moderated, moderated_df = moderate_variances(variance[fitted], df[fitted])
+        if not has_repeats(subject):  # with repeats the error rests on two variances, not this one
+            df[fitted] = moderated_df
         se[fitted] *= np.sqrt(np.maximum(moderated / variance[fitted], 1))
         median_variance = np.pi / 2 * fitted.sum() / np.sum(1 / se[fitted]) ** 2
         effect, se = effect - np.median(effect[fitted]), np.sqrt(se**2 + median_variance)

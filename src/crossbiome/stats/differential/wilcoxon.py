@@ -3,13 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from crossbiome.stats.differential.estimates import CONSTANT, Estimates, skewed_p, varies
 from crossbiome.stats.differential.ranks import centred_ranks
-from crossbiome.stats.differential.repeats import averaging, changes_within, has_repeats
+from crossbiome.stats.differential.repeats import averaging, has_repeats
 from crossbiome.stats.linear import orthonormal, unexplained
-from crossbiome.stats.mixed import fit_mixed
 
 # The skewness of a 0/1 column whose smaller group holds a quarter of the subjects.
 _LOPSIDED = 1.155
@@ -29,75 +28,57 @@ def wilcoxon(
     standard error ``V ** -0.5``, estimates the log odds ratio of a higher value. For two groups
     alone, p is that of the rank-sum test with tie and continuity corrections.
 
-    Repeated samples share their subject's weight in the ranking. The test is then made on
-    subjects' mean ranks, or with a random intercept if the column changes within subjects.
+    Repeated samples share their subject's weight. The score then has a part between subjects,
+    shuffled as wholes, and a part within each, whose sign is as likely to be the other.
 
     With lopsided groups, a rare feature's score is far from normal and its p-value too small.
     ``allow_for_skew`` then raises p to what the score's third moment under shuffling implies.
     """
-    if subject is None or not has_repeats(subject):
-        ranks = centred_ranks(values)
-        spread = np.einsum("sf,sf->f", ranks, ranks) / (len(ranks) - 1)
-        estimates = _score_test(ranks, design, spread)
-        if design.shape[1] == 2 and np.isin(design[:, 1], (0, 1)).all():
-            corrected = np.abs(estimates.effect) / estimates.se - estimates.se / len(ranks)
-            estimates = replace(estimates, p=2 * special.ndtr(-np.maximum(corrected, 0)))
-    else:
-        means = averaging(subject)
-        weights = means.sum(axis=0)
-        ranks = centred_ranks(values, weights)
-        spread = weights @ ranks**2 / max(means.shape[0] - 1, 1)
-        if changes_within(design[:, -1], subject):
-            fit = fit_mixed(design, ranks, subject)
-            spread[spread == 0] = np.nan
-            estimates = Estimates.wald(fit.coef[-1] / spread, fit.se[-1] / spread, fit.df[-1])
-            return estimates.without(~varies(values), CONSTANT)
-        total = np.einsum("sf,sf->f", ranks, ranks)
-        ranks, design, sizes = means @ ranks, means @ design, np.diff(means.indptr)
-        within = (total - sizes @ ranks**2) / (len(subject) - len(sizes))
-        estimates = _score_test(ranks, design, spread, within * _thin_sampling(design, sizes))
-    if allow_for_skew:
-        estimates = _allowing_for_skew(estimates, ranks, design)
+    means = averaging(subject) if subject is not None and has_repeats(subject) else None
+    weights = np.ones(len(design)) if means is None else means.sum(axis=0)
+    ranks = centred_ranks(values, None if means is None else weights)
+    subjects = round(weights.sum())
+    spread = weights @ ranks**2 / max(subjects - 1, 1)
+    term, ranks = (_adjusted(columns, design, weights) for columns in (design[:, -1:], ranks))
+    term = term[:, 0]
+    score, term_squares = (weights * term) @ ranks, weights @ term**2
+    repeats_variance = 0.0 if means is None else _repeats_variance(term, ranks, means)
+    if means is not None:
+        term, ranks = means @ term, means @ ranks
+    rank_squares = np.einsum("sf,sf->f", ranks, ranks)
+    variance = term @ term * rank_squares / max(subjects - design.shape[1] + 1, 1)
+    variance += repeats_variance
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        information = np.where(variance > 1e-20, term_squares * spread, np.nan)
+        estimates = Estimates.wald(score / information, np.sqrt(variance) / information)
+        if means is None and design.shape[1] == 2 and np.isin(design[:, 1], (0, 1)).all():
+            corrected = np.maximum(np.abs(score) - 1 / subjects, 0) / np.sqrt(variance)
+            estimates = replace(estimates, p=2 * special.ndtr(-corrected))
+        term_cubes = np.sum(term**3)
+        if allow_for_skew and subjects**0.5 * abs(term_cubes) > _LOPSIDED * term_squares**1.5:
+            cubes = term_cubes * np.einsum("sf,sf,sf->f", ranks, ranks, ranks)
+            skew = cubes * subjects / (subjects - 1) / (subjects - 2) / variance**1.5
+            p = np.maximum(estimates.p, skewed_p(estimates.effect / estimates.se, skew))
+            estimates = replace(estimates, p=p, skew=skew)
     return estimates.without(~varies(values), CONSTANT)
 
 
-def _adjusted(columns: np.ndarray, design: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
-    """What all but the last design column leave: residuals, their squares, degrees of freedom."""
-    basis, _ = orthonormal(design[:, :-1])
-    residuals = columns - basis @ (basis.T @ columns)
-    return residuals, unexplained(residuals, columns), len(basis) - basis.shape[1]
+def _adjusted(columns: np.ndarray, design: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Weighted residuals on all but the last design column; NaN where those explain everything."""
+    basis, _ = orthonormal(design[:, :-1] * np.sqrt(weights)[:, None])
+    basis /= np.sqrt(weights)[:, None]
+    residuals = columns - basis @ ((basis.T * weights) @ columns)
+    residuals[:, np.isnan(unexplained(residuals, columns))] = np.nan
+    return residuals
 
 
-def _thin_sampling(design: np.ndarray, sizes: np.ndarray) -> float:
-    """How much more of the variance within subjects reaches the slope than a typical mean.
-
-    It is above zero when the smaller group gave fewer samples a subject, so has noisier means.
-    """
-    term, squares, _ = _adjusted(design[:, -1:], design)
-    return max(0, term[:, 0] ** 2 @ (1 / sizes) / squares[0] - np.mean(1 / sizes))
-
-
-def _score_test(
-    ranks: np.ndarray, design: np.ndarray, spread: np.ndarray, extra: np.ndarray | float = 0
-) -> Estimates:
-    """The ranks' slope over their variance ``spread``, with its error if there is no effect."""
-    term, term_squares, df = _adjusted(design[:, -1:], design)
-    residuals, squares, _ = _adjusted(ranks, design)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        slope = term[:, 0] @ residuals / term_squares
-        se = np.sqrt((squares / df + extra) / term_squares)
-        return Estimates.wald(slope / spread, se / spread)
-
-
-def _allowing_for_skew(estimates: Estimates, ranks: np.ndarray, design: np.ndarray) -> Estimates:
-    def skewness(columns: np.ndarray) -> np.ndarray:
-        residuals, squares, _ = _adjusted(columns, design)
-        return np.sqrt(n) * np.einsum("sf,sf,sf->f", *[residuals] * 3) / squares**1.5
-
-    n = len(design)
-    (term_skew,) = skewness(design[:, -1:])
-    if not abs(term_skew) > _LOPSIDED:
-        return estimates
-    skew = term_skew * skewness(ranks) * np.sqrt(n - 1) / (n - 2)
-    p = np.maximum(estimates.p, skewed_p(estimates.effect / estimates.se, skew))
-    return replace(estimates, p=p, skew=skew)
+def _repeats_variance(term: np.ndarray, ranks: np.ndarray, means: sparse.csr_array) -> np.ndarray:
+    """What the score's variance has beyond that of shuffling the subjects' means."""
+    sizes, mean_term, mean_ranks = np.diff(means.indptr), means @ term, means @ ranks
+    within_scores = means @ (term[:, None] * ranks) - mean_term[:, None] * mean_ranks
+    # If the smaller group gave fewer samples a subject, its means are noisier than the typical one.
+    squares = np.einsum("sf,sf->f", ranks, ranks) - sizes @ mean_ranks**2
+    thin_sampling = max(0, mean_term**2 @ (1 / sizes - np.mean(1 / sizes)))
+    noise = thin_sampling * squares / (len(term) - len(sizes))
+    return np.einsum("sf,sf->f", within_scores, within_scores) + noise
