@@ -34,7 +34,8 @@ class ReadOptions(TypedDict, total=False):
     id_column: str | None
     """The column of sample ids. By default, the one whose values match the table."""
     metadata_columns: list[str] | str | None
-    """Columns of the table that describe samples and are no features, comma-separated."""
+    """Columns of the table that describe samples and are no features, comma-separated.
+    Usual headings such as age are recognised; 'none' keeps those as features."""
     missing: str | None
     """'zero' reads empty and NA cells of the table as 0. By default they are refused."""
     decimal: str | None

@@ -52,6 +52,11 @@ def annotated():
     return anndata.AnnData(FRAME.to_numpy(), FRAME[[]], FRAME.T[[]])
 
 
+def write_h5ad(path):
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        annotated().write_h5ad(path)
+
+
 def write_biom(path, table):
     with h5py.File(path, "w") as store:
         table.to_hdf5(store, "a test")
@@ -70,7 +75,7 @@ WRITERS = {
     "parquet": lambda path: FRAME.to_parquet(path),
     "parquet without index": lambda path: FRAME.reset_index().to_parquet(path),
     "xlsx": lambda path: FRAME.to_excel(path, startrow=2, startcol=1),
-    "h5ad": lambda path: annotated().write_h5ad(path),
+    "h5ad": write_h5ad,
     "biom 1": lambda path: path.write_text(biom_table().to_json("a test")),
     "biom 2": lambda path: write_biom(path, biom_table()),
 }

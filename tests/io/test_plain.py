@@ -206,3 +206,33 @@ def test_points_between_thousands_are_not_taken_for_decimals(write):
 )
 def test_a_lineage_is_neither_an_id_nor_several_columns(write, lines):
     assert load_dataset(write("t", *lines)).table.to_dict("index") == {"a": {"1": 5, "2": 7}}
+
+
+def test_a_text_column_may_begin_with_many_empty_cells(write):
+    rows = [f"s{number} 1  200" for number in range(400)]
+    dataset = load_dataset(write("t", "sample a ajcc b", *rows, "last 1 ii 200"))
+    assert (list(dataset.features), dataset.metadata.loc["last", "ajcc"]) == (["a", "b"], "ii")
+
+
+def test_an_empty_corner_above_metadata_rows_is_no_title(tmp_path):
+    frame = pd.DataFrame({"study": list("AAB"), "OTU1": 1, "OTU2": 200}, list("xyz")).T
+    frame.to_csv(tmp_path / "t")
+    for source in (tmp_path / "t", frame):
+        assert load_dataset(source).metadata["study"].to_dict() == {"x": "A", "y": "A", "z": "B"}
+
+
+def test_lefse_with_a_row_of_ids(write):
+    table = write("t", "class a a b b", "id 1 2 3 4", "Bacteria 1 1 1 1", "Bacteria|F .5 .2 1 .1")
+    assert load_dataset(table).table["Bacteria|F"].to_dict() == {
+        "1": 0.5,
+        "2": 0.2,
+        "3": 1,
+        "4": 0.1,
+    }
+
+
+def test_bare_names_are_accepted_at_their_own_level_only(write):
+    table = write("t", "sample Blautia Dorea", "x 1 200")
+    assert load_dataset(table, level="genus").provenance["level"] == "genus"
+    with pytest.raises(InputError, match="--taxonomy"):
+        load_dataset(table, level="species")

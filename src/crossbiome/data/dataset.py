@@ -11,7 +11,7 @@ import pandas as pd
 from crossbiome.data.errors import InputError, listing
 from crossbiome.data.units import Matrix, Units, dense, scale_rows
 
-LARGE = 50_000_000
+LARGE = 10_000_000
 """From this many cells on, a matrix is not copied merely for a tidier layout."""
 
 
@@ -127,7 +127,8 @@ class Dataset:
 
     def take_features(self, columns: np.ndarray) -> Dataset:
         """The features at these positions."""
-        values = self.values[:, columns]
+        run = len(columns) > 0 and bool((np.diff(columns) == 1).all())
+        values = self.values[:, slice(columns[0], columns[-1] + 1) if run else columns]
         if isinstance(values, np.ndarray) and values.size < LARGE:
             values = np.ascontiguousarray(values)
         return replace(self, values=values, taxonomy=self.taxonomy.iloc[columns])

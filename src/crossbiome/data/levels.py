@@ -1,12 +1,12 @@
 """Taxonomic levels: taking one from a stack of ranks, and adding features up to a coarser one."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, choose, listing
@@ -22,6 +22,12 @@ from crossbiome.data.units import Matrix, dense, sum_columns
 
 ASV, STRATIFIED = "asv", "stratified"
 _LEVELS = RANK_NAMES | {ASV: ASV, "otu": ASV, STRATIFIED: STRATIFIED}
+_NAME_FORMS = {
+    "family": re.compile(r"[A-Z][a-z]+aceae$"),
+    "genus": re.compile(r"[A-Z][a-z]+(?<!aceae)(?<!ales)(?:$|[_ /](?:[A-Z\d]|unclassified))"),
+    "species": re.compile(r"\[?[A-Z][a-z]+\]?[_ .](?!unclassified)[a-z]{2}|.*_mOTU_"),
+    ASV: re.compile(r"[a-z]*[\W_]?\d+$", re.IGNORECASE),
+}
 
 
 def check_level(level: str) -> str:
@@ -63,6 +69,8 @@ def at_level(dataset: Dataset, level: str) -> Dataset:
     level, offered = check_level(level), levels_of(dataset)
     if level in offered[-1:] and not _finer_than(dataset.taxonomy, level):
         return dataset
+    if not offered and _named_as(level, dataset.features):
+        return dataset.recording(level=level)
     if level not in offered and (level != "kingdom" or len(offered) < 2):
         raise InputError(_no_such_level(dataset, level, offered))
     depth = RANKS.index(level)
@@ -73,6 +81,12 @@ def at_level(dataset: Dataset, level: str) -> Dataset:
         )
     ]
     return _pool(dataset, keys, level)
+
+
+def _named_as(level: str, features: pd.Index) -> bool:
+    """Whether bare names are mostly of the form that a level's names have."""
+    form = _NAME_FORMS.get(level)
+    return form is not None and 2 * sum(bool(form.match(str(f))) for f in features) > len(features)
 
 
 def _finer_than(taxonomy: pd.DataFrame, level: str) -> bool:
@@ -134,9 +148,9 @@ def named_apart(taxonomy: pd.DataFrame) -> pd.DataFrame:
 
 
 def _parents(taxonomy: pd.DataFrame) -> tuple[list[Lineage], np.ndarray]:
-    """Each row's lineage if it is a named taxon, and the row of its nearest listed ancestor."""
+    """Each row's lineage if it is a taxon, and the row of its nearest listed ancestor."""
     lineages = [
-        lineage if rank and lineage[-1] else ()
+        lineage if rank else ()
         for lineage, rank in zip(lineages_of(taxonomy), taxonomy["rank"], strict=True)
     ]
     row = {lineage: position for position, lineage in enumerate(lineages) if lineage}
@@ -180,7 +194,7 @@ def unstack(dataset: Dataset, level: str | None) -> Dataset:
     depth = RANKS.index(level)
     # A finer row stands in for its ancestor only where the table leaves that ancestor out.
     topmost = (depths >= depth) & ((parents < 0) | (depths[parents] < depth))
-    rows = [row for row in np.flatnonzero(topmost) if lineages[row][depth]]
+    rows = [row for row in np.flatnonzero(topmost) if lineages[row][depth] or depths[row] == depth]
     keys = [("", lineages[row][: depth + 1]) for row in rows]
     chosen = _pool(dataset.take_features(np.array(rows, dtype=int)), keys, level)
     if dataset.units.is_abundance:

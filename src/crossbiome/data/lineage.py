@@ -18,6 +18,7 @@ RANK_NAMES = {rank: rank for rank in RANKS} | {
 # R turns separators into dots, and SINTAX writes commas.
 _SEPARATOR = re.compile(r"[|;]|\.+(?=[a-z]__|__)|,\s*(?=[a-z](?:__|:))")
 _PREFIX = re.compile(r"(?:D_(\d+)__|(sk|[a-z])(__|_|:)|__)(.*)", re.DOTALL)
+_RANK_WORD = re.compile(f"^(?={'|'.join(RANKS[:-1])})(.)[a-z]+:")  # as in species:Blautia obeum
 _CONFIDENCE = re.compile(r"\([\d.]+\)$")
 _STARTS_LINEAGE = re.compile(
     r"""["']?(?:(?:sk|[dkpcofgst])__|D_\d+__|[dkpcofgs]_[A-Z][a-z]{2}|[dk]:[A-Z]"""
@@ -30,12 +31,13 @@ _NO_NAME = frozenset({"", "na", "nan", "none", "other", "unassigned", "unclassif
 
 def is_lineage(name: str) -> bool:
     """Whether a feature's name is itself a lineage, or a taxon with a rank prefix."""
-    return _STARTS_LINEAGE.match(name) is not None
+    return bool(_STARTS_LINEAGE.match(name) or _RANK_WORD.match(name))
 
 
 @lru_cache(maxsize=1 << 16)
 def parse_lineage(text: str) -> Lineage:
     """Ranks come from prefixes (``g__``, ``g_``, ``g:``, ``D_5__``), or else from position."""
+    text = _RANK_WORD.sub(r"\1__", text)
     parts = [part.strip(" \"'") for part in _SEPARATOR.split(text.strip(" \"'").rstrip(";"))]
     parts = [_CONFIDENCE.sub("", part).strip('"') for part in parts]
     while parts and parts[0].casefold() in _ABOVE_KINGDOM:
@@ -49,13 +51,12 @@ def parse_lineage(text: str) -> Lineage:
         if prefix := _PREFIX.fullmatch(part):
             number, letter, _, name = prefix.groups()
             depth = int(number) if number else _DEPTH.get(letter, -1) if letter else depth
-        between_ranks = depth < len(names)
-        if not between_ranks and depth < len(RANKS):
+        between_ranks = depth < len(names) < len(RANKS)
+        if len(names) <= depth < len(RANKS):
             names += [""] * (depth - len(names))
             names.append("" if name.strip().casefold() in _NO_NAME else name.strip())
-    if between_ranks and len(names) < len(RANKS):
-        names.append("")  # a clade such as Fungi must not pass for the rank above it
-    return tuple(names) if any(names) else ()
+    # A clade between two ranks, such as Fungi, must not pass for the rank above it.
+    return tuple(names) if any(names) and not between_ranks else ()
 
 
 def lineage_text(lineage: Lineage) -> str:

@@ -28,24 +28,22 @@ class Units(StrEnum):
         return {Units.FRACTIONS: 1.0, Units.PERCENT: 100.0}.get(self)
 
 
-def recognise_units(values: Matrix) -> Units:
+def recognise_units(values: Matrix, unclassified: np.ndarray | None = None) -> Units:
     """The units that a samples x features matrix appears to be in."""
-    if 0 in values.shape:
-        return Units.COUNTS
-    if values.min() < 0:
+    if 0 not in values.shape and values.min() < 0:
         return Units.UNBOUNDED
-    totals = values.sum(axis=1)
+    totals = sample_totals(values, unclassified)
     totals = totals[totals > 0]
     if not len(totals):
         return Units.COUNTS
     if _fits(totals, 1):
         return Units.FRACTIONS
-    if _whole_rows(values).all():
+    if whole_rows(values).all():
         rounded_percent = abs(totals - 100).max() <= 3 and (len(totals) > 1 or totals[0] == 100)
         return Units.PERCENT if rounded_percent else Units.COUNTS
     if _fits(totals, 100):
         return Units.PERCENT
-    if len(totals) > 1 and np.ptp(totals) < 1e-3 * totals.max():
+    if unclassified is not None or (len(totals) > 1 and np.ptp(totals) < 1e-3 * totals.max()):
         return Units.AMOUNTS
     stored = values.data if isinstance(values, sparse.csr_array) else values
     present = np.count_nonzero(stored) / (values.shape[0] * values.shape[1])
@@ -53,12 +51,16 @@ def recognise_units(values: Matrix) -> Units:
     return Units.UNBOUNDED if logarithmic or present > 0.98 else Units.AMOUNTS
 
 
+def sample_totals(values: Matrix, unclassified: np.ndarray | None) -> np.ndarray:
+    return values.sum(axis=1) + (0 if unclassified is None else unclassified)
+
+
 def _fits(totals: np.ndarray, whole: float) -> bool:
     """Rounding can lift some totals a little above the whole."""
     return bool(np.median(totals) <= 1.01 * whole and totals.max() <= 1.05 * whole)
 
 
-def _whole_rows(values: Matrix) -> np.ndarray:
+def whole_rows(values: Matrix) -> np.ndarray:
     """Which samples hold only whole numbers. Row by row, which needs no second matrix."""
     if isinstance(values, sparse.csr_array):
         return abs(values - values.rint()).sum(axis=1) == 0
@@ -70,7 +72,7 @@ def _whole_rows(values: Matrix) -> np.ndarray:
     return np.array([np.array_equal(row, np.rint(row)) for row in values])
 
 
-def mixed_units(values: Matrix) -> np.ndarray | None:
+def mixed_units(values: Matrix, unclassified: np.ndarray | None = None) -> np.ndarray | None:
     """Each sample's units, if a table plainly joins cohorts in different ones; otherwise None.
 
     Plainly means that some samples add up to nearly 1 or 100, and a wide gap parts them from the
@@ -78,11 +80,11 @@ def mixed_units(values: Matrix) -> np.ndarray | None:
     """
     if 0 in values.shape:
         return None
-    totals = values.sum(axis=1)
+    totals = sample_totals(values, unclassified)
     band = np.digitize(totals, [1e-12, 1.05, 10, 105, 300])
     if np.isin(band, (2, 4)).mean() > 0.02 or len(set(band) & {1, 3, 5}) < 2 or values.min() < 0:
         return None
-    whole = _whole_rows(values)
+    whole = whole_rows(values)
     units = np.where(whole, Units.COUNTS.value, Units.AMOUNTS.value).astype(object)
     for member, share, total in ((band == 1, Units.FRACTIONS, 1), (band == 3, Units.PERCENT, 100)):
         if (member & ~whole).any():

@@ -1,0 +1,188 @@
+"""The layout of delimited text: its separator, its header, and what stands around them."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+
+from crossbiome.data.errors import InputError
+from crossbiome.io.files import InputFile
+from crossbiome.io.headings import is_corner
+from crossbiome.io.numbers import is_number, is_text
+from crossbiome.io.tidy import unguard
+
+Record = tuple[int, str]
+"""A line's number and its text."""
+
+_PROBE_LINES, _PROBE_CHARACTERS = 300, 400_000
+_OPEN_QUOTE = re.compile(r'(?:^|[\t,;]) *"(?:[^"]|"")*+$')
+_FILLED = re.compile(r'[^\s,;"]')
+
+
+@dataclass
+class Delimited:
+    """A text table, read as far as its header. ``probe`` previews the first rows of ``body``."""
+
+    name: str
+    separator: str
+    comments: list[str]
+    header: list[str]
+    probe: list[list[str]]
+    body: Iterator[Record]
+
+    def cells(self, record: Record, *, pad: bool = False) -> list[str]:
+        """A row, as wide as the header. ``pad`` accepts one that ends early."""
+        number, line = record
+        cells, width = split(line, self.separator), len(self.header)
+        if any(cells[width:]) or (len(cells) < width and not pad):
+            raise InputError(
+                f"{self.name}, line {number} ({cells[0][:60]!r}) has {len(cells)} cells, but the "
+                f"header has {width}. Look for a missing or stray separator there."
+            )
+        return cells[:width] + [""] * (width - len(cells))
+
+    def rows(self) -> Iterator[list[str]]:
+        return ([unguard(c) for c in self.cells(record, pad=True)] for record in self.body)
+
+
+def split(line: str, separator: str) -> list[str]:
+    """A line's cells, unquoted and trimmed. A space as separator means any run of spaces."""
+    if separator == " ":
+        line = line.strip()
+    cells = None
+    if '"' in line:
+        try:
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        except csv.Error:  # a cell longer than any real one: the separator is another
+            cells = None
+    if cells is None:
+        cells = line.split(None if separator == " " else separator)
+    return [cell.strip() for cell in cells]
+
+
+def records(file: InputFile) -> Iterator[Record]:
+    """The lines that hold anything. A quoted cell may run over several."""
+    lines = enumerate(file.lines(), 1)
+    blanks = 0
+    for number, line in lines:
+        if '"' in line and line.count('"') % 2 and line[0] != "#" and _OPEN_QUOTE.search(line):
+            for _, more in islice(lines, 50):
+                line += "\n" + more
+                if more.count('"') % 2:
+                    break
+            else:
+                raise InputError(f"{file.name}, line {number} opens a quote that is never closed.")
+        if _FILLED.search(line):
+            yield number, line
+        elif (blanks := blanks + 1) > 2_000_000:
+            raise InputError(f"{file.name} has over 2,000,000 empty lines. Remove them.")
+
+
+def _is_comment(line: str) -> bool:
+    return line.startswith(("#", '"#'))
+
+
+def _separator(lines: list[str]) -> str:
+    """The one that splits the most lines alike."""
+    data = [line for line in lines if not _is_comment(line)][:30] or lines
+    if 2 * sum("\t" in line.rstrip() for line in data) >= len(data):
+        return "\t"
+    data += [line for line in lines[:30] if _is_comment(line)][-1:]  # it may be the header
+    scores = {}
+    for separator in ";,| ":
+        widths = Counter(len(split(line, separator)) for line in data)
+        if 2 * widths.pop(1, 0) <= len(data) and widths:
+            scores[separator] = widths.most_common(1)[0][1] - (separator in "| ") * len(data) / 2
+    return max(scores, key=scores.__getitem__, default="\t")
+
+
+def _reach(cells: list[str]) -> int:
+    """The width without empty cells at the end."""
+    return next((end for end in range(len(cells), 0, -1) if cells[end - 1]), 0)
+
+
+def _all_text(cells: list[str]) -> bool:
+    return all(is_text(cell) for cell in cells[1:] if cell)
+
+
+def _header_row(rows: list[list[str]], comment: list[bool]) -> int:
+    """Titles and comments come first; the last comment may be the header itself."""
+    data = [row for row, skip in zip(rows, comment, strict=True) if not skip] or rows
+    filled = sorted(sum(map(bool, row)) for row in data)[len(data) * 3 // 4]
+    for position, row in enumerate(rows[:-1]):
+        count, following = sum(map(bool, row)), rows[position + 1]
+        if comment[position]:
+            later = (
+                r
+                for r, c in zip(rows[position + 1 :], comment[position + 1 :], strict=True)
+                if not c
+            )
+            first = next(later, following)
+            if count < max(2, filled - 1) or (comment[position + 1] and is_corner(following[0])):
+                continue
+            if is_corner(row[0]) or not (comment[position + 1] or _all_text(first)):
+                return position
+            continue
+        if (
+            count == 1
+            and filled == 2
+            and (not row[0] or is_number(following[_reach(following) - 1]))
+        ):
+            return position
+        # A header may lack its first cell, and rows of metadata may follow it.
+        short = count < sum(map(bool, following)) - (count > 2 or not row[0])
+        above_header = short and (
+            is_corner(following[0])
+            or (_all_text(following) and not _all_text(rows[-1]) and not is_corner(row[0]))
+        )
+        if count >= min(filled, max(2, filled / 2)) and not above_header:
+            return position
+    return len(rows) - 1
+
+
+def _first_records(source: Iterator[Record]) -> list[Record]:
+    first, size = [], 0
+    for record in source:
+        first.append(record)
+        size += len(record[1])
+        if len(first) >= _PROBE_LINES or (size > _PROBE_CHARACTERS and len(first) >= 20):
+            break
+    return first
+
+
+def _without_comments(source: Iterable[Record], separator: str, width: int) -> Iterator[Record]:
+    """An id such as ``#12`` may begin a full row."""
+    for record in source:
+        line = record[1]
+        if not _is_comment(line) or not (
+            line.lstrip('"').startswith(("# ", "##", "#q2:", "#SampleID"))
+            or sum(map(bool, split(line, separator))) < max(2, width / 2)
+        ):
+            yield record
+
+
+def open_delimited(file: InputFile) -> Delimited:
+    source = records(file)
+    first = _first_records(source)
+    if not first:
+        raise InputError(f"{file.name} is empty.")
+    lines = [line for _, line in first]
+    separator = _separator(lines)
+    rows = [split(line, separator) for line in lines]
+    position = _header_row(rows, [_is_comment(line) for line in lines])
+    header = [unguard(cell) for cell in rows[position][: _reach(rows[position])]]
+    body = list(_without_comments(first[position + 1 :], separator, len(header)))
+    cells = dict(zip((number for number, _ in first), rows, strict=True))
+    probe = [cells[number] for number, _ in body]
+    if 2 * sum(_reach(row) == len(header) + 1 for row in probe) > len(probe):
+        # R leaves out the heading of the row names.
+        ids_named = is_corner(header[0]) and not all(row[0].isdigit() for row in probe)
+        header = [*header, ""] if ids_named and not is_number(probe[0][-1]) else ["", *header]
+    width = len(header)
+    return Delimited(
+        file.name, separator, lines[:position], header,
+        [row[:width] + [""] * (width - len(row)) for row in probe],
+        chain(body, _without_comments(source, separator, width)),
+    )  # fmt: skip

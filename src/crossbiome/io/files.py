@@ -1,0 +1,259 @@
+"""Opening inputs: plain, compressed or inside an archive, and within the limits on size."""
+
+from __future__ import annotations
+
+import bz2
+import gzip
+import hashlib
+import io
+import lzma
+import tarfile
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+from crossbiome.data.errors import InputError, suggestion
+
+MAX_BYTES = 20 * 10**9
+MAX_EXPANSION = 500
+FREE_EXPANSION = 200 * 10**6
+"""A file may unpack to this many bytes however small it is."""
+MAX_LINE = 10**8
+MAX_CELLS = 2 * 10**9
+MAX_FILES = 200_000
+
+_HEAD = 1 << 18
+_DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open,
+    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 9)},
+}  # fmt: skip
+_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
+
+
+def check_cells(name: str, cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise InputError(
+            f"{name} holds more than {MAX_CELLS:,} values, which is the limit. Leave out rare "
+            "features first, or store the table in a sparse format such as BIOM."
+        )
+
+
+def _check_size(name: str, unpacked: int, packed: int) -> None:
+    if unpacked > min(MAX_BYTES, max(FREE_EXPANSION, MAX_EXPANSION * packed)):
+        raise InputError(
+            f"{name} unpacks to more than the limit, which is {MAX_EXPANSION} times a file's size "
+            f"and at most {MAX_BYTES // 10**9} GB. If it is sound, unpack or split it first."
+        )
+
+
+class _Metered(io.RawIOBase):
+    """A stream that reports how much has been read."""
+
+    def __init__(self, stream: IO[bytes], check: Callable[[int], None]) -> None:
+        self.stream, self.check, self.total = stream, check, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.stream.read(len(buffer))
+        buffer[: len(data)] = data
+        self.total += len(data)
+        self.check(self.total)
+        return len(data)
+
+
+@dataclass(frozen=True, eq=False)
+class InputFile:
+    """Stored bytes, with the name that messages give them."""
+
+    name: str
+    size: int
+    stored: Callable[[], IO[bytes]]
+    path: Path | None = None
+
+    @classmethod
+    def at(cls, source: Path | str) -> InputFile:
+        path = Path(source).expanduser()
+        try:
+            if path.is_dir():
+                raise InputError(f"{source} is a folder, where a file is needed.")
+            if not path.is_file():  # a pipe can be read only once
+                with path.open("rb") as pipe:
+                    return cls.holding(str(source), pipe.read(10 * FREE_EXPANSION))
+            size = path.stat().st_size
+        except FileNotFoundError:
+            near = (entry.name for entry in path.parent.glob("*"))
+            raise InputError(f"{source} does not exist.{suggestion(path.name, near)}") from None
+        except OSError as error:
+            raise InputError(f"Cannot read {source}: {error.strerror}.") from error
+        if size > MAX_BYTES:
+            raise InputError(f"{source} is over the limit of {MAX_BYTES // 10**9} GB. Split it.")
+        return cls(str(source), size, lambda: path.open("rb"), path)
+
+    @classmethod
+    def holding(cls, name: str, content: bytes) -> InputFile:
+        return cls(name, len(content), partial(io.BytesIO, content))
+
+    @contextmanager
+    def _guarded(self) -> Iterator[IO[bytes]]:
+        try:
+            with self.stored() as stream:
+                yield stream
+        except _DAMAGE as error:
+            reason = getattr(error, "strerror", None) or f"it is damaged or incomplete ({error})"
+            raise InputError(f"Cannot read {self.name}: {reason}.") from error
+
+    @cached_property
+    def _decompressor(self) -> Callable[..., Any] | None:
+        with self._guarded() as stream:
+            start = stream.read(8)
+        return next((f for magic, f in _DECOMPRESSORS.items() if start.startswith(magic)), None)
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """The content, decompressed."""
+        with self._guarded() as stream:
+            if self._decompressor is None:
+                yield stream
+            else:
+                check = partial(_check_size, self.name, packed=self.size)
+                yield io.BufferedReader(_Metered(self._decompressor(stream), check), 1 << 16)
+
+    def check_expansion(self) -> None:
+        """Refuse a small file that unpacks too far at once, and not after parsing all before."""
+        if self._decompressor is not None and self.size < 4 * 10**6:
+            with self.open() as stream:
+                while stream.read(1 << 20):
+                    pass
+
+    def head(self, size: int = _HEAD) -> bytes:
+        with self.open() as stream:
+            return stream.read(size)
+
+    def content(self) -> bytes:
+        with self.open() as stream:
+            return stream.read()
+
+    def seekable(self) -> IO[bytes]:
+        """The content, for a library that jumps about in it."""
+        return self.stored() if self._decompressor is None else io.BytesIO(self.content())
+
+    @contextmanager
+    def on_disk(self) -> Iterator[Path]:
+        """The content, for a library that needs a path."""
+        if self.path is not None and self._decompressor is None:
+            yield self.path
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "input").write_bytes(self.content())
+            yield Path(folder, "input")
+
+    def digest(self) -> str:
+        with self._guarded() as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
+
+    @cached_property
+    def _encoding(self) -> str:
+        head = self.head()
+        if len(head) == _HEAD:
+            head = head.rstrip(bytes(range(128, 256)))  # the last character may be cut
+        if head.isascii() and b"\0" not in head:
+            return "utf-8"
+        from charset_normalizer import from_bytes
+
+        likely = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+        found = from_bytes(head, cp_isolation=likely, threshold=1.0).best()
+        if found is None or "\0" in str(found):
+            raise InputError(f"{self.name} is neither text nor in a format that crossbiome reads.")
+        return "utf-8-sig" if found.encoding == "utf_8" else found.encoding
+
+    def lines(self) -> Iterator[str]:
+        """The text, line by line, without line ends."""
+        with self.open() as stream, io.TextIOWrapper(stream, self._encoding) as text:
+            try:
+                for line in iter(partial(text.readline, MAX_LINE), ""):
+                    if len(line) == MAX_LINE:
+                        raise InputError(
+                            f"{self.name} has a line over the limit of {MAX_LINE:,} characters."
+                        )
+                    yield line.removesuffix("\n")
+            except UnicodeError as error:
+                raise InputError(f"{self.name} mixes text encodings. Save it as UTF-8.") from error
+
+
+@contextmanager
+def library_errors(name: str, kind: str) -> Iterator[None]:
+    """Whatever a format's library raises on a damaged file becomes an `InputError`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"Cannot read {name} as {kind} ({type(error).__name__}: {str(error)[:200]}). "
+            "It may be damaged; export it again."
+        ) from error
+
+
+def _wanted(relative: str) -> bool:
+    return not any(part.startswith((".", "__MACOSX", "~$")) for part in Path(relative).parts)
+
+
+def _check_count(name: str, count: int) -> None:
+    if count > MAX_FILES:
+        raise InputError(f"{name} holds more than the limit of {MAX_FILES:,} files.")
+
+
+def folder_files(folder: Path) -> list[InputFile]:
+    """The files in a folder and beneath it, without hidden ones."""
+    paths = []
+    for path in folder.rglob("*"):
+        if path.is_file() and _wanted(str(path.relative_to(folder))):
+            paths.append(path)
+            _check_count(str(folder), len(paths))
+    return [InputFile.at(path) for path in sorted(paths)]
+
+
+def archive_members(file: InputFile) -> dict[str, InputFile] | None:
+    """The files of a zip or tar archive by their path in it, or None if it is no archive."""
+    start = file.head(262)
+    with library_errors(file.name, "an archive"):
+        if start.startswith(b"PK\x03\x04"):
+            archive = zipfile.ZipFile(io.BytesIO(file.content()))
+            entries = [e for e in archive.infolist() if not e.is_dir() and _wanted(e.filename)]
+            _check_count(file.name, len(entries))
+            _check_size(file.name, sum(entry.file_size for entry in entries), file.size)
+            if any(entry.flag_bits & 1 for entry in entries):
+                raise InputError(f"{file.name} needs a password. Unpack it first.")
+            members = {
+                e.filename: InputFile(
+                    f"{file.name}/{e.filename}", e.compress_size, partial(archive.open, e)
+                )
+                for e in entries
+            }
+        elif start[257:] == b"ustar":
+            members = _tar_members(file)
+        else:
+            return None
+    return dict(sorted(members.items()))
+
+
+def _tar_members(file: InputFile) -> dict[str, InputFile]:
+    members: dict[str, InputFile] = {}
+    total = 0
+    with file.open() as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
+        for entry in archive:
+            total += entry.size
+            _check_size(file.name, total, file.size)
+            _check_count(file.name, len(members))
+            inner = str(PurePosixPath(entry.name))
+            if entry.isfile() and _wanted(inner) and (content := archive.extractfile(entry)):
+                members[inner] = InputFile.holding(f"{file.name}/{inner}", content.read())
+    return members

@@ -1,0 +1,119 @@
+"""Tables that a library has already parsed: DataFrames, AnnData and biom tables."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from crossbiome.data.errors import InputError
+from crossbiome.data.units import Matrix
+from crossbiome.io.headings import holds_ids, is_corner, is_fact, is_feature
+from crossbiome.io.numbers import as_text, is_text, plain_number
+from crossbiome.io.plain import holds_text, labelled
+from crossbiome.io.table import Facts, NotATable, Table
+
+
+def texts(cells: Iterable[object]) -> list[str]:
+    return [as_text(cell) for cell in cells]
+
+
+def index_columns(frame: pd.DataFrame) -> list[tuple[str, list[str]]]:
+    """A frame's index as text columns."""
+    index = frame.index
+    return [
+        (as_text(name), texts(index.get_level_values(level)))
+        for level, name in enumerate(index.names)
+    ]
+
+
+def from_frame(name: str, frame: pd.DataFrame, named: Collection[str]) -> Table:
+    """Columns are told apart as in a text file. A default index yields to a column of ids."""
+    headings = texts(frame.columns)
+    sides, numeric, converted = [], [], {}
+    for position, (heading, kind) in enumerate(zip(headings, frame.dtypes, strict=True)):
+        ids = position == 0 and is_corner(heading)
+        fact = ids or is_fact(heading, named) or heading == "Unnamed: 0"
+        if not fact and pd.api.types.is_numeric_dtype(kind):
+            numeric.append(position)
+            continue
+        cells = texts(frame.iloc[:, position])
+        if fact or (holds_text(cells) and not is_feature(heading)):
+            sides.append((heading, cells))
+        else:
+            numeric.append(position)
+            converted[position] = _numbers(name, heading, frame.index, cells)
+    if not numeric or frame.empty:
+        raise NotATable(f"{name} holds no column of numbers, so it is no feature table.")
+    if converted:
+        frame = frame.copy(deep=False)
+        for position, numbers in converted.items():
+            frame.isetitem(position, numbers)
+    body = frame if len(numeric) == frame.shape[1] else frame.iloc[:, numeric]
+    values: Any
+    if all(isinstance(kind, pd.SparseDtype) and kind.fill_value == 0 for kind in body.dtypes):
+        values = _matrix(body.sparse.to_coo())
+    else:
+        values = body.to_numpy(dtype=float, na_value=np.nan, copy=True)
+    # Filtering a frame leaves gaps in a default index, which is still no list of ids.
+    default = frame.index.name is None and pd.api.types.is_integer_dtype(frame.index)
+    has_ids = any(len(set(cells)) == len(frame) for _, cells in sides[:1]) or any(
+        holds_ids(heading) for heading, _ in sides
+    )
+    if not (default and has_ids):
+        sides = index_columns(frame) + sides
+    table = labelled(name, values, [headings[position] for position in numeric], sides, {})
+    return replace(table, format="DataFrame")
+
+
+def _numbers(name: str, heading: str, rows: pd.Index, cells: list[str]) -> np.ndarray:
+    plain = {cell: plain_number(cell, ".") for cell in set(cells)}
+    for row, cell in zip(rows, cells, strict=True):
+        if is_text(cell) or "," in cell:
+            raise InputError(
+                f"{name}, row {str(row)!r}, column {heading!r}: {cell[:60]!r} is not a number. "
+                "Correct the cell, or name the column in --metadata-columns."
+            )
+    return np.array([plain[cell] or "nan" for cell in cells], dtype=float)
+
+
+def _matrix(values: Any) -> Matrix:
+    if not sparse.issparse(values):
+        return np.array(values, dtype=float)
+    matrix = sparse.csr_array(values, dtype=float, copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def _frame_facts(frame: pd.DataFrame) -> Facts:
+    return {str(heading): texts(cells) for heading, cells in frame.items()}
+
+
+def from_anndata(name: str, data: Any, layer: str | None) -> Table:
+    values = data.X if layer is None else data.layers.get(layer)
+    if values is None:
+        raise InputError(
+            f"{name} has no matrix {layer or 'X'!r}. Give --sheet one of its layers: "
+            f"{', '.join(data.layers) or 'it has none'}."
+        )
+    return Table(
+        name, "h5ad", _matrix(values), texts(data.obs_names), texts(data.var_names),
+        _frame_facts(data.obs), _frame_facts(data.var), samples_in="rows",
+    )  # fmt: skip
+
+
+def _biom_facts(entries: Iterable[Mapping[str, Any] | None] | None) -> Facts:
+    listed = [entry or {} for entry in entries or ()]
+    headings = dict.fromkeys(heading for entry in listed for heading in entry)
+    return {heading: texts(entry.get(heading) for entry in listed) for heading in headings}
+
+
+def from_biom(name: str, table: Any) -> Table:
+    return Table(
+        name, "biom", _matrix(table.matrix_data), texts(table.ids("observation")),
+        texts(table.ids("sample")), _biom_facts(table.metadata(axis="observation")),
+        _biom_facts(table.metadata(axis="sample")), samples_in="columns",
+    )  # fmt: skip

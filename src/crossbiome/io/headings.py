@@ -1,0 +1,117 @@
+"""What the headings that people and programs give to rows and columns reveal."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from crossbiome.data.lineage import RANK_NAMES, is_lineage
+from crossbiome.data.taxonomy import is_sequence_variant, is_unclassified, name_key
+
+
+@lru_cache(maxsize=8)  # one name meets several tests in a row
+def _letters(name: str) -> str:
+    return name_key(name).replace(" ", "")
+
+
+def _heading(pattern: str) -> Callable[[str], bool]:
+    """A test of a whole heading, whatever its letter case and punctuation."""
+    compiled = re.compile(pattern, re.VERBOSE)
+    return lambda name: len(name) < 30 and compiled.fullmatch(_letters(name)) is not None
+
+
+names_samples = _heading(r"samples?(id|name|accession)?s? | run(id|accession)? | library(id)?")
+names_ids = _heading(r"id | name | index | rownames?")
+names_features = _heading(
+    r"""(features?|z?otus?|asvs?|motus?|genes?|probe|pathways?|clade|tax(on|a)|ko|metabolites?
+         |observation|organism)(id|name|symbol|family|families)?
+    | (consensus)?(taxonomy|lineage) | species | genus | family | phylum | symbol | classification
+    | sequence"""
+)
+names_lineages = _heading(r"(consensus|full)?(taxonomy|lineage) | taxon | classification")
+names_taxon_ids = _heading(r"(ncbi|clade)?tax(on|onomy)?id")
+names_total = _heading(r"(grand|row|col|column)?(total|sum)s?")
+_names_confidence = _heading(
+    r"confidence | consensus | taxonomylvl | (gene|transcript)?length | entrez(gene)?(id)?"
+)
+names_sample_fact = _heading(
+    r"""(host)?(subject|patient|participant|individual|donor)(id|number|no)?
+    | (host)?(age(years|months|days|category|group)?|sex|gender|bmi|bodymassindex|weight|height)
+    | (sub)?class | label | group | target | outcome | response | status | diagnosis | phenotype
+    | (study)?condition | disease(status|state)? | treatment | event | stage | grade | padding
+    | (study|cohort|batch|dataset|project|site|plate)(id|name)? | country | smok(er|ing)
+    | time(point)? | visit | day | week | month | year | date | replicate | latitude | longitude
+    | (sequencing|read)?depth | (number|num|n|total)(of)?(reads|bases) | librarysize
+    | notes? | comments? | metadata\d+"""
+)
+
+_FEATURE = re.compile(
+    r"(?i:(?:z?otu|asv|denovo|feature|tax(?:on|a)|species|genus|gene|cluster|ncbi|sgb)[\W_]?\d+$)"
+    r"|(?:K\d{5}|COG\d{4}|PF\d{5}|GO:\d{7}|ENS[A-Z]*[GT]\d{11})\b|UniRef\d+_|.*(?:PWY|_mOTU_v)"
+    r"|[A-Z][a-z]+(?:aceae|ales|coccus|bacter|bacterium|bacillus|ella|oides|monas|idium)(?:$|[ _.])"
+)
+_SAMPLE = re.compile(
+    r"(?i:(?:sample|subject|patient|s)[\W_]?\d+)|(?:[SED]R[RSX]|SAM[NED]A?|GSM)\d{4}"
+)
+
+
+def is_corner(heading: str) -> bool:
+    """Whether a heading is a usual one for the names of a table's rows."""
+    return names_samples(heading) or names_features(heading) or names_ids(heading)
+
+
+def holds_ids(heading: str) -> bool:
+    """Like `is_corner`, without headings that a sample could have, such as KO."""
+    if names_features(heading):
+        return heading[-2:].casefold() == "id" and not names_taxon_ids(heading)
+    return names_samples(heading) or names_ids(heading)
+
+
+def is_feature(name: str) -> bool:
+    return is_lineage(name) or is_sequence_variant(name) or _FEATURE.match(name) is not None
+
+
+def likeness(names: Sequence[str]) -> float:
+    """From 1, where all names look like features, to -1, where all look like samples."""
+    some = names[:: max(1, len(names) // 200)]
+    scores = [1 if is_feature(name) else -1 if _SAMPLE.match(name) else 0 for name in some]
+    return sum(scores) / max(1, len(scores))
+
+
+def describes_features(name: str) -> bool:
+    """Whether a heading names a fact about each feature, such as its lineage."""
+    return name.casefold() in RANK_NAMES or any(
+        test(name) for test in (names_lineages, names_taxon_ids, _names_confidence)
+    )
+
+
+def is_fact(heading: str, named: Collection[str]) -> bool:
+    """Whether a row or column holds no measurements, even if its cells are numbers.
+
+    ``named`` are the headings, in lower case, that the user said so of. With ``none`` among them,
+    usual headings such as age are features like any other.
+    """
+    return (
+        heading.casefold() in named
+        or holds_ids(heading)
+        or ("none" not in named and (names_sample_fact(heading) or describes_features(heading)))
+    )
+
+
+def sample_facts(names: Sequence[str], named: Collection[str]) -> np.ndarray:
+    """Which of a table's would-be features describe samples instead.
+
+    They are those of `is_fact` and, beside features with rank prefixes, those without.
+    """
+    facts = np.array([is_fact(name, named) for name in names], dtype=bool)
+    taxa = np.array(["__" in name and is_lineage(name) for name in names], dtype=bool)
+    rest = sum(not (fact or is_unclassified(n)) for n, fact in zip(names, facts, strict=True))
+    if taxa.sum() > 0.5 * rest and "none" not in named:
+        # Metadata stand before or after the taxa, and have short, plain headings.
+        outside = (np.cumsum(taxa) == 0) | (np.cumsum(taxa[::-1])[::-1] == 0)
+        for position in np.flatnonzero(outside).tolist():
+            name = names[position]
+            other = name.casefold() in ("other", "others", "remainder") or names_total(name)
+            facts[position] |= not (other or is_feature(name) or is_unclassified(name))
+    return facts

@@ -1,0 +1,123 @@
+"""A manifest: the list of tables to merge, and how their samples are kept apart."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from crossbiome.data.columns import fold, labels
+from crossbiome.data.dataset import Dataset
+from crossbiome.data.errors import InputError, counted, listing
+from crossbiome.data.merging import merge_blocks, merge_cohorts
+from crossbiome.data.sample_ids import bare_id
+from crossbiome.io.sheets import Sheet
+from crossbiome.options import ReadOptions
+
+COHORT = "cohort"
+_PATHS = ("table", "metadata", "taxonomy", "synonyms")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A row of a manifest. ``options`` are those that it sets for its own table."""
+
+    cohort: str
+    block: str
+    table: Path
+    metadata: Path | None
+    options: dict[str, Any]
+
+
+def read_manifest(sheet: Sheet, folder: Path) -> list[Entry]:
+    """Paths are relative to the manifest's ``folder`` or, failing that, the working directory."""
+    sheet.heading("table", "--manifest")
+    columns = {fold(h).lstrip("#").replace("-", "_"): cells for h, cells in sheet.columns.items()}
+    entries = []
+    for number, cells in enumerate(zip(*columns.values(), strict=True), 1):
+        row: dict[str, Any] = {h: cell for h, cell in zip(columns, cells, strict=True) if cell}
+        if "table" not in row:
+            raise InputError(f"{sheet.name}, row {number} names no table.")
+        row |= {heading: _locate(row[heading], folder) for heading in _PATHS if heading in row}
+        options = {h: v for h, v in row.items() if h in ReadOptions.__annotations__}
+        entries.append(
+            Entry(
+                row.get(COHORT, ""),
+                row.get("block", ""),
+                row["table"],
+                row.get("metadata"),
+                options,
+            )
+        )
+    if not entries:
+        raise InputError(f"{sheet.name} lists no table.")
+    return _named(entries, sheet.name)
+
+
+def _locate(text: str, folder: Path) -> Path:
+    given = Path(text).expanduser()
+    places = (folder / given, folder / text.replace("\\", "/"), given)
+    return next((place for place in places if place.exists()), places[0])
+
+
+def _named(entries: list[Entry], name: str) -> list[Entry]:
+    """Several tables of one block that name no cohort are each named after their file."""
+    blocks = labels(pd.Series([entry.block for entry in entries])).tolist()
+    cohorts = labels(pd.Series([entry.cohort for entry in entries])).tolist()
+    if "" in blocks and any(blocks):
+        raise InputError(f"{name}, row {blocks.index('') + 1} names no block, but others do.")
+    stems = [bare_id(entry.table.name) for entry in entries]
+    if len(set(stems)) < len(stems):
+        stems = [entry.table.parent.name for entry in entries]
+    several = len(set(blocks)) < len(blocks)
+    entries = [
+        replace(entry, block=block, cohort=cohort or (stem if several else ""))
+        for entry, block, cohort, stem in zip(entries, blocks, cohorts, stems, strict=True)
+    ]
+    repeated = [key for key, n in Counter((e.cohort, e.block) for e in entries).items() if n > 1]
+    if repeated:
+        raise InputError(
+            f"{name} lists cohort {repeated[0][0]!r} twice. Give each table its own cohort or, for "
+            "different kinds of feature on the same samples, its own block."
+        )
+    return entries
+
+
+def merge_entries(entries: list[Entry], datasets: list[Dataset]) -> Dataset:
+    owners = Counter(
+        sample
+        for sample, _ in {
+            (s, e.cohort)
+            for e, d in zip(entries, datasets, strict=True)
+            if e.cohort
+            for s in d.samples
+        }
+    )
+    shared = {sample for sample, count in owners.items() if count > 1}
+    blocks: dict[str, dict[str, Dataset]] = {}
+    for entry, dataset in zip(entries, datasets, strict=True):
+        if entry.cohort:
+            dataset = _in_cohort(dataset, entry.cohort, shared)
+        blocks.setdefault(entry.block, {})[entry.cohort] = dataset
+    merged = merge_blocks({block: merge_cohorts(parts) for block, parts in blocks.items()})
+    # Cohorts may share one sheet or table, in which each finds the others' samples unmatched.
+    present = set(merged.samples) | shared
+    merged = replace(
+        merged, left_out={s: r for s, r in merged.left_out.items() if s not in present}
+    )
+    if shared:
+        merged = merged.noting(
+            f"{counted(len(shared), 'sample id')} ({listing(sorted(shared), 3)}) occur in several "
+            "cohorts, and are now written cohort:id."
+        )
+    return merged.recording(cohort_column=COHORT) if COHORT in merged.metadata else merged
+
+
+def _in_cohort(dataset: Dataset, cohort: str, shared: set[str]) -> Dataset:
+    metadata = dataset.metadata.rename(
+        index=lambda sample: f"{cohort}:{sample}" if sample in shared else sample,
+        columns=lambda name: "cohort_in_metadata" if fold(name) == COHORT else name,
+    )
+    cells = pd.Series(cohort, index=metadata.index, dtype=object)
+    return replace(dataset, metadata=metadata.assign(**{COHORT: cells}))

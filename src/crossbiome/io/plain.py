@@ -1,0 +1,266 @@
+"""Delimited text with numbers in the middle, and perhaps text at its sides and top."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+
+import numpy as np
+
+from crossbiome.data.errors import InputError
+from crossbiome.data.units import Matrix
+from crossbiome.io.delimited import Delimited, Record
+from crossbiome.io.files import check_cells
+from crossbiome.io.headings import (
+    holds_ids,
+    is_corner,
+    is_fact,
+    is_feature,
+    names_samples,
+    sample_facts,
+)
+from crossbiome.io.numbers import (
+    as_text,
+    decimal_marks,
+    is_number,
+    is_text,
+    parse_numbers,
+    plain_number,
+)
+from crossbiome.io.table import Facts, NotATable, Table, distinct_headings
+from crossbiome.io.tidy import unguard
+
+_BLOCK_CHARACTERS = 1 << 20
+_DECIMAL_POINT = re.compile(r"\.(?!\d{3}(?!\d))|(?<!\d)0\.")
+_WHOLE = re.compile(r"^\d{2,3}$", re.MULTILINE)
+_SIMPLE_CELL = re.compile(r'\s*(?:"([^"]*)"|([^"]*))\s*')
+
+
+def holds_text(cells: Collection[str]) -> bool:
+    """Whether cells are text, as opposed to numbers with a few faults among them."""
+    return sum(map(is_text, cells)) > 4 * sum(map(is_number, cells))
+
+
+def _text_columns(text: Delimited, named: Collection[str]) -> list[int]:
+    header, probe = text.header, text.probe
+    odd = {cell for cell in set().union(*probe) if not is_number(cell)}
+    first = next(p for p, heading in enumerate(header) if heading or any(r[p] for r in probe))
+    data = [r for r in probe if not (odd.issuperset(r[first + 1 :]) or is_fact(r[first], named))]
+    data = data or probe
+    facts = [is_fact(heading, named) for heading in header[: first + 1]]
+    facts += sample_facts(header[first + 1 :], named).tolist()
+    found = [
+        position
+        for position, (heading, *cells) in enumerate(zip(header, *data, strict=True))
+        if facts[position]
+        or not (heading or any(cells))
+        or (not odd.isdisjoint(cells) and holds_text(cells) and not is_feature(heading))
+    ]
+    if len(found) == len(header) == 2 and names_samples(header[1]):
+        return found[:1]  # one sample, called "sample"
+    # Ids may be numbers too, unless it is plain that the first column holds measurements.
+    cells = [row[first] for row in data]
+    elsewhere = any(holds_ids(header[position]) for position in found) or (
+        any(header[position] for position in found) and len(set(cells)) < len(cells)
+    )
+    measured = any(map(is_number, cells)) and (
+        is_feature(header[first])
+        or (elsewhere and not is_corner(header[first]) and not is_row_count(header[first], cells))
+    )
+    return found if measured and header[first] else sorted({first, *found})
+
+
+@dataclass
+class _Body:
+    """Collects a table's rows, converting a block at a time so that the text is never whole."""
+
+    text: Delimited
+    text_columns: list[int]
+    named: Collection[str]
+    mark: str | None
+    numbers: bytearray = field(default_factory=bytearray)
+    sides: list[list[str]] = field(default_factory=list)
+    text_rows: list[tuple[str, list[str]]] = field(default_factory=list)
+    late_text: dict[int, dict[int, tuple[int, str]]] = field(default_factory=dict)
+    """By column and row, the line and text of cells in columns that began empty."""
+
+    def __post_init__(self) -> None:
+        texts = set(self.text_columns)
+        self.numeric = [p for p in range(len(self.text.header)) if p not in texts]
+        self.columns = [self.text.header[position] for position in self.numeric]
+        if not self.numeric:
+            raise NotATable(
+                f"{self.text.name} holds no column of numbers, so it is no feature table. Give the "
+                "feature table first, and the metadata after it."
+            )
+        self.left, self.right = self.numeric[0], len(self.text.header) - 1 - self.numeric[-1]
+        self.in_one_piece = self.left + self.right == len(texts) and self.text.separator != " "
+
+    def read(self) -> None:
+        block: list[tuple[int, list[str], str]] = []
+        size = 0
+        for record in self.text.body:
+            side, middle = self._peel(record[1]) or self._pick(record)
+            block.append((record[0], side, middle))
+            size += len(middle)
+            if size > _BLOCK_CHARACTERS:
+                self._convert(block)
+                block, size = [], 0
+        self._convert(block)
+
+    def _peel(self, line: str) -> tuple[list[str], str] | None:
+        """The text cells and the numbers, one a line, without making a string of each number."""
+        separator = self.text.separator
+        if not self.in_one_piece or line.count(separator) != len(self.text.header) - 1:
+            return None
+        *before, rest = line.split(separator, self.left)
+        middle, *after = rest.rsplit(separator, self.right)
+        side = [_SIMPLE_CELL.fullmatch(cell) for cell in before + after]
+        if '"' in middle or not all(side):
+            return None
+        return [(c[1] or c[2] or "").strip() for c in side if c], middle.replace(separator, "\n")
+
+    def _pick(self, record: Record) -> tuple[list[str], str]:
+        cells = self.text.cells(record, pad=True)
+        if cells[self.numeric[-1]] == "" and any(cells[1:]):
+            self.text.cells(record)  # a row that is cut short is refused
+        middle = "\n".join(cells[position].replace("\n", " ") for position in self.numeric)
+        return [cells[position] for position in self.text_columns], middle
+
+    def _convert(self, block: list[tuple[int, list[str], str]]) -> None:
+        rows = []
+        for number, side, middle in block:
+            if side and is_fact(side[0], self.named):
+                self._keep_as_text(side, middle.split("\n"))
+            else:
+                rows.append((number, side, middle))
+        joined = "".join(f"{middle}\n" for _, _, middle in rows)
+        self.mark = self.mark or self._settle_mark(joined)
+        if self.mark == ",":
+            joined = "?" if "." in joined else joined.replace(",", ".")
+        values = parse_numbers(joined) if rows else None
+        if values is not None:
+            self.numbers += values.tobytes()
+            self.sides += [side for _, side, _ in rows]
+        else:
+            for row in rows:
+                self._convert_row(*row)
+        check_cells(self.text.name, len(self.numbers) // 8)
+
+    def _keep_as_text(self, side: list[str], cells: list[str]) -> None:
+        cells = [unguard(cell.strip()) for cell in cells]
+        if cells != self.columns:  # pasting files together repeats the header
+            self.text_rows.append((side[0] if side else "", cells))
+
+    def _settle_mark(self, numbers: str) -> str | None:
+        if "," not in numbers:
+            if "." not in numbers:
+                return None
+            # 1.200 may be a count only beside whole numbers, and where no point is plainly decimal.
+            separator = self.text.separator
+            if separator == "," or _DECIMAL_POINT.search(numbers):
+                return "."
+            if separator != ";" and not _WHOLE.search(numbers):
+                return "."
+        cells = map(str.strip, dict.fromkeys(numbers.split("\n")))
+        marked = list(islice((c for c in cells if ("," in c or "." in c) and is_number(c)), 5000))
+        marks = decimal_marks(marked)
+        if len(marks) == 1 or not marked:
+            return marks.pop() if marked else None
+        raise InputError(
+            f"{self.text.name}: in {min(marked)!r} the mark could set off decimals or thousands. "
+            "Name the decimal mark with --decimal point or --decimal comma."
+        )
+
+    def _convert_row(self, number: int, side: list[str], middle: str) -> None:
+        cells = [cell.strip() for cell in middle.split("\n")]
+        plain = {cell: plain_number(cell, self.mark or ".") for cell in set(cells)}
+        faults = {c for c, value in plain.items() if value is None and (is_text(c) or is_number(c))}
+        if faults and len(cells) > 1 and holds_text(cells) and not is_feature("".join(side[:1])):
+            return self._keep_as_text(side, cells)
+        for column in [place for place, cell in enumerate(cells) if cell in faults]:
+            if any(is_number(row[self.numeric[column]]) for row in self.text.probe):
+                raise self._fault(number, side, column, cells[column])
+            self.late_text.setdefault(column, {})[len(self.sides)] = number, cells[column]
+        self.numbers += np.array([plain[cell] or "nan" for cell in cells], dtype=float).tobytes()
+        self.sides.append(side)
+        return None
+
+    def _fault(self, number: int, side: list[str], column: int, cell: str) -> InputError:
+        return InputError(
+            f"{self.text.name}, line {number}, row {''.join(side[:1])[-80:]!r}, column "
+            f"{self.columns[column][-80:]!r}: {cell[:60]!r} is not a number. Correct the cell or, "
+            "if it describes a sample, name its heading in --metadata-columns."
+        )
+
+    def late_facts(self, values: np.ndarray) -> Iterator[tuple[str, list[str]]]:
+        """The columns that proved to be text only further down."""
+        for column, found in self.late_text.items():
+            cells = [as_text(value) for value in values[:, column]]
+            for row, (_, cell) in found.items():
+                cells[row] = cell
+            if not holds_text(cells) or is_feature(self.columns[column]):
+                row, (number, cell) = next(iter(found.items()))
+                raise self._fault(number, self.sides[row], column, cell)
+            yield self.columns[column], cells
+
+
+def read_plain(text: Delimited, named: Collection[str], mark: str | None) -> Table:
+    """``named`` are headings, in lower case, that the user says are no features or samples."""
+    if not text.probe:
+        raise InputError(f"{text.name} has a header, but no rows beneath it.")
+    headings = [heading for heading in text.header[1:] if is_number(heading)]
+    if is_feature(text.header[0]) and 2 * len(headings) >= len(text.header) - 1 > 0:
+        raise InputError(
+            f"{text.name} has no header: it begins with the values of {text.header[0][:80]!r}. "
+            "Add a first line that names the samples."
+        )
+    body = _Body(text, _text_columns(text, named), named, mark)
+    body.read()
+    if not body.sides:
+        raise NotATable(f"{text.name} holds no row of numbers, so it is no feature table.")
+    values = np.frombuffer(body.numbers).reshape(len(body.sides), -1)
+    sides = [
+        (text.header[position], [unguard(cell) for cell in cells])
+        for position, cells in zip(body.text_columns, zip(*body.sides, strict=True), strict=True)
+        if text.header[position] or any(cells)
+    ]
+    sides += body.late_facts(values)
+    table = labelled(text.name, values, body.columns, sides, _facts(body.text_rows))
+    return table.take_columns(~np.isin(np.arange(len(body.columns)), list(body.late_text)))
+
+
+def _facts(pairs: list[tuple[str, list[str]]]) -> Facts:
+    headings = distinct_headings([heading for heading, _ in pairs])
+    return {heading: cells for heading, (_, cells) in zip(headings, pairs, strict=True)}
+
+
+def labelled(
+    name: str,
+    values: Matrix,
+    columns: list[str],
+    sides: list[tuple[str, list[str]]],
+    column_facts: Facts,
+) -> Table:
+    """A table whose rows are named by the first text column that can hold ids."""
+    if len(sides) > 1 and is_row_count(*sides[0]) and len(set(sides[1][1])) == values.shape[0]:
+        sides = sides[1:]
+    if (
+        sides
+        and sides[0][0]
+        and (not is_corner(sides[0][0]) or len(set(sides[0][1])) < values.shape[0])
+    ):
+        sides = sorted(sides, key=lambda side: not holds_ids(side[0]))
+    if not sides:
+        rows = [str(number) for number in range(1, values.shape[0] + 1)]
+        return Table(name, "table", values, rows, columns, samples_in="rows", naming="position")
+    (corner, rows), *rest = sides
+    return Table(name, "table", values, rows, columns, _facts(rest), column_facts, corner)
+
+
+def is_row_count(heading: str, cells: list[str]) -> bool:
+    """Whether a column is the row numbers that R and pandas write unasked."""
+    start = 0 if cells[:1] == ["0"] else 1
+    return heading in ("", "X", "Unnamed: 0", "index") and all(
+        cell == str(number) for number, cell in enumerate(cells, start)
+    )
