@@ -6,7 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-_SPECIES_PER_GENUS = 4
+from crossbiome.simulate.communities import (
+    closed,
+    common_community,
+    draw_counts,
+    fold_changes,
+    species_names,
+    variation,
+)
 
 
 class Cohorts(NamedTuple):
@@ -40,31 +47,23 @@ def simulate_cohorts(
     1.05 shows. The default gives the zeros and the spread of real stool, and needs larger effects.
     """
     random = np.random.default_rng(seed)
-    common = _closed(random.lognormal(0, 1.8, features))
+    common = common_community(features, random)
     # Among the commoner species, so that every cohort can show them.
     candidates = np.argsort(-common)[: max(disease_features, features // 10)]
     disease = random.choice(candidates, disease_features, replace=False)
-    change = np.ones(features)
-    change[disease] = np.where(np.arange(disease_features) % 2, 1 / effect, effect)
+    change = fold_changes(features, disease, effect)
 
     counts, sheets = [], []
     for number, size in enumerate(sizes, 1):
-        own = _closed(common * random.lognormal(0, 0.6, features))
-        population = difference * own + (1 - difference) * common
+        population = difference * variation(common, random) + (1 - difference) * common
         is_case = np.arange(size) % 2 == 1
-        for mean, people in ((population, ~is_case), (_closed(population * change), is_case)):
-            shares = random.dirichlet(concentration * mean, people.sum())
-            counts.append(random.multinomial(reads, shares))
+        for mean, people in ((population, ~is_case), (closed(population * change), is_case)):
+            counts.append(draw_counts(mean, people.sum(), concentration, reads, random))
             ids = [f"C{number}-{person + 1:04}" for person in np.flatnonzero(people)]
             diagnosis = "case" if people is is_case else "control"
             sheets.append(pd.DataFrame({"study": f"Cohort {number}", "diagnosis": diagnosis}, ids))
     metadata = pd.concat(sheets).rename_axis("sample_id")
-    genera = [f"Genus{f // _SPECIES_PER_GENUS + 1}" for f in range(features)]
-    names = pd.Index(f"g__{genus}|s__{genus}_species{f + 1}" for f, genus in enumerate(genera))
+    names = species_names(features)
     table = pd.DataFrame(np.concatenate(counts), metadata.index, names)
     truth = pd.DataFrame({"feature": names[disease], "fold_change": change[disease]})
     return Cohorts(table.sort_index(), metadata.sort_index(), truth)
-
-
-def _closed(amounts: np.ndarray) -> np.ndarray:
-    return amounts / amounts.sum()

@@ -1,0 +1,9 @@
+"""``crossbiome simulate``, with one subcommand for each kind of data."""
+
+from cyclopts import App
+
+_KINDS = {"cohorts": "Training cohorts and a test cohort whose disease features are known."}
+
+run = App(name="simulate")
+for kind, purpose in _KINDS.items():
+    run.command(f"crossbiome.cli.option_help:simulate_{kind}", name=kind, help=purpose)
