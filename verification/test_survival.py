@@ -76,3 +76,18 @@ def test_non_negative_fit_is_coxph_without_the_negative_term(run_r, patients):
     ).iloc[:, 0]
     ours = non_negative_cox(d[[*"abc"]].values, d[["time", "event"]].values, d.cohort.values)
     assert_allclose(ours, [expected["a"], 0, expected["c"]], atol=1e-4)
+
+
+def test_real_tumours(run_r, shared):
+    genes = pd.read_csv(shared("data/ovarian/expression.tsv.gz"), sep="\t", index_col=0).iloc[:, :4]
+    sheet = pd.read_csv(shared("data/ovarian/metadata.tsv"), sep="\t", index_col=0)
+    d = genes.set_axis([*"abce"], axis=1).join(sheet[["time", "event", "study"]])
+    expected = run_r(
+        """fit <- coxph(Surv(time, event) ~ a + b + c + e + strata(study), d)
+           c(coef(fit), concordance(Surv(time, event) ~ a, d, reverse = TRUE)$concordance)""",
+        packages=["survival"],
+        d=d,
+    )
+    coef = CoxBoost(3000).fit(d[[*"abce"]], d[["time", "event"]], d.study).coef_
+    ours = np.r_[coef, weighted_concordance(d.time, d.event, d.a, np.ones((len(d), 1)))]
+    assert_allclose(ours, expected.iloc[:, 0], atol=1e-6)

@@ -12,7 +12,6 @@ from crossbiome.stats.ensemble_weights import (
     validated_weights,
 )
 
-
 VALIDATED = [(method, kind) for kind, names in VALIDATED_METHODS.items() for method in names]
 
 

@@ -76,7 +76,7 @@ def template_populations(study: Study, names: Sequence[str], features: int) -> p
     kept = np.zeros(len(dataset.features), bool)
     for table in tables[:-1] or tables:
         ranked = np.lexsort((dataset.features, -table.var(axis=0)))
-        kept[ranked[table.any(axis=0)[ranked]][:features]] = True
+        kept[ranked[table.max(axis=0)[ranked] > 0][:features]] = True
     totals = pd.DataFrame([table.sum(axis=0) for table in tables], names, dataset.features)
     totals = totals.loc[:, kept].sort_index(axis=1)
     if not totals.iloc[-1].any():

@@ -68,7 +68,8 @@ def simulate_scenario(design: Design, templates: pd.DataFrame | None = None) -> 
     ids = [f"{name}-{number + 1:0{digits}}" for name, number in zip(study, person, strict=True)]
     metadata = pd.DataFrame({"study": study}, pd.Index(ids, name="sample_id"))
     truth = pd.DataFrame({"feature": templates.columns[disease]})
-    parts, constants = np.split(counts, np.cumsum(design.sizes)[:-1]), {}
+    parts = np.split(counts, np.cumsum(design.sizes)[:-1])
+    constants: dict[str, float] = {}
     if design.phenotype == "binary":
         metadata["diagnosis"] = np.where(is_case, "case", "control")
         truth["fold_change"] = change[disease]
