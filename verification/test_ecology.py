@@ -107,20 +107,22 @@ def test_restricted_permutations_agree_with_vegan(run_r):
 
 
 def test_dispersion_agrees_with_betadisper(run_r):
+    """The p-value is that of refitting betadisper to every permutation, which permutest omits."""
     expected = run_r(
-        """set.seed(1); b <- betadisper(vegdist(x), m$site, "centroid", bias.adjust = TRUE)
-           test <- permutest(b, permutations = 9999)$tab
-           list(spread = b$distances, f = test[1, 4], p = test[1, 6])""",
+        """set.seed(1); d <- vegdist(x)
+           fit <- function(g) betadisper(d, g, "centroid", bias.adjust = TRUE)
+           welch <- function(g) abs(t.test(fit(g)$distances ~ g)$statistic)
+           list(spread = fit(m$site)$distances, f = anova(fit(m$site))[1, 4],
+                p = mean(replicate(999, welch(sample(m$group))) >= welch(m$group)))""",
         packages=["vegan"],
         x=SHARES,
         m=META,
     )
-    site, people = META["site"].to_numpy(), np.arange(N)
-    spread = centroid_distances(BRAY, site, people)
-    test = dispersion_test(spread, site, np.zeros(N), people, permutations=9999)
-    assert_allclose(spread, expected["spread"], rtol=1e-7)
-    assert test["f"] == pytest.approx(expected["f"].iloc[0], rel=1e-6)
-    assert test["p"] == pytest.approx(expected["p"].iloc[0], abs=MONTE_CARLO)
+    site, group = META["site"].to_numpy(), META["group"].to_numpy()
+    assert_allclose(centroid_distances(BRAY, site, np.arange(N)), expected["spread"], rtol=1e-7)
+    assert dispersion_test(BRAY, site).f == pytest.approx(expected["f"].iloc[0], rel=1e-6)
+    p = dispersion_test(BRAY, group, permutations=9999).p
+    assert p == pytest.approx(expected["p"].iloc[0], abs=2 * MONTE_CARLO)
 
 
 @pytest.mark.parametrize("family", ["binomial", "gaussian"])

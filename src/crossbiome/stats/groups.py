@@ -13,6 +13,11 @@ def group_codes(*labels: np.ndarray) -> np.ndarray:
     return codes
 
 
+def indicators(codes: np.ndarray) -> np.ndarray:
+    """One 0/1 column a code."""
+    return np.equal.outer(codes, np.arange(codes.max() + 1)).astype(float)
+
+
 def group_averaging(codes: np.ndarray) -> sparse.csr_array:
     """The groups x samples matrix that takes each group's mean."""
     return sparse.csr_array((1 / np.bincount(codes)[codes], (codes, np.arange(len(codes)))))

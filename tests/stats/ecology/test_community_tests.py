@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from crossbiome.stats.ecology.coupling import distance_correlation, rv_test
-from crossbiome.stats.ecology.dispersion import centroid_distances, dispersion_test
+from crossbiome.stats.ecology.dispersion import dispersion_test
 from crossbiome.stats.ecology.distances import distance_matrix
 from crossbiome.stats.ecology.mirkat import mirkat, omnibus_p
 from crossbiome.stats.ecology.permanova import permanova
@@ -86,16 +86,20 @@ def test_subjects_in_two_cohorts_swap_only_with_their_like():
     assert pd.factorize(strata)[0].tolist() == [0, 0, 1, 1, 2, 2]
 
 
-def test_dispersion_sees_scatter_and_not_shift(rng):
-    group, cohort, people = np.arange(80) % 2, np.zeros(80), np.arange(80)
-    noise = rng.normal(size=(80, 5))
+@pytest.mark.parametrize("subject", [None, np.arange(80) // 4, np.arange(80) % 20])
+def test_dispersion_sees_scatter_and_not_shift(rng, subject):
+    group, noise = np.arange(80) % 2, rng.normal(size=(80, 5))
 
     def p(values):
-        spread = centroid_distances(apart(values), group, people)
-        return dispersion_test(spread, group, cohort, people)["p"]
+        return dispersion_test(apart(values), group, subject=subject).p
 
-    assert p(noise + 9 * group[:, None]) == p(noise) > 0.05
-    assert p(noise * (1 + group[:, None])) == 0.001
+    assert p(noise + 9 * group[:, None]) > 0.05
+    assert p(noise * (1 + group[:, None])) <= 0.002
+
+
+def test_dispersion_needs_groups_and_variation():
+    assert dispersion_test(np.zeros((8, 8)), np.arange(8) % 2).status == "all samples are alike"
+    assert "three subjects" in dispersion_test(apart(np.arange(8.0)), np.arange(8) < 2).status
 
 
 def test_mirkat_adjusts_and_its_omnibus_pays_for_the_search(rng):

@@ -22,8 +22,8 @@ _COLUMNS = [
     "feature", "term", "group", "cohort", "method", "effect", "se", "ci_low", "ci_high", "p", "q",
     "n", "status", "cohorts", "i2", "cochran_p",
 ]  # fmt: skip
-# About 3 GB in memory.
-_MOST_ROWS = 12_000_000
+# About 3.5 GB in memory.
+_MOST_ROWS = 10_000_000
 
 
 def group_masks(study: Study) -> dict[str, np.ndarray]:

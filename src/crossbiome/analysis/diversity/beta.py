@@ -64,7 +64,6 @@ def beta_diversity(
     with progress("Permuting", len(metrics) * len(parts)) as advance:
         for metric in metrics:
             distances = sample_distances(study.dataset, metric)
-            spread = _spread(distances, study, model)
             coordinates = np.zeros((2, len(distances), len(AXES)))
             for scope in parts:
                 whole = scope.name == POOLED
@@ -78,12 +77,12 @@ def beta_diversity(
                 found["permanova"] += [key | row for row in tests]
                 if model.classes:
                     found["dispersion"].append(
-                        key | _dispersion(spread, scope, model, permutations)
+                        key | _dispersion(within, scope, model, permutations)
                     )
                 if model.outcome is not None and len(model.classes) <= 2:
                     kernels[scope.name][metric] = _mirkat(within, scope, model, permutations)
                 advance()
-            ordinations.append(_ordination(metric, coordinates, spread))
+            ordinations.append(_ordination(metric, coordinates, _spread(distances, study, model)))
             del distances, within  # before the next matrix is made
     for scope in parts:
         key = {"cohort": scope.name, "term": model.outcome, "n": len(scope.rows)}
@@ -117,13 +116,13 @@ def _permanova(
 
 
 def _dispersion(
-    spread: np.ndarray, scope: _Scope, model: Model, permutations: int
+    distances: np.ndarray, scope: _Scope, model: Model, permutations: int
 ) -> dict[str, Any]:
-    spread = spread[scope.rows]
     test = dispersion_test(
-        spread, scope.y, scope.cohort, scope.subject, permutations=permutations, seed=scope.seed
-    )
-    return test.to_dict() | {"term": model.outcome, "n": np.isfinite(spread).sum()}
+        distances, scope.y, cohort=scope.cohort, subject=scope.subject, permutations=permutations,
+        seed=scope.seed,
+    )  # fmt: skip
+    return test._asdict() | {"term": model.outcome}
 
 
 def _mirkat(

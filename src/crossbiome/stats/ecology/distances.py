@@ -52,9 +52,9 @@ def distance_matrix(values: Matrix, metric: str = "bray-curtis") -> np.ndarray:
     return _unshared(table, jaccard=metric == "jaccard")
 
 
-def inner_products(distances: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+def inner_products(distances: np.ndarray) -> np.ndarray:
     """-d²/2. For vectors that sum to zero, it acts as the samples' matrix of inner products."""
-    inner = np.square(distances, out=out)
+    inner = np.square(distances)
     inner *= -0.5
     return inner
 

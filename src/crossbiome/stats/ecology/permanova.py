@@ -30,6 +30,7 @@ def permanova(
     distances: np.ndarray,
     terms: pd.DataFrame,
     *,
+    only: list[str] | None = None,
     marginal: bool = False,
     cohort: np.ndarray | None = None,
     subject: np.ndarray | None = None,
@@ -44,6 +45,8 @@ def permanova(
         Samples x samples.
     terms
         One numeric or label column a term, without missing values.
+    only
+        The terms to report; the others are then only adjusted for.
     marginal
         Adjust each term for all others, instead of for those before it.
     cohort, subject
@@ -57,30 +60,13 @@ def permanova(
     One row a term: ``term``, ``df``, ``sum_of_squares``, ``r2``, ``f``, ``p``, ``permuted``
     (what was exchanged) and ``status`` (why there is no test).
     """
-    return partition(
-        inner_products(distances), terms, list(terms), marginal=marginal, cohort=cohort,
-        subject=subject, permutations=permutations, seed=seed,
-    )  # fmt: skip
-
-
-def partition(
-    inner: np.ndarray,
-    terms: pd.DataFrame,
-    wanted: list[str],
-    *,
-    marginal: bool = False,
-    cohort: np.ndarray | None,
-    subject: np.ndarray | None,
-    permutations: int,
-    seed: int,
-) -> pd.DataFrame:
-    """The ``wanted`` rows of `permanova`, from `inner_products`."""
-    design, n = build_design(terms, allow_collinear=True), len(inner)
+    design = build_design(terms, allow_collinear=True)
+    inner, n = inner_products(distances), len(distances)
     total = -inner.sum() / n
     model = new_directions(design.matrix, np.full((n, 1), n**-0.5))
     residual, residual_df = total - quadratic_forms(inner, model.T), n - 1 - model.shape[1]
     rows = []
-    for name in wanted:
+    for name in only or terms:
         own = design.positions(name)
         row = {"term": name, "df": 0, "permuted": "", "status": "constant"}
         rows.append(row)

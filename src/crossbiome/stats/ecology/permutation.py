@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from crossbiome.execution.threads import thread_map
-from crossbiome.stats.groups import centre_within, group_averaging, group_codes
+from crossbiome.stats.groups import centre_within, group_averaging, group_codes, indicators
 from crossbiome.stats.linear import orthonormal
 
 SAMPLES, SUBJECTS, WITHIN_SUBJECTS = "samples", "whole subjects", "within subjects"
@@ -98,7 +98,7 @@ def plan_exchange(
             term, nuisance = centre_within(term, visits), centre_within(nuisance, visits)
         else:
             name, averaging = SUBJECTS, group_averaging(people)
-            seen_in = averaging @ np.equal.outer(blocks, np.arange(blocks.max() + 1)) > 0
+            seen_in = averaging @ indicators(blocks) > 0
             strata = np.unique(seen_in, axis=0, return_inverse=True)[1].ravel()
             term, nuisance = averaging @ term, averaging @ nuisance
     basis = orthonormal(nuisance)[0]
