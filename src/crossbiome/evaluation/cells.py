@@ -17,6 +17,9 @@ from crossbiome.validation.splits import Split
 from crossbiome.validation.targets import FEWEST_TO_SCORE
 
 _DRAWS = 500
+# Weights that follow the other samples' labels make a metric vary up to this much more than a
+# bootstrap of the finished scores shows (verification/simulations/integration.py).
+_LOSO_SPREAD = 1.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +76,10 @@ class Cell:
             order = np.argsort(tested)
             places = order[np.searchsorted(tested, self.rows, sorter=order)]
             repeats.append(self.inputs.target.evaluate(self.y, scores[places], weights))
-        return np.mean(repeats, axis=0)
+        draws = np.mean(repeats, axis=0)
+        if "loso" in recipe.integrate:
+            draws = draws[:, :1] + _LOSO_SPREAD * (draws - draws[:, :1])
+        return draws
 
 
 def cells_of(splits: Sequence[Split], inputs: Inputs) -> list[Cell]:

@@ -62,8 +62,9 @@ class _Plan:
         recipe = job.recipe
         # Recipes that differ only in integration share their members, and so their task. Otherwise
         # a costly start is work enough for a task, and cheaper steps share theirs.
-        first = recipe.choices[0]
-        apart: object = first if first.stage in ("filter", "transform", "correct") else None
+        apart = tuple(
+            c for c in recipe.choices[:1] if c.stage in ("filter", "transform", "correct")
+        )
         if recipe.tune or recipe.integrate != MERGE:
             apart = recipe.choices
         task = self.tasks.setdefault((identity, recipe.level, apart), replace(start, jobs={}))
@@ -81,55 +82,50 @@ class Runner:
     def run(
         self, recipes: Sequence[Recipe], splits: Sequence[Split], *, importance: bool = False
     ) -> Fits:
+        fits: Fits = {}
         by_training: dict[str, list[Split]] = defaultdict(list)
         for split in splits:
-            by_training[fingerprint(split.train)].append(split)
+            if reason := self.inputs.lacks(split.train, FEWEST_TO_TRAIN):
+                answer = {"failure": f"among the training samples, {reason}"}
+                fits |= {(recipe, split): self._fit(answer, split, 0) for recipe in recipes}
+            else:
+                by_training[fingerprint(split.train)].append(split)
         stages = {recipe: _head_and_tail(self.inputs.effective(recipe)) for recipe in recipes}
-        too_few = {
-            name: self.inputs.lacks(group[0].train, FEWEST_TO_TRAIN)
-            for name, group in by_training.items()
-        }
-        trainable = {name: group for name, group in by_training.items() if not too_few[name]}
+        picked = self._pick_columns({head for head, _ in stages.values()}, by_training)
 
-        picking, head_keys = _Plan(self._origin), {}
-        for name, group in trainable.items():
-            for head in {head for head, _ in stages.values() if head.choices}:
-                start = Task(head.level, group[0].train, None, {})
-                head_keys[name, head] = picking.add(Job(head), start, name)
-        picked, _ = self._complete(pick_columns, picking, "Selecting features")
-
-        scoring, keys = _Plan(self._origin), {}
-        places: dict[Split, int] = {}
-        for name, group in trainable.items():
-            tests = {fingerprint(split.test): split.test for split in group}
-            places |= {split: list(tests).index(fingerprint(split.test)) for split in group}
+        plan, keys = _Plan(self._origin), {}
+        for name, group in by_training.items():
+            tests = tuple(_distinct_tests(group).values())
             starts: dict[Recipe, tuple[Task, str]] = {}
             for recipe, (head, tail) in stages.items():
-                columns = picked[head_keys[name, head]].get("columns") if head.choices else None
-                if head.choices and not columns:
-                    keys[name, recipe] = head_keys[name, head]
-                    continue
-                if head not in starts:
-                    start = Task(head.level, group[0].train, columns and np.array(columns), {})
-                    starts[head] = start, fingerprint(name, list(tests), columns)
-                job = Job(tail, tuple(tests.values()), importance)
-                keys[name, recipe] = scoring.add(job, *starts[head])
-        scored, fitted = self._complete(fit_and_score, scoring, "Fitting models")
+                if columns := picked[name, head].get("columns"):
+                    if head not in starts:
+                        start = Task(head.level, group[0].train, np.array(columns), {})
+                        starts[head] = start, fingerprint(name, *tests, columns)
+                    keys[name, recipe] = plan.add(Job(tail, tests, importance), *starts[head])
+        scored, fitted = self._complete(fit_and_score, plan, "Fitting models")
         self.fitted, self.resumed = self.fitted + fitted, self.resumed + len(scored) - fitted
 
-        answers = picked | scored
-        return {
-            (recipe, split): self._fit(
-                answers[keys[name, recipe]]
-                if name in trainable
-                else {"failure": f"among the training samples, {too_few[name]}"},
-                split,
-                places.get(split, 0),
-            )
+        for name, group in by_training.items():
+            places = list(_distinct_tests(group))
+            for split in group:
+                place = places.index(split.test.tobytes())
+                for recipe, (head, _) in stages.items():
+                    answer = scored.get(keys.get((name, recipe), ""), picked[name, head])
+                    fits[recipe, split] = self._fit(answer, split, place)
+        return fits
+
+    def _pick_columns(
+        self, heads: set[Recipe], by_training: dict[str, list[Split]]
+    ) -> dict[tuple[str, Recipe], dict[str, Any]]:
+        plan = _Plan(self._origin)
+        keys = {
+            (name, head): plan.add(Job(head), Task(head.level, group[0].train, None, {}), name)
             for name, group in by_training.items()
-            for split in group
-            for recipe in recipes
+            for head in heads
         }
+        answers, _ = self._complete(pick_columns, plan, "Selecting features")
+        return {place: answers[key] for place, key in keys.items()}
 
     @cached_property
     def _origin(self) -> str:
@@ -173,6 +169,10 @@ class Runner:
             return Fit(scores, failure=failure)
         details = {name: value for name, value in answer.items() if name != "scores"}
         return Fit(np.array(answer["scores"][place]), **details)
+
+
+def _distinct_tests(splits: Sequence[Split]) -> dict[bytes, np.ndarray]:
+    return {split.test.tobytes(): split.test for split in splits}
 
 
 def _head_and_tail(recipe: Recipe) -> tuple[Recipe, Recipe]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 # A spreadsheet would run such a cell as a formula, so it gets a leading apostrophe.
-_FORMULA = r"(?![-+]?[\d.]*$)'*[=+\-@\t\r]"
+_FORMULA = r"(?![-+]?[\d.]*$)'*[=+\-@\t]"
 _UNGUARDED = re.compile(f"^(?={_FORMULA})")
 _GUARDED = re.compile(f"^'(?={_FORMULA})")
 
@@ -18,7 +18,8 @@ def unguard(text: str) -> str:
 
 
 def _guard(cell: object) -> object:
-    return _UNGUARDED.sub("'", cell) if isinstance(cell, str) else cell
+    # The csv module leaves a lone carriage return unquoted, and readers would end the row there.
+    return _UNGUARDED.sub("'", cell.replace("\r", " ")) if isinstance(cell, str) else cell
 
 
 def text_columns(frame: pd.DataFrame) -> list[str]:

@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+BENCHMARKS ?= $(filter-out harness tasks,$(basename $(notdir $(wildcard benchmarks/*.py))))
+SIMULATIONS ?= $(basename $(notdir $(wildcard verification/simulations/*.py)))
+
+.PHONY: demo test lint verify simulate bench
+
+demo: .venv/installed
+	$(BIN)/crossbiome demo --out demo-results --force
+
+test: .venv/installed-dev
+	$(BIN)/pytest -n auto --dist loadfile
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+verify: .venv/installed-dev
+	$(BIN)/pytest -n auto verification
+
+simulate: .venv/installed-dev
+	set -e; for name in $(SIMULATIONS); do $(BIN)/python -m verification.simulations.$$name; done
+
+bench: .venv/installed-dev
+	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name; done
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@ .venv/installed
