@@ -26,7 +26,7 @@ def contents(folder):
 
 def test_every_figure_has_its_three_files(original):
     names = {path.name for path in (original / "figures").iterdir()}
-    stems = {"comparison"} | {
+    stems = {"comparison", "differences"} | {
         f"{figure}{model}"
         for figure in ("auc", "curves", "calibration", "importance")
         for model in ("", "-lasso")

@@ -24,12 +24,13 @@ def cell(value: Any) -> str:
     return f"{value:,.0f}" if math.fabs(value) >= 99.95 or value == 0 else f"{value:#.3g}"
 
 
-def interval(value: float, low: float, high: float) -> str:
-    """``0.81 (0.74 to 0.88)``, with more decimals for small numbers."""
+def interval(value: float, low: float, high: float, decimals: int | None = None) -> str:
+    """``0.81 (0.74 to 0.88)``, by default with more decimals for small numbers."""
     if math.isnan(value):
         return "not estimated"
     if math.isnan(low) or math.isnan(high):
         return f"{value:.2f}" if abs(value) >= 0.1 else cell(value)
     size = max(abs(value), abs(low), abs(high))
     form = ".2f" if size >= 0.1 or size == 0 else ".3f" if size >= 0.01 else ".2g"
+    form = form if decimals is None else f".{decimals}f"
     return f"{value:{form}} ({low:{form}} to {high:{form}})"

@@ -18,11 +18,13 @@ def forest_plot(
     *,
     axis: str,
     pooled: ArrayLike = False,
-    reference: float = 0.0,
+    reference: float | None = 0.0,
     limits: tuple[float, float] | None = None,
     colours: Sequence[str] | None = None,
     title: str = "",
     width: float = 3.0,
+    longest: int = 48,
+    decimals: int | None = None,
 ) -> Figure:
     """Rows run from the top down, with their numbers on the right.
 
@@ -33,11 +35,13 @@ def forest_plot(
     pooled
         Which rows are summaries.
     reference
-        The value of no effect.
+        The value of no effect, if there is one.
+    longest
+        Letters kept of a name.
     """
     value, low, high = (np.asarray(column, dtype=float) for column in (value, low, high))
-    names = [label(name, 48) for name in names]
-    numbers = [interval(*row) for row in zip(value, low, high, strict=True)]
+    names = [label(name, longest) for name in names]
+    numbers = [interval(a, b, c, decimals) for a, b, c in zip(value, low, high, strict=True)]
     rows = np.arange(len(names))
     diamond = np.broadcast_to(np.asarray(pooled, dtype=bool), rows.shape) & np.isfinite(high - low)
     shades = np.array([CONTROL] * len(names) if colours is None else colours)
@@ -45,7 +49,8 @@ def forest_plot(
         width, ROW * max(len(names), 1), left=text_width(names) + 0.2,
         right=text_width(numbers) + 0.25, top=0.35 if title else 0.1,
     )  # fmt: skip
-    axes.axvline(reference, color=MUTED, linewidth=0.8, linestyle="dashed")
+    if reference is not None:
+        axes.axvline(reference, color=MUTED, linewidth=0.8, linestyle="dashed")
     single = ~diamond & np.isfinite(value)
     axes.hlines(rows[single], low[single], high[single], colors=shades[single].tolist())
     axes.scatter(value[single], rows[single], c=shades[single].tolist(), s=24, zorder=3)

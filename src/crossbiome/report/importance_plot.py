@@ -1,5 +1,8 @@
 """The features that a model leans on, and how steadily it does so over folds."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -12,6 +15,7 @@ from crossbiome.report.style import (
     ROW,
     add_legend,
     canvas,
+    cohort_styles,
     label,
     panel,
     row_labels,
@@ -22,16 +26,17 @@ from crossbiome.report.style import (
 _SHOWN = 20
 
 
-def importance_plot(name: str, importance: pd.DataFrame, case: str, control: str) -> Plot:
+def importance_plot(name: str, importance: pd.DataFrame, outcome: Mapping[str, Any]) -> Plot:
     """``importance`` holds one pipeline's rows of the table of that name."""
     top = importance.nlargest(_SHOWN, "importance")
-    names, rows = [taxon_label(feature) for feature in top["feature"]], np.arange(len(top))
+    names = [label(row.label, 52) or taxon_label(row.feature) for row in top.itertuples()]
+    rows, directions = np.arange(len(top)), _directions(outcome)
     left, height = text_width(names) + 0.2, ROW * len(top)
     folded = top["sd"].notna().any()  # an external test has one model, and so no stability
     figure, bars = canvas(3.4, height, left=left, right=2.4 if folded else 0.6, top=0.3)
     share, spread = 100 * top["importance"], 100 * top["sd"].fillna(0)
-    colours = top["direction"].map({"case": CASE, "control": CONTROL}).fillna(MUTED)
-    bars.barh(rows, share, height=0.7, color=colours.tolist())
+    colours = [directions[direction][1] for direction in top["direction"]]
+    bars.barh(rows, share, height=0.7, color=colours)
     bars.hlines(rows, (share - spread).clip(lower=0), share + spread, color=INK, linewidth=0.8)
     bars.set(title="Importance", xlabel="% of the model's total")
     bars.locator_params(axis="x", nbins=5)
@@ -46,11 +51,23 @@ def importance_plot(name: str, importance: pd.DataFrame, case: str, control: str
             title="Stability", xlabel=f"% of folds in the top {_SHOWN}", xlim=(0, 100),
             xticks=[0, 50, 100], yticks=[], ylim=bars.get_ylim(),
         )  # fmt: skip
-    add_legend(
-        figure,
-        {
-            f"Higher in cases ({label(case, 24)})": {"color": CASE, "linewidth": 7},
-            f"Higher in controls ({label(control, 24)})": {"color": CONTROL, "linewidth": 7},
-        },
-    )
+    drawn = [entry for key, entry in directions.items() if key in set(top["direction"])]
+    add_legend(figure, {words: {"color": colour, "linewidth": 7} for words, colour in drawn})
     return Plot(name, figure, top, caption)
+
+
+def _directions(outcome: Mapping[str, Any]) -> dict[str, tuple[str, str]]:
+    """The words and colour for each value of the column ``direction``."""
+    if outcome["kind"] == "multiclass":
+        styles = cohort_styles(outcome["classes"])
+        return {name: (f"Highest in {name}", own["color"]) for name, own in styles.items()}
+    case, control = (label(" or ".join(outcome[side]), 24) for side in ("case", "control"))
+    column = label(outcome["column"], 24)
+    return {
+        "case": (f"Higher in cases ({case})", CASE),
+        "control": (f"Higher in controls ({control})", CONTROL),
+        "higher": (f"Goes with higher {column}", CASE),
+        "lower": (f"Goes with lower {column}", CONTROL),
+        "higher risk": ("Goes with higher risk", CASE),
+        "lower risk": ("Goes with lower risk", CONTROL),
+    }

@@ -1,19 +1,22 @@
-"""Figures of held-out scores: ROC and precision-recall curves, and calibration."""
+"""Figures of held-out scores: ROC and precision-recall curves, calibration and confusion."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from sklearn.metrics import precision_recall_curve, roc_curve
+from sklearn.metrics import auc, precision_recall_curve, roc_curve
 
 from crossbiome.report.blocks import Plot
-from crossbiome.report.style import CASE, CONTROL, INK, MUTED, add_legend, canvas, label, panel
+from crossbiome.report.heat_map import heat_map
+from crossbiome.report.panels import REPEATS, diagonal, small_multiples
+from crossbiome.report.style import CASE, CONTROL, INK, add_legend, canvas, label, panel
 
 _SIDE, _GAP, _LEFT, _BOTTOM = 3.4, 0.85, 0.65, 0.5
 _MOST_BINS, _SAMPLES_A_BIN = 10, 15
+_MOST_WRITTEN = 12  # classes whose cells have room for a count
 
 
 def curves_plot(
@@ -43,7 +46,7 @@ def curves_plot(
             tables.append(pd.DataFrame({"cohort": cohort, "curve": curve, "x": x, "y": y}))
     if not tables:
         return None
-    _diagonal(roc)
+    diagonal(roc)
     roc.set(title="ROC", xlabel="1 − specificity", ylabel="Sensitivity")
     precision_recall.set(
         title="Precision and recall", xlabel="Recall (sensitivity)", ylabel="Precision",
@@ -55,7 +58,7 @@ def curves_plot(
         "cohort's share of cases, where each curve ends."
     )
     if predictions["sample_id"].duplicated().any():
-        caption += " A sample that several models scored counts once for each."
+        caption += REPEATS
     if len(legend) < predictions["test"].nunique():
         caption += " A cohort with only one class has no curve."
     return Plot(name, figure, pd.concat(tables), caption)
@@ -70,7 +73,7 @@ def calibration_plot(name: str, predictions: pd.DataFrame, case: str, control: s
         mean_score=("score", "mean"), share_of_cases=("label", "mean"), n=("score", "size")
     )
     figure, calibration, spread = _two_squares()
-    _diagonal(calibration)
+    diagonal(calibration)
     calibration.plot(table["mean_score"], table["share_of_cases"], color=INK, marker="o")
     calibration.set(title="Calibration", xlabel="Mean score", ylabel="Share of cases")
 
@@ -97,13 +100,59 @@ def calibration_plot(name: str, predictions: pd.DataFrame, case: str, control: s
     return Plot(name, figure, pd.concat(tables), caption)
 
 
+def class_curves_plot(
+    name: str,
+    predictions: pd.DataFrame,
+    styles: Mapping[str, dict[str, Any]],
+    classes: Sequence[str],
+) -> Plot:
+    """For each class, the ROC curve against all others in each cohort that has both."""
+    figure, areas = small_multiples(classes, "1 − specificity", "Sensitivity")
+    tables, legend = [], {}
+    for kind, axes in zip(classes, areas, strict=True):
+        diagonal(axes)
+        found = []
+        for cohort, rows in predictions.groupby("test"):
+            if (truth := rows["label"] == kind).nunique() < 2:
+                continue
+            legend[cohort] = {key: styles[cohort][key] for key in ("color", "linestyle")}
+            x, y, _ = roc_curve(truth, rows[f"score_{kind}"])
+            axes.plot(x, y, **legend[cohort])
+            found.append(auc(x, y))
+            tables.append(pd.DataFrame({"class": kind, "cohort": cohort, "x": x, "y": y}))
+        note = f"Mean AUC {np.mean(found):.2f}" if found else "No curve"
+        axes.text(1, 0.03, note, ha="right")
+    add_legend(figure, dict(sorted(legend.items())))
+    caption = (
+        "Each class against all the others, in each held-out cohort that has it. Guessing follows "
+        "the diagonal."
+    )
+    if predictions["sample_id"].duplicated().any():
+        caption += REPEATS
+    return Plot(name, figure, pd.concat(tables), caption)
+
+
+def confusion_plot(name: str, predictions: pd.DataFrame, classes: Sequence[str]) -> Plot:
+    """How often each class was given each class as its likeliest."""
+    counts = pd.crosstab(predictions["label"], predictions["predicted"])
+    counts = counts.reindex(index=classes, columns=classes, fill_value=0)
+    figure = heat_map(
+        100 * counts.div(counts.sum(axis=1), axis=0), scale="% of the true class", limits=(0, 100),
+        marks=counts.map("{:,}".format) if len(classes) <= _MOST_WRITTEN else None,
+        text="{:.0f}%".format, colour_map="Blues", rows_title="True", columns_title="Predicted",
+    )  # fmt: skip
+    caption = (
+        "Held-out samples of all cohorts, by their true and their likeliest class. A rare class "
+        "can be ranked well and yet seldom be the likeliest."
+    )
+    if predictions["sample_id"].duplicated().any():
+        caption += REPEATS
+    table = counts.rename_axis(index="label", columns="predicted").stack().reset_index(name="n")
+    return Plot(name, figure, table, caption)
+
+
 def _two_squares() -> tuple[Figure, Axes, Axes]:
     figure, first = canvas(
         _SIDE, _SIDE, left=_LEFT, bottom=_BOTTOM, right=_GAP + _SIDE + 0.2, top=0.3
     )
     return figure, first, panel(figure, _LEFT + _SIDE + _GAP, _BOTTOM, _SIDE, _SIDE)
-
-
-def _diagonal(axes: Axes) -> None:
-    axes.plot([0, 1], [0, 1], color=MUTED, linewidth=0.8, linestyle="dashed", zorder=1)
-    axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
