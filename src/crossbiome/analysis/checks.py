@@ -7,6 +7,7 @@ from scipy import sparse
 from crossbiome.data.dataset import Note
 from crossbiome.data.errors import counted, listing
 from crossbiome.data.study import Study
+from crossbiome.data.taxonomy import text_of
 from crossbiome.data.units import dense
 
 _CONFOUNDED_SHARE = 0.15  # two equal cohorts with 70% and 30% of cases just reach this
@@ -141,8 +142,13 @@ def few_shared_features(study: Study) -> list[Note]:
     """Most of two cohorts' abundance is in features that the other never has."""
     if not study.dataset.units.is_abundance or len(study.cohorts) < 2:
         return []
-    values, codes = study.dataset.values, _cohort_codes(study)
-    weights = sparse.csr_array((1 / values.sum(axis=1), (codes, np.arange(len(codes)))))
+    dataset, codes = study.dataset, _cohort_codes(study)
+    apart = np.isin(text_of(dataset.taxonomy, "block"), dataset.provenance.get("blocks_apart", []))
+    if apart.all():
+        return []
+    values = dataset.take_features(np.flatnonzero(~apart)).values if apart.any() else dataset.values
+    totals = np.maximum(values.sum(axis=1), 1e-300)
+    weights = sparse.csr_array((1 / totals, (codes, np.arange(len(codes)))))
     sizes = np.bincount(codes)
     large = np.flatnonzero(sizes >= _FEWEST_SAMPLES)
     if len(large) < 2:

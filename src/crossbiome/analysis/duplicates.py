@@ -20,11 +20,13 @@ def link_duplicates(study: Study) -> Study:
 
 
 def find_pairs(study: Study) -> pd.DataFrame:
-    """The study's `near_duplicates`. Labels play no part."""
-    dataset = study.dataset
-    return near_duplicates(
-        dataset.values, abundances=dataset.units.is_abundance, groups=study.cohort
-    )
+    """The study's `near_duplicates`, in its finest values or its own. Labels play no part."""
+    found = [
+        near_duplicates(view.values, abundances=view.units.is_abundance, groups=study.cohort)
+        for view in (study.dataset.finest, study.dataset)
+        if view is not None
+    ]
+    return pd.concat(found, ignore_index=True).drop_duplicates(["first", "second"])
 
 
 def link_pairs(study: Study, pairs: pd.DataFrame) -> Study:

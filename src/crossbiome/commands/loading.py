@@ -47,7 +47,8 @@ def checked(study: Study) -> Study:
     """With duplicate samples made one subject, and a warning of all that could spoil a result."""
     warnings = study_warnings(study)
     study = link_duplicates(study)
-    return replace(study, dataset=replace(study.dataset, notes=(*study.dataset.notes, *warnings)))
+    notes = (*study.dataset.notes, *warnings)
+    return replace(study, dataset=replace(study.dataset, notes=notes, finest=None))
 
 
 def announce(notes: Iterable[Note]) -> None:

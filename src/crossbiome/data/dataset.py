@@ -44,6 +44,9 @@ class Dataset:
         JSON-ready facts: ``format``, ``level``, ``database``, and ``inputs`` (name to SHA-256).
     left_out
         The reason for each sample id that was read and is not here.
+    finest
+        The same samples, row for row, before their features were added up to a coarser level.
+        A few phyla cannot show that two samples are copies; their species can.
     """
 
     values: Matrix
@@ -55,6 +58,11 @@ class Dataset:
     provenance: dict[str, Any] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
     notes: tuple[Note, ...] = ()
+    finest: Dataset | None = None
+
+    def __post_init__(self) -> None:
+        if self.finest is not None and len(self.finest.samples) != len(self.samples):
+            object.__setattr__(self, "finest", None)  # `replace` gave the dataset other samples
 
     def __repr__(self) -> str:
         return f"Dataset({len(self.samples)} samples, {len(self.features)} features, {self.units})"
@@ -123,7 +131,15 @@ class Dataset:
             metadata=self.metadata.iloc[rows],
             unclassified=None if self.unclassified is None else self.unclassified[rows],
             depth=None if self.depth is None else self.depth[rows],
+            finest=self.finest and self.finest.take(rows),
         )
+
+    def fingerprint(self) -> Dataset:
+        """The finest values known of these samples, with nothing but their features."""
+        units = Units.AMOUNTS if self.units.is_abundance else self.units
+        level = {"level": self.provenance.get("level")}
+        bare = Dataset(self.values, self.metadata[[]], self.taxonomy, units, provenance=level)
+        return self.finest or bare
 
     def take_features(self, columns: np.ndarray) -> Dataset:
         """The features at these positions."""

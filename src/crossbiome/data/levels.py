@@ -80,7 +80,7 @@ def at_level(dataset: Dataset, level: str) -> Dataset:
             zip(lineages_of(dataset.taxonomy), text_of(dataset.taxonomy, "block"), strict=True)
         )
     ]
-    return _pool(dataset, keys, level)
+    return replace(_pool(dataset, keys, level), finest=dataset.fingerprint())
 
 
 def _named_as(level: str, features: pd.Index) -> bool:
@@ -188,7 +188,8 @@ def unstack(dataset: Dataset, level: str | None) -> Dataset:
     if depths.max(initial=-1) < 0:
         return dataset.take_features(np.arange(0))
     offered = RANKS[: depths.max() + 1]
-    level = level or offered[: SPECIES + 1][-1]
+    usual = offered[: SPECIES + 1][-1]
+    level = level or usual
     if level not in offered:
         raise InputError(f"--level {level}: this table offers {listing(offered)}.")
     depth = RANKS.index(level)
@@ -201,6 +202,8 @@ def unstack(dataset: Dataset, level: str | None) -> Dataset:
         whole = dataset.values[:, np.flatnonzero((parents < 0) & (depths >= 0))].sum()
         share = max(0.0, 1 - chosen.values.sum() / whole) if whole else 0.0
         chosen = chosen.recording(share_above_level=round(float(share), 6))
+        if depth < RANKS.index(usual) and dataset.values.min() >= 0:
+            chosen = replace(chosen, finest=unstack(dataset, usual).fingerprint())
     return chosen
 
 

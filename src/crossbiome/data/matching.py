@@ -23,7 +23,7 @@ from crossbiome.data.taxonomy import (
 __all__ = ["at_level", "levels_of", "match_features"]
 
 # A clustering run hands out such numbers afresh, so they mean nothing outside that run.
-_NUMBERED = re.compile(r"(?:z?otu|asv|sv|denovo|cluster|bin)[\W_]?\d+", re.IGNORECASE)
+_NUMBERED = re.compile(r"(?:z?otu|asv|sv|denovo|cluster|(bin|mag))[\W_]?(\d+)", re.IGNORECASE)
 # HUMAnN and mOTUs write a stable accession beside a description that varies.
 _ACCESSION = re.compile(r"^([\w+.-]*[\d-][\w+.-]*):[ _][^|]*$|\[(\w+_mOTU_\w+)\]$")
 _UNCLASSIFIED_FIRST = re.compile(r"^unclassified (.+)")
@@ -72,6 +72,22 @@ def feature_keys(taxonomy: pd.DataFrame) -> list[str]:
 def is_numbered(feature: str) -> bool:
     """Whether a name such as ``OTU_12`` was handed out by one clustering run."""
     return _NUMBERED.fullmatch(feature) is not None
+
+
+def numbered_afresh(cohorts: list[list[str]]) -> bool:
+    """Whether cohorts' lists of features were each numbered by a run of their own.
+
+    Parts of one run's table list the same features, or leave gaps where they drop the absent ones.
+    Bins are assembled within a cohort as a rule, so any difference between their lists tells.
+    """
+    if not all(names and all(map(is_numbered, map(str, names))) for names in cohorts):
+        return False
+
+    def afresh(names: list[str]) -> bool:
+        found = [match for name in names if (match := _NUMBERED.fullmatch(name))]
+        return bool(found[0][1]) or max(int(match[2]) for match in found) <= len(found)
+
+    return len(set(map(frozenset, cohorts))) > 1 and all(map(afresh, cohorts))
 
 
 def _disagree(one: Lineage, other: Lineage) -> bool:

@@ -15,9 +15,15 @@ from crossbiome.data.dataset import Dataset, Note
 from crossbiome.data.errors import InputError, counted, listing
 from crossbiome.data.levels import at_level, levels_of, named_apart
 from crossbiome.data.lineage import RANKS, Lineage, lineage_text
-from crossbiome.data.matching import feature_keys, is_numbered, match_taxonomies, taxon_key
+from crossbiome.data.matching import (
+    feature_keys,
+    is_numbered,
+    match_taxonomies,
+    numbered_afresh,
+    taxon_key,
+)
 from crossbiome.data.scales import as_fractions
-from crossbiome.data.taxonomy import lineages_of, text_of
+from crossbiome.data.taxonomy import completed, lineages_of, text_of
 from crossbiome.data.units import Matrix, Units, sum_columns
 
 
@@ -50,13 +56,17 @@ def with_synonyms(dataset: Dataset, groups: Mapping[str, frozenset[str]]) -> Dat
     return add_up(dataset, [(n, ranks[p]) if n else p for p, n in enumerate(names)])
 
 
-def merge_cohorts(cohorts: Mapping[str, Dataset]) -> Dataset:
-    """All samples, on the union of their features. A feature that a cohort lacks is zero there."""
+def merge_cohorts(cohorts: Mapping[str, Dataset], *, must_share: bool = True) -> Dataset:
+    """All samples, on the union of their features. A feature that a cohort lacks is zero there.
+
+    Unless they ``must_share``, cohorts may have no feature in common, as with bins that were
+    assembled within each.
+    """
     if len(cohorts) == 1:
         return next(iter(cohorts.values()))
     provenance = _provenance(cohorts)
     notes = [note for dataset in cohorts.values() for note in dataset.notes]
-    parts = _on_one_scale(_on_one_level(dict(cohorts), notes), notes)
+    parts = _on_one_scale(_on_one_level(_numbered_apart(cohorts), notes), notes)
     taxonomy, targets = _union(parts)
     width, datasets = len(taxonomy), list(parts.values())
     listed = np.bincount(np.concatenate([np.unique(t) for t in targets]), minlength=width)
@@ -73,11 +83,42 @@ def merge_cohorts(cohorts: Mapping[str, Dataset]) -> Dataset:
         {sample: why for dataset in datasets for sample, why in dataset.left_out.items()},
     )
     levels = {dataset.provenance.get("level") for dataset in datasets}
-    notes += _overlap_notes(parts, dict(zip(parts, spread, strict=True)), listed, provenance)
+    if must_share or (listed > 1).any() or not merged.units.is_abundance:
+        notes += _overlap_notes(parts, dict(zip(parts, spread, strict=True)), listed, provenance)
+    else:
+        merged = merged.recording(cohorts_apart=True)
     if not merged.units.is_abundance:  # zero would be a measurement, and betray the cohort
         merged = merged.take_features(np.flatnonzero(everywhere))
     merged = merged.recording(level=levels.pop() if len(levels) == 1 else None)
-    return replace(merged, notes=tuple(dict.fromkeys(notes)))
+    finest = finest_together(list(cohorts.values()))
+    return replace(merged, notes=tuple(dict.fromkeys(notes)), finest=finest)
+
+
+def finest_together(datasets: Sequence[Dataset]) -> Dataset | None:
+    """The `Dataset.finest` of datasets that are set below one another."""
+    if not any(dataset.finest for dataset in datasets):
+        return None
+    parts = {str(number): dataset.fingerprint() for number, dataset in enumerate(datasets)}
+    try:
+        return merge_cohorts(parts, must_share=False).fingerprint()
+    except InputError:  # OTUs of separate runs, whose numbers clash
+        return merge_cohorts(_prefixed(parts), must_share=False).fingerprint()
+
+
+def _prefixed(parts: Mapping[str, Dataset]) -> dict[str, Dataset]:
+    def own(cohort: str, taxonomy: pd.DataFrame) -> pd.DataFrame:
+        taxonomy = completed(taxonomy)
+        labelled = taxonomy.assign(label=f"{cohort} " + taxonomy["label"])
+        return labelled.set_axis(f"{cohort}_" + taxonomy.index)
+
+    return {name: replace(p, taxonomy=own(name, p.taxonomy)) for name, p in parts.items()}
+
+
+def _numbered_apart(parts: Mapping[str, Dataset]) -> dict[str, Dataset]:
+    """Give each cohort its own features where each plainly numbered them itself."""
+    bare = not any(any(text_of(part.taxonomy, "lineage")) for part in parts.values())
+    apart = bare and numbered_afresh([part.features.tolist() for part in parts.values()])
+    return _prefixed(parts) if apart else dict(parts)
 
 
 def _provenance(parts: Mapping[str, Dataset]) -> dict[str, Any]:
@@ -179,7 +220,8 @@ def _overlap_notes(
         examples = "; ".join(f"{name}: {listing(p.features[:1])}" for name, p in parts.items())
         raise InputError(
             f"The cohorts share no feature ({examples}). Give lineages with --taxonomy and merge "
-            "at a --level that all have."
+            "at a --level that all have. Features that each cohort has of its own, such as "
+            "assembled bins, can be a further block of the manifest."
         )
     text = f"{counted(shared, 'feature')} of {len(listed):,} are listed in every cohort"
     if not first.units.is_abundance:
@@ -257,11 +299,29 @@ def merge_blocks(blocks: Mapping[str, Dataset]) -> Dataset:
     for other in others:
         metadata = metadata.reindex(columns=metadata.columns.union(other.columns, sort=False))
         metadata = metadata.astype(object).where(metadata.notna(), other.reindex_like(metadata))
+    abundances = all(part.units.is_abundance for part in parts)
+    apart = [name for name, block in blocks.items() if block.provenance.get("cohorts_apart")]
+    if apart:
+        notes.append(Note(
+            f"In block {listing(apart)}, each cohort has features of its own, which are zero in "
+            "the others. They can be used within a cohort, but not across cohorts."
+        ))  # fmt: skip
+    aligned = dict(zip(blocks, parts, strict=True))
+    comparable = {name: part.fingerprint() for name, part in aligned.items() if name not in apart}
+    refined = abundances and comparable and (apart or any(part.finest for part in parts))
+    return replace(
+        _side_by_side(aligned), metadata=metadata.astype(object),
+        provenance=_provenance(blocks) | {"blocks": list(blocks), "blocks_apart": apart},
+        left_out=left_out, notes=tuple(dict.fromkeys(notes)),
+        finest=_side_by_side(comparable) if refined else None,
+    )  # fmt: skip
+
+
+def _side_by_side(blocks: Mapping[str, Dataset]) -> Dataset:
+    parts = list(blocks.values())
     taxonomy = pd.concat([block.taxonomy.assign(block=name) for name, block in blocks.items()])
     abundances = all(part.units.is_abundance for part in parts)
     return Dataset(
-        _joined([part.relative() for part in parts], axis=1), metadata.astype(object),
+        _joined([part.relative() for part in parts], axis=1), parts[0].metadata[[]],
         named_apart(taxonomy.fillna("")), Units.FRACTIONS if abundances else Units.UNBOUNDED,
-        provenance=_provenance(blocks) | {"blocks": list(blocks)},
-        left_out=left_out, notes=tuple(dict.fromkeys(notes)),
     )  # fmt: skip

@@ -109,6 +109,7 @@ def _load_manifest(
     entries = read_manifest(sheet, Path(source).parent if is_path(source) else Path())
     blocks = len({entry.block for entry in entries}) > 1
     datasets, lacking = [], []
+    read: dict[str, Dataset] = {}  # one table may be listed for every cohort
     for entry in entries:
         own = cast(ReadOptions, {**options, **entry.options})
         # One --level for several kinds of feature means those that have it.
@@ -117,7 +118,9 @@ def _load_manifest(
         if like is not None and entry.block in text_of(like, "block"):
             block_like = like[like["block"] == entry.block].drop(columns="block")
         load = _Load(own, block_like, uses, inputs, level and check_level(level))
-        datasets.append(load.run(entry.table, entry.metadata))
+        if (key := repr(replace(entry, cohort=""))) not in read:
+            read[key] = load.run(entry.table, entry.metadata)
+        datasets.append(read[key])
         lacking.append(bool(level) and load.preferred not in levels_of(datasets[-1]))
     if all(lacking):
         at_level(datasets[0], str(options["level"]))  # says why the level is not there

@@ -70,9 +70,8 @@ def _named(entries: list[Entry], name: str) -> list[Entry]:
     stems = [bare_id(entry.table.name) for entry in entries]
     if len(set(stems)) < len(stems):
         stems = [entry.table.parent.name for entry in entries]
-    several = len(set(blocks)) < len(blocks)
     entries = [
-        replace(entry, block=block, cohort=cohort or (stem if several else ""))
+        replace(entry, block=block, cohort=cohort or (stem if blocks.count(block) > 1 else ""))
         for entry, block, cohort, stem in zip(entries, blocks, cohorts, stems, strict=True)
     ]
     repeated = [key for key, n in Counter((e.cohort, e.block) for e in entries).items() if n > 1]
@@ -85,22 +84,19 @@ def _named(entries: list[Entry], name: str) -> list[Entry]:
 
 
 def merge_entries(entries: list[Entry], datasets: list[Dataset]) -> Dataset:
-    owners = Counter(
-        sample
-        for sample, _ in {
-            (s, e.cohort)
-            for e, d in zip(entries, datasets, strict=True)
-            if e.cohort
-            for s in d.samples
-        }
-    )
+    datasets = [_own_part(entry, entries, datasets) for entry in entries]
+    pairs = zip(entries, datasets, strict=True)
+    memberships = {(sample, e.cohort) for e, d in pairs if e.cohort for sample in d.samples}
+    owners = Counter(sample for sample, _ in memberships)
     shared = {sample for sample, count in owners.items() if count > 1}
     blocks: dict[str, dict[str, Dataset]] = {}
     for entry, dataset in zip(entries, datasets, strict=True):
-        if entry.cohort:
+        if owners:
             dataset = _in_cohort(dataset, entry.cohort, shared)
         blocks.setdefault(entry.block, {})[entry.cohort] = dataset
-    merged = merge_blocks({block: merge_cohorts(parts) for block, parts in blocks.items()})
+    merged = merge_blocks(
+        {name: merge_cohorts(parts, must_share=len(blocks) == 1) for name, parts in blocks.items()}
+    )
     # Cohorts may share one sheet or table, in which each finds the others' samples unmatched.
     present = set(merged.samples) | shared
     merged = replace(
@@ -114,10 +110,38 @@ def merge_entries(entries: list[Entry], datasets: list[Dataset]) -> Dataset:
     return merged.recording(cohort_column=COHORT) if COHORT in merged.metadata else merged
 
 
+def _own_part(entry: Entry, entries: list[Entry], datasets: list[Dataset]) -> Dataset:
+    """An entry's samples, where one table is listed for several cohorts."""
+    pairs = list(zip(entries, datasets, strict=True))
+    dataset = datasets[entries.index(entry)]
+    twins = [
+        e.cohort
+        for e, d in pairs
+        if (e.block, e.table, e.options) == (entry.block, entry.table, entry.options)
+        and d.samples.isin(dataset.samples).any()
+    ]
+    if len(twins) == 1:
+        return dataset
+    reason = "is in no cohort of the manifest"
+    for _, cells in dataset.metadata.items():
+        if set(map(fold, twins)) <= set(map(fold, cells.unique())):
+            return dataset.without((cells.map(fold) != fold(entry.cohort)).to_numpy(), reason)
+    for other, block in pairs:
+        listed_once = sum(e.table == other.table for e in entries) == 1
+        if other.cohort == entry.cohort and listed_once:
+            return dataset.without(~dataset.samples.isin(block.samples), reason)
+    raise InputError(
+        f"The manifest lists {entry.table} for the cohorts {listing(twins)}, but nothing says "
+        "which samples are whose. Give each cohort its own sample sheet, or a sheet with a column "
+        "of these names."
+    )
+
+
 def _in_cohort(dataset: Dataset, cohort: str, shared: set[str]) -> Dataset:
+    """A table of all cohorts names none; another block tells its samples' cohorts."""
     metadata = dataset.metadata.rename(
-        index=lambda sample: f"{cohort}:{sample}" if sample in shared else sample,
+        index=lambda sample: f"{cohort}:{sample}" if cohort and sample in shared else sample,
         columns=lambda name: "cohort_in_metadata" if fold(name) == COHORT else name,
     )
-    cells = pd.Series(cohort, index=metadata.index, dtype=object)
+    cells = pd.Series(cohort or None, index=metadata.index, dtype=object)
     return replace(dataset, metadata=metadata.assign(**{COHORT: cells}))
