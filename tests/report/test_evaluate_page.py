@@ -5,9 +5,11 @@ import pandas as pd
 import pytest
 
 import crossbiome
+from crossbiome.report.measures import MEASURES
 from crossbiome.report.pipeline_rows import pipeline_names
 from crossbiome.report.style import styled
 from crossbiome.report.survival_plots import survival_plots
+from crossbiome.validation.targets import Target
 from tests.report.studies import figure_names, figure_table, figure_text, page_text, run
 
 
@@ -94,3 +96,7 @@ def test_long_names_stay_distinct():
     assert len(set(names)) == 3
     assert max(map(len, names)) < 70
     assert "filter, forest" in note
+
+
+def test_every_metric_has_a_title():
+    assert {name for kind in Target.__subclasses__() for name in kind.metrics} <= set(MEASURES)

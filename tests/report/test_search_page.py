@@ -67,3 +67,8 @@ def test_a_large_race_stays_a_short_page(searched, tmp_path):
         assert words in text
     assert len(figure_table(tmp_path, "options")) == 2 + 16
     assert "combinations" not in figure_names(tmp_path)
+
+
+def test_empty_selections_are_counted(tmp_path):
+    run(crossbiome.search, "binary", tmp_path, model="forest:5", select="all,ttest:1e-90")
+    assert "1 pipeline selected no feature in at least one split" in page_text(tmp_path)

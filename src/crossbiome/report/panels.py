@@ -10,7 +10,7 @@ from crossbiome.report.style import MUTED, label, panel
 
 REPEATS = " A sample that several models scored counts once for each."
 _MOST_COHORTS, _ACROSS = 16, 4
-_LEFT, _BOTTOM, _GAP, _HEAD = 0.7, 0.55, 0.25, 0.35
+_LEFT, _BOTTOM, _GAP, _HEAD = 0.9, 0.55, 0.25, 0.35
 
 
 def small_multiples(titles: Sequence[str], across: str, up: str) -> tuple[Figure, list[Axes]]:

@@ -97,6 +97,11 @@ def _ranking(result: Result, measure: Measure) -> list[Block]:
     blocks: list[Block] = [Table(table, f"{caption} and the mean number of features.", _LEADERS)]
     if len(table) > _LEADERS:
         blocks.append(Details("More of the ranking", [Table(table, "From ranking.tsv.", _LISTED)]))
+    if empty := finished["status"].str.startswith("selected no feature").sum():
+        blocks.append(
+            f"{counted(empty, 'pipeline')} selected no feature in at least one split, and there "
+            "gave every sample the same score."
+        )
     if len(finished) >= _FEWEST_FOR_HISTOGRAM:
         marks = {"Best": best.uncorrected, "Best, corrected": best.value}
         if "differences" in result.tables:
