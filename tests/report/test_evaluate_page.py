@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import crossbiome
+from crossbiome.report.importance_plot import importance_plot
 from crossbiome.report.measures import MEASURES
 from crossbiome.report.pipeline_rows import pipeline_names
 from crossbiome.report.style import styled
@@ -100,3 +101,11 @@ def test_long_names_stay_distinct():
 
 def test_every_metric_has_a_title():
     assert {name for kind in Target.__subclasses__() for name in kind.metrics} <= set(MEASURES)
+
+
+def test_a_sequence_variant_is_named_by_its_label(result_of):
+    result = result_of("numeric")
+    rows = result.importance.head(1).assign(feature="ACGT" * 60, label="Dorea (ASV 7)")
+    with styled():
+        plot = importance_plot("importance", rows, result.record["data"]["outcome"])
+    assert [text.get_text() for text in plot.figure.axes[0].texts] == ["Dorea (ASV 7)"]
