@@ -42,8 +42,8 @@ class PipelineOptions(TypedDict, total=False):
     """A TOML file with any of the steps above."""
 
 
-class TrainOptions(AnalysisOptions, PipelineOptions, total=False):
-    """All options of ``train``."""
+class ModelOptions(AnalysisOptions, PipelineOptions, total=False):
+    """What every command that fits a model takes."""
 
     classes: list[str] | str | None
     """Three or more outcome values to tell apart. By default, all of a text column's."""
@@ -51,7 +51,22 @@ class TrainOptions(AnalysisOptions, PipelineOptions, total=False):
     """For survival: the column that says whether the event happened at the time in --outcome."""
 
 
-class ValidationOptions(TrainOptions, total=False):
+class ClinicalOptions(TypedDict, total=False):
+    """What a model holds beside its pipeline."""
+
+    predictors: list[str] | str | None
+    """Metadata columns that the model takes beside the features, such as age. Values may be
+    missing."""
+    specificity: float
+    """The specificity that the cut-off between two classes aims at (default 0.9). 0 skips the
+    cut-off, and the extra models that are fitted to choose it."""
+
+
+class TrainOptions(ModelOptions, ClinicalOptions, total=False):
+    """All options of ``train``."""
+
+
+class ValidationOptions(ModelOptions, total=False):
     """All options that ``evaluate`` and ``search`` share."""
 
     scheme: list[str] | str | None
@@ -65,11 +80,41 @@ class ValidationOptions(TrainOptions, total=False):
     """Address of a Dask scheduler to run on."""
 
 
+class ScrutinyOptions(TypedDict, total=False):
+    """Further questions about the first pipeline of an evaluation."""
+
+    covariates: list[str] | str | None
+    """Possible confounders, such as age,sex,BMI. Asks whether the microbiome adds to them."""
+    by: list[str] | str | None
+    """Metadata columns, such as the tumour stage, whose subgroups get a score each."""
+    other_diseases: list[str] | str | None
+    """Outcome values that are neither case nor control. Shows how often they are called cases."""
+    explain: bool
+    """Show each feature's contributions to the held-out scores."""
+    panel_curve: bool
+    """Show performance against the number of features, selected inside the folds."""
+    cohort_curve: bool
+    """Show performance against the number of training cohorts."""
+    permutations: int
+    """Shuffle the labels this many times for a p-value. Each shuffle costs an evaluation."""
+
+
+class EvaluateOptions(ValidationOptions, ClinicalOptions, ScrutinyOptions, total=False):
+    """All options of ``evaluate``."""
+
+
 class PredictOptions(ReadOptions, total=False):
     """All options of ``predict``."""
 
     cohort: str | None
     """Metadata column that names each sample's study, for a model with batch correction."""
+    prevalence: float | None
+    """The share of cases in your population, such as 0.01. Adds the column risk."""
+    explain: bool
+    """Split each score among the features. Writes the contributions and a page for each sample to
+    a folder beside --out: scores.tsv gives scores_explained."""
+    by: str | None
+    """Metadata column, such as a diagnosis. Says how often each of its groups is called a case."""
     adapt: bool
     """Let the model's batch correction learn each new cohort's effects from its samples."""
     where: list[str] | str | None

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Unpack
 
 from crossbiome.cli.printing import print_scores
-from crossbiome.model_options import ValidationOptions
+from crossbiome.model_options import EvaluateOptions
 
 
 def run(
@@ -17,7 +17,7 @@ def run(
     test_metadata: Path | None = None,
     test_where: list[str] | None = None,
     audit_leakage: bool = False,
-    **options: Unpack[ValidationOptions],
+    **options: Unpack[EvaluateOptions],
 ) -> None:
     """Measure how well a model predicts, in cohorts that it has not seen.
 

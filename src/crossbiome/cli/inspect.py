@@ -20,7 +20,7 @@ def run(
     Parameters
     ----------
     table
-        A feature table in any supported format, or a folder of per-sample profiles.
+        A feature table in any supported format, a folder of per-sample profiles, or a model file.
     metadata
         The sample sheet.
     json

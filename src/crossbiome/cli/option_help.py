@@ -16,10 +16,12 @@ from crossbiome import model_options, options
 
 _PANELS = {
     "StudyOptions": "Outcome",
-    "TrainOptions": "Outcome",
+    "ModelOptions": "Outcome",
     "SampleOptions": "Samples",
     "ValidationOptions": "Validation",
     "PipelineOptions": "Pipeline",
+    "ClinicalOptions": "Clinical use",
+    "ScrutinyOptions": "Further analyses",
     "RunOptions": "Running",
     "ReadOptions": "Reading the files",
 }

@@ -24,15 +24,20 @@ def run(
     table
         A feature table, or a folder of per-sample profiles.
     metadata
-        The sample sheet; needed only for --cohort and --where.
+        The sample sheet; needed only for a model with predictors, and for --cohort, --by and --where.
     out
-        The TSV or CSV file to write. Without it, the scores are printed.
+        The TSV or CSV file to write. Without it, the scores are printed, or with --explain
+        written to scores.tsv.
     """
-    from crossbiome.commands.predict import predict
+    from crossbiome.commands.predict import explanation_folder, predict
     from crossbiome.io.tidy import tidy_text
 
+    if options.get("explain") and out is None:
+        out = Path("scores.tsv")
     scores = predict(model, table, metadata, out=out, **options)
     if out is None:
         print(tidy_text(scores), end="")
     else:
         print(f"Scored {scores['score'].count():,} of {len(scores):,} samples: {out}")
+        if options.get("explain"):
+            print(f"Explanations: {explanation_folder(out) / 'report.html'}")

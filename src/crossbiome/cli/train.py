@@ -27,5 +27,5 @@ def run(
     """
     from crossbiome.commands.train import train
 
-    print(train(table, metadata, out=out, **options).summary)
+    print(train(table, metadata, out=out, **options).card, end="\n\n")
     print(f"Model: {out}")

@@ -7,22 +7,24 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from crossbiome.commands.loading import checked, columns_used, design_of, load_study
+from crossbiome.commands.loading import checked, columns_used, design_of
+from crossbiome.commands.model_study import load_model_table, model_study, with_other_diseases
 from crossbiome.commands.saving import build_result, check_out, save
+from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, check_options
 from crossbiome.data.study import Study, define_study
-from crossbiome.evaluation.assessment import assess
+from crossbiome.evaluation.clinical.analyses import Analyses
+from crossbiome.evaluation.clinical.columns import columns_named
 from crossbiome.evaluation.external import join_external
 from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.leakage import leakage_table
 from crossbiome.evaluation.runner import open_runner
-from crossbiome.evaluation.schemes import plan_schemes
 from crossbiome.execution.threads import limit_threads
 from crossbiome.io.load import Source, load_dataset
 from crossbiome.io.result import Result
-from crossbiome.model_options import ValidationOptions
+from crossbiome.model_options import EvaluateOptions
 from crossbiome.models.grid import chosen_recipes
-from crossbiome.options import ReadOptions, pick, split_list
+from crossbiome.options import ReadOptions, pick
 
 _MOST_PIPELINES = 24
 # The other reading options describe the layout of one file.
@@ -38,7 +40,7 @@ def evaluate(
     test_where: list[str] | str | None = None,
     audit_leakage: bool = False,
     out: Path | str | None = None,
-    **options: Unpack[ValidationOptions],
+    **options: Unpack[EvaluateOptions],
 ) -> Result:
     """Measure how well one pipeline, or a few, predict held-out samples.
 
@@ -55,14 +57,15 @@ def evaluate(
     out
         A folder for the tables, figures and report.
     **options
-        See `ValidationOptions`: ``outcome``, ``case``, ``cohort``, ``scheme``, ``model`` and more.
+        See `EvaluateOptions`: ``outcome``, ``case``, ``cohort``, ``scheme``, ``model`` and more.
 
     Returns
     -------
     Result
-        With the tables ``metrics``, ``predictions``, ``importance``, ``cohorts`` and ``left_out``.
+        With the tables ``metrics``, ``predictions``, ``importance``, ``cohorts`` and ``left_out``;
+        ``decisions`` for two classes; and those of the analyses in `ScrutinyOptions`.
     """
-    check_options(options, ValidationOptions)
+    check_options(options, EvaluateOptions)
     check_out(out, options)
     recipes = chosen_recipes(options)
     if len(recipes) > _MOST_PIPELINES:
@@ -70,23 +73,26 @@ def evaluate(
             f"These options describe {len(recipes):,} pipelines, and evaluate shows at most "
             f"{_MOST_PIPELINES}. Use search, which also corrects the winner's score for its luck."
         )
+    if audit_leakage and options.get("predictors"):
+        raise InputError("--audit-leakage is about the features' steps. Leave --predictors out.")
     if test is None and (test_metadata is not None or test_where):
         raise InputError("--test-metadata and --test-where need --test, the external table.")
     with limit_threads(options.get("threads")):
+        dataset = load_model_table(table, metadata, options)
         if test is None:
-            study = load_study(table, metadata, options, covariates=options.get("protect"))
-            tested = None
+            study, tested = model_study(dataset, options), None
         else:
             sheet = metadata if test_metadata is None else test_metadata
-            study, tested = _with_external(table, metadata, test, sheet, test_where, options)
+            study, tested = _with_external(dataset, metadata, test, sheet, test_where, options)
         inputs = Inputs.of(study, recipes, options)
         external = None if tested is None else inputs.samples.isin(tested)
-        schemes = plan_schemes(inputs, recipes, options, external)
+        analyses = Analyses(study, inputs, recipes, options, external)
+        wider = with_other_diseases(dataset, inputs.target.outcome, options)
         with open_runner(inputs, options.get("scheduler")) as runner:
-            tables, record = assess(runner, recipes, schemes)
+            tables, record = analyses.run(runner, wider)
         if audit_leakage:
             tables["leakage"] = leakage_table(
-                inputs, recipes, schemes, tables["metrics"], options.get("scheduler")
+                inputs, recipes, analyses.schemes, tables["metrics"], options.get("scheduler")
             )
     settings = {"table": table, "metadata": metadata, "test": test} | options
     settings |= {"test_metadata": test_metadata, "test_where": test_where}
@@ -94,7 +100,7 @@ def evaluate(
 
 
 def _with_external(
-    table: Source,
+    dataset: Dataset,
     metadata: Source,
     test: Source,
     test_metadata: Source,
@@ -102,9 +108,8 @@ def _with_external(
     options: Mapping[str, Any],
 ) -> tuple[Study, pd.Index]:
     """One study of both tables, so that subjects and duplicates are traced across them."""
-    uses = columns_used(options) + split_list(options.get("protect"))
+    uses = columns_used(options) + columns_named(options)
     reading = pick(options, ReadOptions)
-    dataset = load_dataset(table, metadata, uses=uses, **reading)
     design = design_of(dataset, options)
     training = define_study(dataset, **design | {"subject": "none"})
     outcome = training.require_outcome("evaluate")

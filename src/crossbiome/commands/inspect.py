@@ -1,23 +1,30 @@
 """``inspect``: what was read, and what would spoil an analysis."""
 
-from typing import Unpack
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Unpack
 
 from crossbiome.analysis.inspection import Inspection, inspect_dataset
 from crossbiome.commands.loading import columns_used, design_of
 from crossbiome.data.errors import check_options
 from crossbiome.io.load import Source, load_any
+from crossbiome.io.model_marker import is_model_file
 from crossbiome.options import ReadOptions, StudyOptions, pick
+
+if TYPE_CHECKING:
+    from crossbiome.models.card import ModelCard
 
 
 def inspect(
     table: Source = None, metadata: Source = None, **options: Unpack[StudyOptions]
-) -> Inspection:
+) -> Inspection | ModelCard:
     """Read a table as every other command would, and check it. Nothing is written.
 
     Parameters
     ----------
     table
-        A feature table or a folder of profiles. A sample sheet or a taxonomy file is described too.
+        A feature table or a folder of profiles. A sample sheet, a taxonomy file or a model file
+        is described too.
     metadata
         The sample sheet.
     **options
@@ -26,8 +33,13 @@ def inspect(
     Returns
     -------
     Inspection
-        Print it, or read ``format``, ``samples``, ``features``, ``units`` and ``warnings``.
+        Print it, or read ``format``, ``samples``, ``features``, ``units`` and ``warnings``. For a
+        model file, its `ModelCard`.
     """
     check_options(options, StudyOptions)
+    if is_model_file(table):
+        from crossbiome.models.model_file import load_model
+
+        return load_model(str(table)).card
     dataset = load_any(table, metadata, uses=columns_used(options), **pick(options, ReadOptions))
     return inspect_dataset(dataset, **design_of(dataset, options))

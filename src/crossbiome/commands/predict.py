@@ -1,23 +1,32 @@
 """``predict``: score new samples."""
 
+from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from crossbiome.commands.loading import announce
-from crossbiome.data.dataset import Note
-from crossbiome.data.errors import check_options, listing
+from crossbiome.commands.saving import check_out, package_versions, save
+from crossbiome.data.columns import column, labels
+from crossbiome.data.dataset import Dataset, Note
+from crossbiome.data.errors import InputError, check_options, listing
 from crossbiome.data.study import cohort_names, keep_where
 from crossbiome.execution.threads import limit_threads
 from crossbiome.io.atomic import check_file_target, new_file
 from crossbiome.io.load import Source, load_dataset
+from crossbiome.io.result import Result
 from crossbiome.io.tidy import write_tidy
 from crossbiome.model_options import PredictOptions
+from crossbiome.models.decision import check_share
+from crossbiome.models.explain.ensembles import require_explainable
+from crossbiome.models.explain.tables import explanation_tables
 from crossbiome.models.model import Model
 from crossbiome.models.model_file import load_model
-from crossbiome.options import ReadOptions, pick, split_list
+from crossbiome.models.prediction import Prediction
+from crossbiome.options import ReadOptions, pick
 
 
 def predict(
@@ -38,7 +47,8 @@ def predict(
     model
         What `train` returned, or its file.
     table, metadata
-        As for `load_dataset`. Metadata is needed only for ``cohort`` and ``where``.
+        As for `load_dataset`. Metadata is needed only for a model with predictors, and for
+        ``cohort``, ``by`` and ``where``.
     out
         A TSV or CSV file to write.
 
@@ -46,29 +56,99 @@ def predict(
     -------
     DataFrame
         ``sample_id``; ``score``, the probability of being a case at the training share of cases;
-        and ``status``, which says why a sample has no score.
+        ``call``, which is missing for a sample that is ``unfamiliar``; with ``prevalence``, the
+        ``risk``; and ``status``, which says why a sample has no score. With ``explain``, also
+        ``baseline`` and a column ``contribution: NAME`` for each feature, which add up to the score.
     """
     check_options(options, PredictOptions)
-    force = options.get("force", False)
+    force, explain = options.get("force", False), options.get("explain")
     if out is not None:
         check_file_target(Path(out), force=force)
+        check_out(explanation_folder(out) if explain else None, options)
     with limit_threads(options.get("threads")):
         model = model if isinstance(model, Model) else load_model(model)
         model = model.adapting() if options.get("adapt") else model
-        reading = pick(options, ReadOptions)
-        if not model.expects.units.is_abundance:
-            reading = {"units": model.expects.units} | reading
-        uses = [model.outcome.column, *model.protected.levels, *split_list(options.get("cohort"))]
-        dataset = load_dataset(table, metadata, like=model.expects.taxonomy, uses=uses, **reading)
-        dataset = keep_where(dataset, options.get("where"))
+        _check_wishes(model, options)
+        dataset = _load(model, table, metadata, options)
         cohort = np.full(len(dataset.samples), "new", dtype=object)
         if name := options.get("cohort") or dataset.provenance.get("cohort_column"):
             cohort = np.where(pd.isna(names := cohort_names(dataset.metadata, name)), cohort, names)
-        scores, notes = model.score(dataset, cohort)
-    for reason, rows in scores[scores["status"] != "ok"].groupby("status"):
-        notes.append(Note(f"No score for {listing(rows['sample_id'], 5)}: {reason}.", True))
-    announce([*dataset.notes, *notes])
+        prediction = Prediction.of(model, dataset, cohort)
+        scores = prediction.table(options.get("prevalence"))
+        tables = explanation_tables(prediction) if explain else {}
+    notes = [*dataset.notes, *prediction.notes(), *_calls_by(scores, dataset, options.get("by"))]
+    announce(notes)
     if out is not None:
         with new_file(Path(out), force=force) as staged:
             write_tidy(scores, staged)
-    return scores
+            if explain:
+                record = _record(model, dataset, notes, options)
+                left_out = pd.DataFrame(dataset.left_out.items(), columns=["sample_id", "reason"])
+                result = Result(
+                    "predict", {"scores": scores, **tables, "left_out": left_out}, record
+                )
+                save(result, explanation_folder(out), options)
+    if not explain:
+        return scores
+    terms = tables["contributions"].set_index("sample_id")
+    terms.columns = pd.Index(["baseline", *(f"contribution: {name}" for name in terms.columns[1:])])
+    return scores.join(terms, on="sample_id")
+
+
+def explanation_folder(out: Path | str) -> Path:
+    return Path(out).with_name(f"{Path(str(out).removesuffix('.gz')).stem}_explained")
+
+
+def _check_wishes(model: Model, options: Mapping[str, Any]) -> None:
+    if options.get("explain"):
+        require_explainable(model.ensemble.target, model.ensemble.method)
+    if options.get("prevalence") is not None:
+        check_share(options["prevalence"], "--prevalence")
+    for name in ("prevalence", "by"):
+        if options.get(name) and model.decision is None:
+            raise InputError(
+                f"--{name} needs a model of two classes that has a cut-off, and this has none."
+            )
+
+
+def _load(model: Model, table: Source, metadata: Source, options: Mapping[str, Any]) -> Dataset:
+    reading = pick(options, ReadOptions)
+    if not model.expects.units.is_abundance:
+        reading = {"units": model.expects.units} | reading
+    uses = [model.outcome.column, *model.protected.levels, *model.clinical.levels]
+    uses += [options[name] for name in ("cohort", "by") if options.get(name)]
+    dataset = load_dataset(table, metadata, like=model.expects.taxonomy, uses=uses, **reading)
+    if model.clinical.levels and dataset.metadata.columns.empty:
+        raise InputError(
+            f"This model also takes {listing(model.clinical.levels)}. Give a sample sheet with "
+            "these columns after the table; cells may be empty."
+        )
+    return keep_where(dataset, options.get("where"))
+
+
+def _calls_by(scores: pd.DataFrame, dataset: Dataset, name: str | None) -> list[Note]:
+    if not name:
+        return []
+    groups = scores["call"].groupby(labels(column(dataset.metadata, name, "--by")).to_numpy())
+    return [
+        Note(
+            f"{name} = {group}: {(calls == 'case').sum():,} of {calls.count():,} called cases "
+            f"({(calls.dropna() == 'case').mean():.0%}), and {calls.isna().sum():,} without a call."
+        )
+        for group, calls in groups
+    ]
+
+
+def _record(
+    model: Model, dataset: Dataset, notes: list[Note], options: Mapping[str, Any]
+) -> dict[str, Any]:
+    sizes = {"samples": len(dataset.samples), "features": len(dataset.features), "cohorts": {}}
+    return {
+        "summary": f"Scores of the {model.summary} {model.card.intended_use}",
+        "model": model.card.to_dict(),
+        "settings": {name: str(value) for name, value in options.items() if name != "force"},
+        "seed": model.record["seed"],
+        "versions": package_versions(),
+        "data": dataset.provenance | sizes,
+        "notes": [asdict(note) for note in notes],
+    }

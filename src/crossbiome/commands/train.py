@@ -3,8 +3,10 @@
 from pathlib import Path
 from typing import Unpack
 
-from crossbiome.commands.loading import announce, load_study
+from crossbiome.commands.loading import announce
+from crossbiome.commands.model_study import load_model_table, model_study
 from crossbiome.commands.saving import describe_study, package_versions
+from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, check_options, listing
 from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.training import fit_model
@@ -16,6 +18,8 @@ from crossbiome.models.grid import chosen_recipes
 from crossbiome.models.model import Model
 from crossbiome.models.model_file import save_model
 
+_DESCRIBED = ("samples", "subjects", "features", "units", "cohorts", "outcome")
+
 
 def train(
     table: Source = None,
@@ -25,6 +29,8 @@ def train(
     **options: Unpack[TrainOptions],
 ) -> Model:
     """Fit one pipeline on all samples.
+
+    It is also fitted without each cohort in turn, for its cut-off and the performance on its card.
 
     Parameters
     ----------
@@ -46,14 +52,21 @@ def train(
             "Choose one; evaluate and search compare several."
         )
     with limit_threads(options.get("threads")):
-        study = load_study(table, metadata, options, covariates=options.get("protect"))
+        study = model_study(load_model_table(table, metadata, options), options)
         announce(study.dataset.notes)
+        data = describe_study(study)
         record = {
-            "data": describe_study(study),
+            # Not the rest: the names of input files are often those of samples.
+            "data": {name: data[name] for name in _DESCRIBED},
+            "profiler": {name: data.get(name) for name in ("format", "database", "level")},
             "seed": seed,
             "versions": package_versions(),
         }
-        model = fit_model(Inputs.of(study, [recipe], options), recipe, study.dataset, record)
+        inputs = Inputs.of(study, [recipe], options)
+        model, notes = fit_model(inputs, recipe, study.dataset, options, record)
+    if model.holds_samples:
+        notes.append(Note(model.card.contents, warning=True))
+    announce(notes)
     if out is not None:
         save_model(model, out, force=force)
     return model

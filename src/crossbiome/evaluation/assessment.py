@@ -7,20 +7,25 @@ import pandas as pd
 
 from crossbiome.data.errors import InputError
 from crossbiome.evaluation import scoring, tables, wording
-from crossbiome.evaluation.runner import Runner
+from crossbiome.evaluation.runner import Fits, Runner
 from crossbiome.evaluation.scoring import Schemes, all_splits
 from crossbiome.models.recipe import Recipe
 
 
 def assess(
-    runner: Runner, recipes: Sequence[Recipe], schemes: Schemes, against: Recipe | None = None
+    runner: Runner,
+    recipes: Sequence[Recipe],
+    schemes: Schemes,
+    against: Recipe | None = None,
+    fits: Fits | None = None,
 ) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
     """The tables, and what the record of the result says about them.
 
-    Paired differences are ``against`` one of the recipes, by default the first.
+    Paired differences are ``against`` one of the recipes, by default the first. The recipes
+    are run unless their ``fits`` are given.
     """
     inputs = runner.inputs
-    fits = runner.run(recipes, all_splits(schemes), importance=True)
+    fits = fits or runner.run(recipes, all_splits(schemes), importance=True)
     metrics = scoring.metrics_table(inputs, recipes, schemes, fits)
     means = metrics[metrics["test"] == "mean"]
     if means["value"].isna().all():

@@ -1,22 +1,89 @@
-"""Fitting one recipe on all samples."""
+"""Fitting one recipe on all samples, with the held-out scores that its cut-off and card need."""
 
+import json
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from crossbiome.data.dataset import Dataset
+from crossbiome.data.dataset import Dataset, Note
 from crossbiome.data.errors import InputError
+from crossbiome.evaluation.clinical.columns import Columns, target_specificity
+from crossbiome.evaluation.clinical.nesting import (
+    gathered,
+    inner_scores,
+    join_predictors,
+    splitter_of,
+    with_predictors,
+)
 from crossbiome.evaluation.inputs import Inputs
-from crossbiome.models.ensemble import Trainer
+from crossbiome.evaluation.runner import Fits, open_runner
+from crossbiome.evaluation.scoring import metrics_table
+from crossbiome.evaluation.tables import cohorts_table
+from crossbiome.models.decision import Decision
+from crossbiome.models.ensemble import Ensemble, Trainer
 from crossbiome.models.expectation import Expectation
+from crossbiome.models.explain.ensembles import backgrounds_of
+from crossbiome.models.familiarity import Familiarity, column_quantiles
+from crossbiome.models.holdout import inner_splits
 from crossbiome.models.model import Model
 from crossbiome.models.pipeline import NothingSelected
 from crossbiome.models.recipe import Recipe
 from crossbiome.preprocess.step import Sees
+from crossbiome.validation.splits import Split
 from crossbiome.validation.targets import FEWEST_TO_TRAIN
 
+_MOST_FITS, _FAMILIARITY_GROUPS = 10, 3
 
-def fit_model(inputs: Inputs, recipe: Recipe, dataset: Dataset, record: dict[str, Any]) -> Model:
+
+def fit_model(
+    inputs: Inputs,
+    recipe: Recipe,
+    dataset: Dataset,
+    options: Mapping[str, Any],
+    record: dict[str, Any],
+) -> tuple[Model, list[Note]]:
+    outcome, everyone = inputs.target.outcome, np.ones(len(inputs.y), bool)
+    metadata, specificity = (
+        dataset.metadata.loc[inputs.samples],
+        target_specificity(options, outcome),
+    )
+    clinical = Columns.of(metadata, options.get("predictors"), "--predictors", outcome)
+    ensemble, shares = _fit(inputs, recipe)
+
+    splitter, validates = splitter_of(inputs), clinical or options.get("specificity") != 0
+    splits = inner_splits(splitter, everyone, _MOST_FITS) if validates else []
+    with open_runner(inputs) as runner:
+        fits = runner.run([recipe], splits)
+        nested = inner_scores(runner, [recipe], splits) if clinical else {}
+    inner, predictors, decision, notes = gathered(inputs, recipe, splits, fits), None, None, []
+    if clinical:
+        if inner.failure:
+            raise InputError(f"--predictors cannot be weighed: {inner.failure.rstrip('.')}.")
+        predictors, inner = join_predictors(inputs, clinical.values, inner)
+        fits, _ = with_predictors(inputs, clinical.values, fits, nested)
+    if specificity and inner.failure:
+        notes.append(Note(f"The model has no cut-off: {inner.failure.rstrip('.')}.", warning=True))
+    elif specificity:
+        decision = Decision.of(inner.scores, inputs.y[inner.rows], specificity)
+        if (controls := (inputs.y[inner.rows] == 0).sum()) * (1 - specificity) < specificity - 1e-9:
+            text = f"{controls} controls are too few to secure a specificity of {specificity:g}."
+            notes.append(Note(f"{text} The cut-off is their highest score.", warning=True))
+
+    part = inputs.parts[recipe.level]
+    controls = np.flatnonzero(inputs.y == 0 if outcome.kind == "binary" else everyone)
+    model = Model(
+        ensemble, Expectation.of(part.X, inputs.taxonomies[recipe.level], dataset), shares,
+        inputs.protected, clinical.encoding, predictors, decision,
+        Familiarity.of(part, inner_splits(splitter, everyone, _FAMILIARITY_GROUPS)),
+        column_quantiles(part.X[controls], (0.05, 0.5, 0.95)), backgrounds_of(ensemble, part),
+        {"pipeline": str(recipe)} | record | _performance(inputs, recipe, splits, fits),
+    )  # fmt: skip
+    return model, notes
+
+
+def _fit(inputs: Inputs, recipe: Recipe) -> tuple[Ensemble, np.ndarray]:
     if reason := inputs.lacks(np.arange(len(inputs.y)), FEWEST_TO_TRAIN):
         raise InputError(f"A model cannot be trained: {reason}. Check --where and --subject.")
     if recipe.sees is Sees.LABELS:
@@ -24,11 +91,26 @@ def fit_model(inputs: Inputs, recipe: Recipe, dataset: Dataset, record: dict[str
             f"--integrate {recipe.integrate} weighs models by the new cohort's own labels, which "
             "predict does not have. Use it in evaluate with --test, or train with avg."
         )
-    part = inputs.parts[recipe.level]
     try:
-        trainer = Trainer(part, inputs.target, inputs.seed)
-        ensemble, shares = trainer.fit(inputs.effective(recipe), importance=True)
+        trainer = Trainer(inputs.parts[recipe.level], inputs.target, inputs.seed)
+        return trainer.fit(inputs.effective(recipe), importance=True)
     except NothingSelected as error:
         raise InputError(f"There is nothing to train on: {error}. Relax that step.") from error
-    expects = Expectation.of(part.X, inputs.taxonomies[recipe.level], dataset)
-    return Model(ensemble, expects, shares, inputs.protected, {"pipeline": str(recipe)} | record)
+
+
+def _performance(
+    inputs: Inputs, recipe: Recipe, splits: Sequence[Split], fits: Fits
+) -> dict[str, Any]:
+    """The ``cohorts`` and ``held_out`` of a model's card."""
+    cohorts, held_out, metric = cohorts_table(inputs), [], inputs.target.metrics[0]
+    if splits:
+        metrics = metrics_table(inputs, [recipe], {splits[0].scheme: splits}, fits)
+        metrics = metrics[metrics["metric"] == metric].dropna(subset="value").set_index("test")
+        cohorts[f"held_out_{metric}"] = cohorts["cohort"].map(metrics["value"])
+        mean = metrics[metrics.index == "mean"]
+        held_out = _plain(mean[["scheme", "metric", "value", "ci_low", "ci_high"]])
+    return {"cohorts": _plain(cohorts), "held_out": held_out[0] if held_out else {}}
+
+
+def _plain(table: pd.DataFrame) -> list[dict[str, Any]]:
+    return json.loads(table.to_json(orient="records"))

@@ -171,7 +171,7 @@ def methods(inputs: Inputs, recipes: Sequence[Recipe], schemes: Schemes) -> str:
         f"in {counted(len(inputs.y), 'sample')} of {counted(len(set(inputs.cohort)), 'cohort')}, "
         f"using crossbiome {__version__} with seed {inputs.seed}.",
         *(f"We fitted {_describe(inputs.effective(recipe))}." for recipe in recipes),
-        f"Performance was estimated by {_and([_design(name, schemes) for name in schemes])}.",
+        f"Performance was estimated by {joined([_design(name, schemes) for name in schemes])}.",
         _SEEN[most_seen(*(recipe.sees for recipe in recipes))],
     ]
     if len(set(inputs.subject)) < len(inputs.subject):
@@ -195,7 +195,9 @@ def _describe(recipe: Recipe) -> str:
     *steps, learner = recipe.choices
     text = _LEARNERS[learner.name] + _parameters(learner, recipe)
     if steps:
-        text += " after " + _and([_STAGES[c.stage].format(c.name) + _parameters(c) for c in steps])
+        text += " after " + joined(
+            [_STAGES[c.stage].format(c.name) + _parameters(c) for c in steps]
+        )
     if recipe.integrate.startswith(BLOCK):
         text += f", on the block {recipe.integrate.removeprefix(BLOCK)}"
     elif recipe.integrate != MERGE:
@@ -219,5 +221,5 @@ def _parameters(choice: Choice, recipe: Recipe | None = None) -> str:
     return f" ({', '.join(pairs)})" if pairs else ""
 
 
-def _and(items: Sequence[str]) -> str:
+def joined(items: Sequence[str]) -> str:
     return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else items[0]

@@ -10,6 +10,8 @@ import pandas as pd
 from crossbiome.data.columns import column, fold, typed
 from crossbiome.data.errors import InputError, listing
 
+_MOST_LABELS = 100
+
 
 @dataclass(frozen=True)
 class Encoding:
@@ -20,12 +22,17 @@ class Encoding:
     @classmethod
     def of(cls, metadata: pd.DataFrame, names: list[str], option: str) -> Encoding:
         columns = {name: typed(column(metadata, name, option)) for name in names}
-        return cls(
-            {
-                name: [] if values.dtype == float else sorted(values.dropna().unique())
-                for name, values in columns.items()
-            }
-        )
+        levels = {
+            name: [] if values.dtype == float else sorted(values.dropna().unique())
+            for name, values in columns.items()
+        }
+        for name, own in levels.items():
+            if len(own) > min(_MOST_LABELS, max(2, len(metadata) // 2)):
+                raise InputError(
+                    f"{option}: column {name!r} has {len(own):,} different labels, such as "
+                    f"{listing(own[:3])}, which is too many to learn from. Group them."
+                )
+        return cls(levels)
 
     @property
     def names(self) -> list[str]:

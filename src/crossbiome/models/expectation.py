@@ -17,6 +17,7 @@ from crossbiome.data.units import Matrix, Units, dense, sum_columns
 # A profile lists only the taxa that it found, so lacking half is normal; lacking genes is not.
 _LEAST_COVERAGE = {True: 0.2, False: 0.5}
 _SOUND_COVERAGE = 0.8
+_WHOLE = 0.9
 _FAR = 10  # training standard deviations
 
 
@@ -99,7 +100,9 @@ class Expectation:
         )
         if shares is not None:
             lacking += f". They carry {shares[absent].sum():.1%} of its importance"
-        if coverage < _LEAST_COVERAGE[abundances]:
+        # A whole profile from another body site is a sample to flag, not a table to refuse.
+        to_flag = shares is not None and abundances and listed.any() and _is_whole(dataset)
+        if coverage < _LEAST_COVERAGE[abundances] and not to_flag:
             raise InputError(
                 f"{lacking}. With so little shared, a score would mean nothing. The table's "
                 f"features are named like {listing(dataset.features[:2])}. Profile it as the "
@@ -117,3 +120,8 @@ class Expectation:
             "training values. Check that both tables are on one scale, such as log2."
         )
         return [Note(text, warning=True)]
+
+
+def _is_whole(dataset: Dataset) -> bool:
+    """Whether its features account for its samples, so that those it lacks were really absent."""
+    return bool(dataset.relative().sum(axis=1).max() > _WHOLE)

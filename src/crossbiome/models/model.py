@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.dataset import Dataset, Note
 from crossbiome.data.errors import InputError, counted
 from crossbiome.data.outcome import Outcome
+from crossbiome.models.card import ModelCard
+from crossbiome.models.decision import Decision
 from crossbiome.models.encoding import Encoding
 from crossbiome.models.ensemble import Ensemble
 from crossbiome.models.expectation import Expectation
+from crossbiome.models.explain.learners import Background
+from crossbiome.models.familiarity import Familiarity
 from crossbiome.models.integration import seen_by
-from crossbiome.models.part import Part
+from crossbiome.models.predictors import Predictors
 from crossbiome.preprocess.step import Sees, most_seen
+
+_STORED_ROWS = ("samples_", "support_vectors_")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,14 +35,25 @@ class Model:
         The importance of each of ``expects``' features; 0 for those that are not used.
     protected
         The covariates whose effects batch correction keeps.
+    clinical, predictors
+        The metadata columns that the model takes beside the features, and how it joins them.
+    usual
+        Each feature's 5th, 50th and 95th percentiles among the controls, or in all samples where
+        the outcome has no controls.
     record
-        JSON-ready: the ``pipeline``'s name, ``data``, ``seed`` and ``versions``.
+        JSON-ready and free of sample ids: the facts of the `card`.
     """
 
     ensemble: Ensemble
     expects: Expectation
     shares: np.ndarray
     protected: Encoding
+    clinical: Encoding
+    predictors: Predictors | None
+    decision: Decision | None
+    familiarity: Familiarity
+    usual: np.ndarray
+    backgrounds: list[Background]
     record: dict[str, Any]
 
     def __repr__(self) -> str:
@@ -89,27 +105,19 @@ class Model:
         ]
         return replace(self, ensemble=replace(self.ensemble, members=members))
 
-    def score(self, dataset: Dataset, cohort: np.ndarray) -> tuple[pd.DataFrame, list[Note]]:
-        """Each sample's ``score``, and a ``status`` that says why it has none."""
-        X, notes = self.expects.align(dataset, self.shares)
-        covariates = self.protected.encode(dataset.metadata, "The model's --protect")
-        status = np.full(X.shape[0], "ok", dtype=object)
-        status[np.isnan(covariates).any(axis=1)] = "a protected covariate is missing"
-        if self.expects.units.is_abundance:
-            status[X.sum(axis=1) == 0] = "has none of the model's features"
-            status[dataset.values.sum(axis=1) == 0] = "nothing was classified"
-        if not len(rows := np.flatnonzero(status == "ok")):
-            raise InputError(f"No sample can be scored: {'; '.join(sorted(set(status)))}.")
-        part = Part(X, cohort=cohort, depth=dataset.reads(), covariates=covariates)
-        known = self.ensemble.score(part.take(rows), seed=self.record["seed"])
-        scores = np.full((len(status), *known.shape[1:]), np.nan)
-        scores[rows] = known
-        if self.sees is not Sees.NOTHING:
-            text = (
-                "This model sees the features of each whole new cohort, so a score depends on the "
-                "other samples. It assumes a mix of outcomes like that of its training cohorts."
-            )
-            notes.append(Note(text))
-        columns = self.ensemble.target.score_columns(scores)
-        table = pd.DataFrame({"sample_id": dataset.samples, **columns, "status": status})
-        return table.assign(sees=str(self.sees)), notes
+    @property
+    def card(self) -> ModelCard:
+        """What `crossbiome.inspect` shows of the model."""
+        record, data = self.record, self.record["data"]
+        return ModelCard(
+            self.summary, record["pipeline"], data["outcome"], data["samples"],
+            len(self.ensemble.used), data["units"], record["profiler"], list(self.clinical.levels),
+            record["cohorts"], record["held_out"], asdict(self.decision) if self.decision else {},
+            str(self.sees), self.holds_samples, record["seed"], record["versions"],
+        )  # fmt: skip
+
+    @property
+    def holds_samples(self) -> bool:
+        """Whether a step keeps rows of the training table."""
+        steps = (step for member in self.ensemble.members for _, step in member.steps)
+        return any(hasattr(step, name) for step in steps for name in _STORED_ROWS)

@@ -17,20 +17,25 @@ from crossbiome.data.errors import InputError
 from crossbiome.data.outcome import Outcome
 from crossbiome.data.units import Units
 from crossbiome.io.atomic import new_file
+from crossbiome.io.model_marker import MODEL_INDEX
+from crossbiome.models.card import FORMAT
+from crossbiome.models.decision import Decision
 from crossbiome.models.encoding import Encoding
 from crossbiome.models.ensemble import Ensemble
 from crossbiome.models.expectation import Expectation
+from crossbiome.models.familiarity import Familiarity
 from crossbiome.models.integration import METHODS
 from crossbiome.models.model import Model
 from crossbiome.models.part import Part
 from crossbiome.models.pipeline import Pipeline
+from crossbiome.models.predictors import Predictors
 from crossbiome.models.recipe import Choice
 from crossbiome.models.registry import build_step, registered_as
 from crossbiome.validation.targets import target_of
 
-FORMAT, FORMAT_VERSION = "crossbiome model", 1
+FORMAT_VERSION = 1
 LARGEST_UNPACKED = 8 << 30
-_INDEX, _ARRAY, _STEP = "model.json", "$array", "$step"
+_ARRAY, _STEP = "$array", "$step"
 
 
 def save_model(model: Model, path: Path | str, *, force: bool = False) -> None:
@@ -49,6 +54,12 @@ def save_model(model: Model, path: Path | str, *, force: bool = False) -> None:
         "importance": model.shares,
         "outcome": asdict(model.outcome),
         "protected": model.protected.levels,
+        "clinical": model.clinical.levels,
+        "predictors": model.predictors and vars(model.predictors),
+        "decision": model.decision and vars(model.decision),
+        "familiarity": vars(model.familiarity),
+        "usual": model.usual,
+        "backgrounds": model.backgrounds,
         "method": model.ensemble.method,
         "weights": model.ensemble.weights,
         "members": [
@@ -79,7 +90,7 @@ def save_model(model: Model, path: Path | str, *, force: bool = False) -> None:
             return {_ARRAY: name}
 
         text = json.dumps(contents, default=store)
-        with open_member(_INDEX) as member:
+        with open_member(MODEL_INDEX) as member:
             member.write(text.encode())
 
 
@@ -111,7 +122,7 @@ def load_model(path: Path | str) -> Model:
                     member.read(1)  # the checksum is compared at the end
                     return array
 
-            header = json.loads(text := archive.read(_INDEX))
+            header = json.loads(text := archive.read(MODEL_INDEX))
             if header["format"] != FORMAT:
                 raise ValueError("it is another kind of file")
             if header["format_version"] <= FORMAT_VERSION:
@@ -147,7 +158,9 @@ def _rebuild(contents: dict[str, Any]) -> Model:
     taxonomy = pd.DataFrame(contents["taxonomy"], index=contents["features"], dtype=object)
     fill, spread, shares = (contents[name] for name in ("fill", "spread", "importance"))
     members, weights = [_member(entry) for entry in contents["members"]], contents["weights"]
-    fitting = fill.shape == spread.shape == shares.shape == (len(taxonomy),)
+    familiarity, usual = Familiarity(**contents["familiarity"]), contents["usual"]
+    by_feature = (fill, spread, shares, familiarity.prevalence, *familiarity.bounds, *usual)
+    fitting = {values.shape for values in by_feature} == {(len(taxonomy),)}
     if not fitting or weights.shape != (len(members),) or contents["method"] not in METHODS:
         raise ValueError("its parts do not fit together")
     labels: Any = {k: tuple(contents["outcome"][k]) for k in ("case", "control", "classes")}
@@ -157,6 +170,12 @@ def _rebuild(contents: dict[str, Any]) -> Model:
         Expectation(taxonomy, Units(contents["units"]), contents["database"], fill, spread),
         shares,
         Encoding(contents["protected"]),
+        Encoding(contents["clinical"]),
+        contents["predictors"] and Predictors(**contents["predictors"]),
+        contents["decision"] and Decision(**contents["decision"]),
+        familiarity,
+        usual,
+        contents["backgrounds"],
         contents["record"],
     )
     _try_out(model)
@@ -174,5 +193,8 @@ def _try_out(model: Model) -> None:
     scores = [member.score(trial, model.ensemble.target) for member in members]
     if not (np.isfinite(scores).all() and np.isfinite(model.ensemble.weights).all()):
         raise ValueError("it gives scores that are no numbers")
-    if not model.summary or not isinstance(model.record["seed"], int):
+    if model.predictors:
+        missing = np.full((1, len(model.clinical.names)), np.nan)
+        model.predictors.score(missing, scores[0], model.ensemble.target)
+    if not model.card or not isinstance(model.record["seed"], int):
         raise ValueError("its record is incomplete")

@@ -1,0 +1,47 @@
+"""From the arguments of ``train`` and ``evaluate`` to their Study."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from crossbiome.commands.loading import checked, columns_used, design_of
+from crossbiome.data.columns import column, fold, labels, tally
+from crossbiome.data.dataset import Dataset
+from crossbiome.data.errors import InputError
+from crossbiome.data.outcome import Outcome
+from crossbiome.data.study import Study, define_study, keep_where
+from crossbiome.evaluation.clinical.columns import columns_named
+from crossbiome.io.load import Source, load_dataset
+from crossbiome.options import ReadOptions, pick, split_list
+
+
+def load_model_table(table: Source, metadata: Source, options: Mapping[str, Any]) -> Dataset:
+    uses = columns_used(options) + columns_named(options)
+    return load_dataset(table, metadata, uses=uses, **pick(options, ReadOptions))
+
+
+def model_study(dataset: Dataset, options: Mapping[str, Any], **design: Any) -> Study:
+    """A sample that lacks a predictor or a covariate stays; only ``protect`` needs every value."""
+    design = design_of(dataset, options) | design
+    return checked(define_study(dataset, covariates=options.get("protect"), **design))
+
+
+def with_other_diseases(
+    dataset: Dataset, outcome: Outcome, options: Mapping[str, Any]
+) -> Study | None:
+    """The study in which those diseases count as controls, if any are named."""
+    if not (others := split_list(options.get("other_diseases"))):
+        return None
+    sheet = keep_where(dataset, options.get("where")).metadata
+    values = labels(column(sheet, outcome.column, "--outcome")).dropna()
+    spare = values[~values.map(fold).isin([*map(fold, (*outcome.case, *outcome.control))])]
+    for name in others:
+        if fold(name) not in set(spare.map(fold)):
+            raise InputError(
+                f"--other-diseases: {name!r} is not among the values of {outcome.column!r} that are "
+                f"neither case nor control ({tally(spare)}). For samples in another table, use "
+                "train, and then predict --by."
+            )
+    return model_study(
+        dataset, options, outcome=replace(outcome, control=(*outcome.control, *others))
+    )

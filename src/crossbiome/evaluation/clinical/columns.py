@@ -1,0 +1,59 @@
+"""The metadata columns that the clinical options name, in the row order of the inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crossbiome.data.columns import column, fold
+from crossbiome.data.errors import InputError
+from crossbiome.data.outcome import Outcome
+from crossbiome.models.decision import SPECIFICITY, check_share
+from crossbiome.models.encoding import Encoding
+from crossbiome.options import split_list
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """``values`` are samples x coded columns, and NaN where missing. False if there are none."""
+
+    encoding: Encoding
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, metadata: pd.DataFrame, names: Any, option: str, outcome: Outcome) -> Columns:
+        names = list({fold(name): name for name in split_list(names)}.values())
+        for name in names:
+            if fold(name) in (fold(outcome.column), fold(outcome.event)):
+                raise InputError(f"{option}: {name!r} is the outcome. Name other columns.")
+            if column(metadata, name, option).map(fold, na_action="ignore").nunique() < 2:
+                raise InputError(
+                    f"{option}: column {name!r} does not vary among the samples. Leave it out."
+                )
+        encoding = Encoding.of(metadata, names, option)
+        return cls(encoding, encoding.encode(metadata, option))
+
+    def __bool__(self) -> bool:
+        return bool(self.encoding.levels)
+
+
+def columns_named(options: Mapping[str, Any]) -> list[str]:
+    """Those that a table with its metadata inside must not take for features."""
+    names = ("protect", "predictors", "covariates", "by")
+    return [name for option in names for name in split_list(options.get(option))]
+
+
+def target_specificity(options: Mapping[str, Any], outcome: Outcome) -> float:
+    """0 where no cut-off is wanted, or none applies."""
+    given = options.get("specificity")
+    if given and outcome.kind != "binary":
+        raise InputError(
+            f"--specificity sets a cut-off between two classes, and the outcome is {outcome.kind}."
+        )
+    if given == 0 or outcome.kind != "binary":
+        return 0.0
+    return SPECIFICITY if given is None else check_share(given, "--specificity")

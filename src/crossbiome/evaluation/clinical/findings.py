@@ -1,0 +1,96 @@
+"""What the clinical analyses say in words."""
+
+import numpy as np
+import pandas as pd
+
+from crossbiome.data.dataset import Note
+from crossbiome.evaluation.wording import figures, joined
+from crossbiome.validation.targets import Target
+
+_STRONG = {"auc": 0.15, "c_index": 0.15, "pearson_r": 0.3}
+_MOST_NAMED = 6
+
+
+def measure(metric: str) -> str:
+    return {"c_index": "C-index", "pearson_r": "correlation"}.get(metric, metric.upper())
+
+
+def _mean(table: pd.DataFrame, **equal: str) -> pd.Series:
+    wanted = pd.Series({"test": "mean"} | equal)
+    return table[(table[wanted.index] == wanted).all(axis=1)].iloc[0]
+
+
+def microbiome_adds(differences: pd.DataFrame, target: Target) -> bool:
+    """Whether the 95% interval of both against the covariates alone lies wholly on the good side."""
+    gain = _mean(differences, pipeline="both", baseline="covariates")
+    return bool(min(target.sign * gain.ci_low, target.sign * gain.ci_high) > 0)
+
+
+def added_value(
+    models: pd.DataFrame, differences: pd.DataFrame, names: list[str], target: Target
+) -> str:
+    gain = _mean(differences, pipeline="both", baseline="covariates")
+    if np.isnan(gain.value):
+        return f"It could not be compared with {joined(names)}: {gain.status}."
+    alone, both = (_mean(models, pipeline=name).value for name in ("covariates", "both"))
+    finding = "adds to" if microbiome_adds(differences, target) else "adds nothing measurable to"
+    return (
+        f"The microbiome {finding} {joined(names)}: the {measure(gain.metric)} was {alone:.2f} "
+        f"without it and {both:.2f} with it, a difference of "
+        f"{figures(gain.value, gain.ci_low, gain.ci_high)}."
+    )
+
+
+def decisions(table: pd.DataFrame) -> str:
+    if not {"sensitivity", "specificity"} <= set(table.get("metric", ())):
+        return ""
+    found, kept = (_mean(table, metric=name) for name in ("sensitivity", "specificity"))
+    each = table.query("metric == 'specificity' and test != 'mean'")["value"]
+    spread = f" ({each.min():.0%} to {each.max():.0%} by cohort)" if len(each) > 1 else ""
+    return (
+        f"A cut-off set in training for {kept.target_specificity * 100:g}% specificity gave "
+        f"{kept.value:.0%}{spread}, with a sensitivity of {found.value:.0%}."
+    )
+
+
+def other_diseases(table: pd.DataFrame) -> str:
+    pooled = table[table["test"] == "pooled"]
+    shares = [
+        f"{row.value:.0%} of {row.group}"
+        for role in ("other", "control")
+        for row in pooled[pooled["role"] == role].itertuples()
+    ]
+    return f"It called {joined(shares)} samples cases."
+
+
+def confounder_warnings(associations: pd.DataFrame, target: Target) -> list[Note]:
+    """One for each variable that predicts the outcome strongly, and beyond doubt, in some cohort."""
+    metric, _, chance = target.skill
+    distance = (associations["value"] - chance).abs()
+    strong = associations[(distance >= _STRONG[metric]) & (associations["q"] < 0.05)]
+    notes = []
+    for name, rows in strong.assign(distance=distance).groupby("covariate", sort=False):
+        rows = rows.sort_values("distance", ascending=False).drop_duplicates("cohort")
+        places = [
+            f"{row.cohort} ({measure(metric)} {chance + row.distance:.2f})".removeprefix("all ")
+            for row in rows.head(_MOST_NAMED).itertuples()
+        ]
+        places += [f"{len(rows) - _MOST_NAMED} more cohorts"] * (len(rows) > _MOST_NAMED)
+        where = f"in {joined(places)}" if associations["cohort"].nunique() > 1 else places[0]
+        text = f"By itself, {name} predicts the outcome {where}. A model can pick that up instead."
+        notes.append(Note(text, warning=True))
+    return notes
+
+
+def cutoff_method(specificity: float) -> str:
+    return (
+        f"The cut-off for {specificity * 100:g}% specificity was chosen from held-out predictions "
+        "within each training set, and then applied unchanged."
+    )
+
+
+def joining_method(names: list[str]) -> str:
+    return (
+        f"We joined {joined(names)} with the microbiome's score in an additive regression, fitted "
+        "on held-out predictions within each training set; a missing value had the average effect."
+    )

@@ -1,0 +1,107 @@
+"""Held-out scores of a split's own training samples, from models that never saw its test samples.
+
+Cut-offs and the weights of predictors are learned from these. To keep them cheap, the samples fall
+into a few groups once and for all: the model without groups A and B then scores B for the split
+that tests A, and A for the split that tests B.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from crossbiome.evaluation.inputs import Inputs
+from crossbiome.evaluation.runner import Fits, Runner
+from crossbiome.models.holdout import cohort_groups, inner_splits, leaving_out
+from crossbiome.models.predictors import Predictors
+from crossbiome.models.recipe import Recipe
+from crossbiome.validation.splits import Split, Splitter
+from crossbiome.validation.targets import FEWEST_TO_TRAIN
+
+_GROUPS, _FOLDS = 5, 3
+
+
+class Inner(NamedTuple):
+    """``failure`` says why the scores are too few to learn from, if they are."""
+
+    rows: np.ndarray
+    scores: np.ndarray
+    failure: str
+
+
+Inners: TypeAlias = dict[tuple[Recipe, Split], Inner]
+
+
+def splitter_of(inputs: Inputs) -> Splitter:
+    return Splitter(inputs.target, inputs.y, inputs.cohort, inputs.subject, seed=inputs.seed)
+
+
+def inner_scores(runner: Runner, recipes: Sequence[Recipe], splits: Sequence[Split]) -> Inners:
+    plans = _plans(runner.inputs, splits)
+    fits = runner.run(recipes, [inner for own in plans.values() for inner in own])
+    return {
+        (recipe, split): gathered(runner.inputs, recipe, own, fits)
+        for split, own in plans.items()
+        for recipe in recipes
+    }
+
+
+def gathered(inputs: Inputs, recipe: Recipe, splits: Sequence[Split], fits: Fits) -> Inner:
+    """The scores of those splits that have any."""
+    sound = [split for split in splits if not fits[recipe, split].failure]
+    if not sound:
+        reason = fits[recipe, splits[0]].failure if splits else "they are too few to split"
+        return Inner(np.empty(0, int), np.empty(0), f"within the training samples, {reason}")
+    rows = np.concatenate([split.test for split in sound])
+    lacking = inputs.lacks(rows, FEWEST_TO_TRAIN)
+    scores = np.concatenate([fits[recipe, split].scores for split in sound])
+    return Inner(rows, scores, lacking and f"within the training samples, {lacking}")
+
+
+def _plans(inputs: Inputs, splits: Sequence[Split]) -> dict[Split, list[Split]]:
+    splitter, families = splitter_of(inputs), defaultdict(list)
+    for split in splits:
+        families[split.scheme, split.source, split.repeat].append(split)
+
+    def mask(rows: np.ndarray) -> np.ndarray:
+        return np.bincount(rows, minlength=len(inputs.y)) > 0
+
+    plans = {}
+    for (scheme, _, _), family in families.items():
+        everyone = mask(np.concatenate([rows for s in family for rows in (s.train, s.test)]))
+        groups = cohort_groups(inputs.cohort, everyone, _GROUPS)
+        if scheme in ("cv", "within") and len(groups) == 1:
+            folds = [split.test for split in family]
+            groups = [mask(np.concatenate(folds[k::_GROUPS])) for k in range(len(folds[:_GROUPS]))]
+        for split in family:
+            others = [group for group in groups if not group[split.test].any()]
+            among = mask(split.train)
+            shared = leaving_out(splitter, among & np.any(others, axis=0), others)
+            plans[split] = shared or (inner_splits(splitter, among, _FOLDS) if among.any() else [])
+    return plans
+
+
+def join_predictors(inputs: Inputs, values: np.ndarray, inner: Inner) -> tuple[Predictors, Inner]:
+    """The joint model of one training set, and that set's inner scores under it."""
+    rows, target = inner.rows, inputs.target
+    joint = Predictors.of(values[rows], inner.scores, inputs.y[rows], inputs.cohort[rows], target)
+    return joint, inner._replace(scores=joint.score(values[rows], inner.scores, target))
+
+
+def with_predictors(
+    inputs: Inputs, values: np.ndarray, fits: Fits, inners: Inners
+) -> tuple[Fits, Inners]:
+    """The fits that have inner scores, and those scores, once ``values`` are part of the model."""
+    joined, within = {}, dict(inners)
+    for key, inner in inners.items():
+        fit = fits[key]
+        if failure := fit.failure or inner.failure:
+            joined[key] = replace(fit, scores=fit.scores * np.nan, failure=failure)
+            continue
+        joint, within[key] = join_predictors(inputs, values, inner)
+        joined[key] = replace(
+            fit, scores=joint.score(values[key[1].test], fit.scores, inputs.target)
+        )
+    return joined, within

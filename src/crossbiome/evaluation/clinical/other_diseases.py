@@ -1,0 +1,55 @@
+"""How often a model calls people who have another disease."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crossbiome.data.columns import column, labels
+from crossbiome.data.study import Study
+from crossbiome.evaluation.clinical.columns import Columns
+from crossbiome.evaluation.clinical.decisions import estimate_columns, frozen_calls, share_estimate
+from crossbiome.evaluation.clinical.nesting import inner_scores, splitter_of, with_predictors
+from crossbiome.evaluation.inputs import Inputs
+from crossbiome.evaluation.runner import open_runner
+from crossbiome.evaluation.scoring import pipeline_columns
+from crossbiome.models.recipe import Recipe
+
+
+def other_diseases_table(
+    wider: Study, own: pd.Index, recipe: Recipe, specificity: float, options: Mapping[str, Any]
+) -> pd.DataFrame:
+    """The share that is called a case in each group, where the cohort has another disease.
+
+    ``wider`` holds the other diseases as controls. Only the samples in ``own`` train, and only
+    those of other cohorts; where there is but one, it is cross-validated.
+    """
+    inputs = Inputs.of(wider, [recipe], options)
+    metadata, outcome = wider.dataset.metadata.loc[inputs.samples], inputs.target.outcome
+    trains, splitter = inputs.samples.isin(own), splitter_of(inputs)
+    cohorts = sorted(set(inputs.cohort[~trains]))
+    if len(set(inputs.cohort)) > 1:
+        members = [inputs.cohort == name for name in cohorts]
+        splits = [splitter.holding_out("lodo", "others", trains & ~m, m) for m in members]
+    else:
+        splits = [replace(s, train=s.train[trains[s.train]]) for s in splitter.splits("cv")]
+    with open_runner(inputs, options.get("scheduler")) as runner:
+        fits, inners = runner.run([recipe], splits), inner_scores(runner, [recipe], splits)
+    if predictors := Columns.of(metadata, options.get("predictors"), "--predictors", outcome):
+        fits, inners = with_predictors(inputs, predictors.values, fits, inners)
+    calls = frozen_calls(inputs, recipe, splits, fits, inners, specificity)
+    group = labels(column(metadata, outcome.column, "--outcome")).to_numpy()[calls.rows]
+    role = np.where(trains, np.where(inputs.y == 1, "case", "control"), "other")[calls.rows]
+    cohort, subject = inputs.cohort[calls.rows], inputs.subject[calls.rows]
+    return pd.DataFrame(
+        {"test": name}
+        | pipeline_columns(recipe)
+        | {"group": label, "role": role[mine][0], "metric": "called"}
+        | estimate_columns(share_estimate(calls.called[mine], subject[mine]), "called")
+        | {"n": mine.sum()}
+        for name in (*cohorts, "pooled")
+        for label in sorted(set(group))
+        if (mine := (group == label) & ((cohort == name) | (name == "pooled"))).any()
+    )

@@ -1,0 +1,101 @@
+"""What a model says about itself."""
+
+from __future__ import annotations
+
+import textwrap
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from crossbiome.data.errors import counted
+
+FORMAT = "crossbiome model"
+INTENDED_USE = "For research only. It has not been validated or approved for diagnosis."
+
+
+@dataclass(frozen=True, repr=False)
+class ModelCard:
+    """Facts about a model, as plain values. Print it to read it.
+
+    Attributes
+    ----------
+    cohorts
+        Each training cohort's samples, and its first metric while it was held out.
+    held_out
+        How the model was validated (``scheme``), and the mean of that metric with its interval.
+    decision
+        The target ``specificity`` and the ``cutoff``, for a model of two classes.
+    holds_samples
+        Whether the learner keeps rows of the training table.
+    """
+
+    summary: str
+    pipeline: str
+    outcome: dict[str, Any]
+    samples: int
+    features: int
+    units: str
+    profiler: dict[str, Any]
+    predictors: list[str]
+    cohorts: list[dict[str, Any]]
+    held_out: dict[str, Any]
+    decision: dict[str, Any]
+    sees: str
+    holds_samples: bool
+    seed: int
+    versions: dict[str, str]
+    format: str = FORMAT
+    intended_use: str = INTENDED_USE
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self).copy()
+
+    def __repr__(self) -> str:
+        source = ", ".join(f"{name} {value}" for name, value in self.profiler.items() if value)
+        source += "" if self.profiler["database"] else "; the file named no profiler or database"
+        cohorts = pd.DataFrame(self.cohorts).astype(object).fillna(float("nan")).infer_objects()
+        lines = [
+            self.summary,
+            f"Training table: {self.units}, {source}.",
+            f"It also needs the metadata columns {', '.join(self.predictors)}."
+            * bool(self.predictors),
+            self._performance(),
+            self._decision(),
+            self.contents,
+            self.intended_use,
+        ]
+        text = "\n".join(textwrap.fill(line, 100) for line in lines if line)
+        table = cohorts.to_string(index=False, float_format="{:.3g}".format, na_rep="-")
+        return f"{text}\n\n{table}"
+
+    def _performance(self) -> str:
+        found = self.held_out
+        if not found:
+            return "Its performance on held-out samples was not measured."
+        setting = {
+            "lodo": "In cohorts left out of training",
+            "cv": "In cross-validation, which does not test a new cohort",
+        }[found["scheme"]]
+        return (
+            f"{setting}, its {found['metric'].upper().replace('_', '-')} was {found['value']:.2f} "
+            f"(95% interval {found['ci_low']:.2f} to {found['ci_high']:.2f})."
+        )
+
+    def _decision(self) -> str:
+        if not self.decision:
+            return ""
+        return (
+            f"A score above {self.decision['cutoff']:.3g} is called a case. That cut-off aims at "
+            f"{self.decision['specificity'] * 100:g}% specificity; evaluate shows what such a "
+            "cut-off achieves in a new cohort."
+        )
+
+    @property
+    def contents(self) -> str:
+        if not self.holds_samples:
+            return "The file holds no sample ids and no rows of the training table."
+        return (
+            f"The file holds no sample ids, but its learner keeps the profiles and labels of up to "
+            f"{counted(self.samples, 'training sample')}. Share it only as you would that data."
+        )

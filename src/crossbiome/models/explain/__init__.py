@@ -1,0 +1,1 @@
+"""Each feature's additive contribution to each score."""

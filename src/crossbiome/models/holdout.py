@@ -1,0 +1,44 @@
+"""Splits inside a training set, whose predictions stand in for those of a new cohort."""
+
+import numpy as np
+
+from crossbiome.execution.seeds import derive_seed
+from crossbiome.validation.splits import Split, Splitter
+from crossbiome.validation.targets import FEWEST_TO_TRAIN
+
+
+def cohort_groups(cohort: np.ndarray, among: np.ndarray, most: int) -> list[np.ndarray]:
+    """Masks of at most ``most`` groups of whole cohorts, about equal in size, within ``among``."""
+    names, sizes = np.unique(cohort[among], return_counts=True)
+    groups = [np.zeros(len(cohort), bool) for _ in range(min(most, len(names)))]
+    for name in names[np.argsort(-sizes, kind="stable")]:
+        min(groups, key=np.count_nonzero)[among & (cohort == name)] = True
+    return groups
+
+
+def leaving_out(splitter: Splitter, among: np.ndarray, groups: list[np.ndarray]) -> list[Split]:
+    """Each group against the rest of ``among``, where that rest is enough to train on.
+
+    A group's cohorts are tested one by one, as steps that adapt to them expect.
+    """
+    splits = []
+    for group in groups:
+        whole = splitter.holding_out("lodo", "others", among & ~group, among & group)
+        y, subject = splitter.y[whole.train], splitter.subject[whole.train]
+        if len(y) and not splitter.target.lacks(y, subject, FEWEST_TO_TRAIN):
+            names = splitter.cohort[whole.test]
+            splits += [
+                Split("lodo", "others", whole.train, whole.test[names == name])
+                for name in sorted(set(names))
+            ]
+    return splits
+
+
+def inner_splits(splitter: Splitter, among: np.ndarray, most: int) -> list[Split]:
+    """Cohorts left out in at most ``most`` groups; k-fold where that cannot be done."""
+    if splits := leaving_out(splitter, among, cohort_groups(splitter.cohort, among, most)):
+        return splits
+    facts = splitter.target, splitter.y, splitter.cohort, splitter.subject
+    return Splitter(*facts, min(most, 5), seed=derive_seed(splitter.seed, "inner")).splits(
+        "cv", among
+    )
