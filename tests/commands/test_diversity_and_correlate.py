@@ -204,7 +204,7 @@ def test_the_commands(data, cli, tmp_path):
         frame.to_csv(path, sep="\t")
     design = ["--outcome", "status", "--cohort", "study", "--permutations", "99"]
     status, printed, _ = cli("diversity", first, meta, *design, "--out", tmp_path / "d")
-    assert (status, "Shannon diversity differs by -" in printed) == (0, True)
+    assert (status, "in Shannon diversity is -" in printed) == (0, True)
     assert all(
         (tmp_path / f"d/{name}.tsv").exists() for name in ("alpha", "ordination", "permanova")
     )

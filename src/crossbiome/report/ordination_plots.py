@@ -57,7 +57,7 @@ def ordination_panels(
     points: pd.DataFrame, shade: pd.Series, styles: Styles, cohort: pd.Series, notes: dict[str, str]
 ) -> Figure:
     """A small plot for each cohort in ``notes``, with its note under its name."""
-    across = min(len(notes), 4 if len(notes) <= 8 else 5)
+    across = min(len(notes), 4 if 6 <= len(notes) <= 8 else 5)
     down, side, gap, heading = -(-len(notes) // across), 1.6, 0.25, 0.55
     figure = Figure(figsize=(across * (side + gap) + gap, down * (side + heading) + 0.1))
     for position, (name, note) in enumerate(notes.items()):

@@ -27,7 +27,7 @@ def _shannon(effects: pd.DataFrame, model: Model) -> list[str]:
     rows = rows[(rows["feature"] == "shannon") & (rows["cohort"] == POOLED)]
     contrasts = [f"in {name} against {model.classes[0]}" for name in model.classes[1:]]
     return [
-        f"Shannon diversity differs by {row.effect:+.2g} standard deviations {contrast}"
+        f"The difference in Shannon diversity is {row.effect:+.2g} standard deviations {contrast}"
         f"{', adjusted for the covariates' if row.adjusted else ''} (95% interval {row.ci_low:.2g} "
         f"to {row.ci_high:.2g}; p = {row.p:.2g}; {counted(int(row.cohorts), 'cohort')})."
         for row, contrast in zip(
