@@ -179,7 +179,7 @@ def whole_commands():
     with tempfile.TemporaryDirectory() as folder:
         command = [
             sys.executable, "-m", "crossbiome", "diversity", table, meta, "--outcome", "diagnosis",
-            "--cohort", "study", "--subject", "none", "--threads", str(THREADS),
+            "--cohort", "study", "--threads", str(THREADS),
             "--out", Path(folder, "out"), "--force",
         ]  # fmt: skip
         yield row(

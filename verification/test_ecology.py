@@ -197,9 +197,7 @@ def test_pooled_spearman_agrees_with_metafor(run_r):
 def test_the_command_agrees_with_r_on_real_cohorts(run_r, shared):
     counts = pd.read_csv(shared("data/crc-motus/abundance.tsv.gz"), sep="\t", index_col=0)
     meta = pd.read_csv(shared("data/crc-motus/metadata.tsv"), sep="\t", index_col=0)
-    result = crossbiome.diversity(
-        counts, meta, outcome="diagnosis", cohort="study", subject="none", permutations=9
-    )
+    result = crossbiome.diversity(counts, meta, outcome="diagnosis", cohort="study", permutations=9)
     kept = result.alpha["sample_id"]
     expected = run_r(
         """h <- diversity(x); by <- list(m$study, m$diagnosis)
