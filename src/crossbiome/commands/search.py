@@ -1,6 +1,7 @@
 """``search``: which pipeline is best?"""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -134,9 +135,10 @@ def _search(
     record["summary"] = wording.search_verdict(headline, inputs.target, len(recipes))
     record["methods"] += wording.search_methods(len(recipes), race)
     record["notes"] += _notes(ranking, work["resumed"])
+    level = found.winner.level or settings.get("level")
     return build_result(
-        "search", study, tables, settings=settings, work=work, **record,
-        files={WINNER_FILE: pipeline_text(found.winner)},
+        "search", study, tables, settings=settings, work=work, baseline=str(baseline), **record,
+        files={WINNER_FILE: pipeline_text(replace(found.winner, level=level))},
     )  # fmt: skip
 
 

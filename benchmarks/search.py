@@ -1,0 +1,105 @@
+"""The MiDx grid under LODO on crc, against the same pipelines in scikit-learn.
+
+The baseline is estimated from a random sample of pipelines and folds, and every doubt goes its
+way: its preprocessing comes from a warm cache and is never paid for, its lasso and SVM are not
+cross-validated or calibrated as ours are, and its threads are taken to scale perfectly.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
+
+from benchmarks.forest import CRC
+from benchmarks.harness import DATA, THREADS, print_table
+from benchmarks.steps import PAIRS
+from crossbiome.commands.loading import load_study
+from crossbiome.models.grid import chosen_recipes, named_grids
+from crossbiome.models.recipe import NONE
+
+FILES = DATA / "crc/abundance.tsv.gz", DATA / "crc/metadata.tsv"
+OPTIONS = CRC | {"depth": "number_reads"}
+PEERS = {name.split(",")[0]: peer for name, (_, peer) in PAIRS.items()}
+PEERS |= {"forest": RandomForestClassifier(1000), "svm": SVC()}
+SAMPLED = 30  # for each learner
+MEASURED = """
+import resource, sys
+from crossbiome.cli.app import main
+main(sys.argv[1:])
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20)
+"""
+
+
+def peer_seconds(recipe, study, cohort, cache):
+    *steps, learner = (choice for choice in recipe.choices if choice.name != NONE)
+    X, y, test = study.dataset.relative(), study.y, study.cohort == cohort
+    stages = [(choice.stage, choice.build()) for choice in steps]
+    counting = "select" in dict(stages) and recipe.options["select"].startswith(("ancom", "meta"))
+    facts = {"select__depth": study.dataset.reads()[~test]} if counting else {}
+    try:
+        Pipeline([*stages, ("model", "passthrough")], memory=cache).fit(X[~test], y[~test], **facts)
+        start = time.perf_counter()
+        pipeline = Pipeline([*stages, ("model", PEERS[learner.name])], memory=cache)
+        pipeline.fit(X[~test], y[~test], **facts).predict(X[test])
+    except ValueError:  # nothing was selected
+        return 0.0
+    return time.perf_counter() - start
+
+
+def baseline():
+    """Estimated seconds for the whole grid, and their standard error."""
+    study, random = load_study(*FILES, OPTIONS), np.random.default_rng(0)
+    recipes = chosen_recipes({}, named_grids([])["midx"])
+    total, variance = 0.0, 0.0
+    with tempfile.TemporaryDirectory() as cache, threadpool_limits(1), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for learner in PEERS:
+            own = [recipe for recipe in recipes if recipe.choices[-1].name == learner]
+            times = [
+                peer_seconds(own[number], study, random.choice(study.cohorts), cache)
+                for number in random.choice(len(own), SAMPLED, replace=False)
+            ]
+            fits = len(own) * len(study.cohorts) / THREADS
+            total += fits * np.mean(times)
+            variance += fits**2 * np.var(times, ddof=1) / SAMPLED
+    return total, np.sqrt(variance)
+
+
+def search_row(name, peer, *more):
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder, "out")
+        arguments = ["search", *FILES, *(f"--{key}={value}" for key, value in OPTIONS.items())]
+        arguments += ["--grid", "midx", "--threads", THREADS, "--out", out, *more]
+        start = time.perf_counter()
+        command = [sys.executable, "-c", MEASURED, *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, check=True)
+        elapsed = time.perf_counter() - start
+        best = pd.read_csv(out / "headline.tsv", sep="\t").iloc[0]
+        work = json.loads((out / "run.json").read_text())["work"]
+    costs = {"seconds": round(elapsed), "times faster": peer / elapsed, "fits": work["fitted"]}
+    costs["peak GiB"] = float(done.stdout.split()[-1])
+    scores = {"its AUC": f"{best.uncorrected:.4f}", "corrected": best["value"]}
+    return {"run": name} | costs | {"winner": best.pipeline} | scores
+
+
+def main():
+    peer, error = baseline()
+    rows = [search_row("--race", peer, "--race"), search_row("full grid", peer)]
+    title = f"1,512 pipelines x 8 cohorts on {THREADS} threads"
+    print_table(
+        f"{title}; scikit-learn would take {peer:,.0f} s (standard error {error:.0f})", rows
+    )
+
+
+if __name__ == "__main__":
+    main()
