@@ -24,7 +24,7 @@ def run(
     table
         A feature table, or a folder of per-sample profiles.
     metadata
-        The sample sheet; needed only for a model with predictors, and for --cohort, --by and --where.
+        The sample sheet: for a model with predictors, and for --cohort, --by and --where.
     out
         The TSV or CSV file to write. Without it, the scores are printed, or with --explain
         written to scores.tsv.

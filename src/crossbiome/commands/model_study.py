@@ -38,9 +38,9 @@ def with_other_diseases(
     for name in others:
         if fold(name) not in set(spare.map(fold)):
             raise InputError(
-                f"--other-diseases: {name!r} is not among the values of {outcome.column!r} that are "
-                f"neither case nor control ({tally(spare)}). For samples in another table, use "
-                "train, and then predict --by."
+                f"--other-diseases: {name!r} is not among the values of {outcome.column!r} that "
+                f"are neither case nor control ({tally(spare)}). For samples in another table, "
+                "use train, and then predict --by."
             )
     return model_study(
         dataset, options, outcome=replace(outcome, control=(*outcome.control, *others))

@@ -58,7 +58,7 @@ def predict(
         ``sample_id``; ``score``, the probability of being a case at the training share of cases;
         ``call``, which is missing for a sample that is ``unfamiliar``; with ``prevalence``, the
         ``risk``; and ``status``, which says why a sample has no score. With ``explain``, also
-        ``baseline`` and a column ``contribution: NAME`` for each feature, which add up to the score.
+        ``baseline`` and a column ``contribution: NAME`` for each feature, which sum to the score.
     """
     check_options(options, PredictOptions)
     force, explain = options.get("force", False), options.get("explain")
@@ -83,6 +83,7 @@ def predict(
             write_tidy(scores, staged)
             if explain:
                 record = _record(model, dataset, notes, options)
+                record["table_notes"] = [asdict(note) for note in prediction.table_notes]
                 left_out = pd.DataFrame(dataset.left_out.items(), columns=["sample_id", "reason"])
                 result = Result(
                     "predict", {"scores": scores, **tables, "left_out": left_out}, record

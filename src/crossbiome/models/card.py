@@ -54,7 +54,7 @@ class ModelCard:
     def __repr__(self) -> str:
         source = ", ".join(f"{name} {value}" for name, value in self.profiler.items() if value)
         source += "" if self.profiler["database"] else "; the file named no profiler or database"
-        cohorts = pd.DataFrame(self.cohorts).astype(object).fillna(float("nan")).infer_objects()
+        known = [{k: v for k, v in row.items() if v is not None} for row in self.cohorts]
         lines = [
             self.summary,
             f"Training table: {self.units}, {source}.",
@@ -66,7 +66,7 @@ class ModelCard:
             self.intended_use,
         ]
         text = "\n".join(textwrap.fill(line, 100) for line in lines if line)
-        table = cohorts.to_string(index=False, float_format="{:.3g}".format, na_rep="-")
+        table = pd.DataFrame(known).to_string(index=False, float_format="{:.3g}".format, na_rep="-")
         return f"{text}\n\n{table}"
 
     def _performance(self) -> str:

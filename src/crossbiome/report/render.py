@@ -35,7 +35,7 @@ from crossbiome.report.closing import closing_sections
 from crossbiome.report.style import styled
 
 REPORT, FIGURES = "report.html", "figures"
-_PAGES = ("evaluate", "search", "diversity", "differential", "correlate")
+_PAGES = ("evaluate", "predict", "search", "diversity", "differential", "correlate")
 _PNG_DPI = 150
 
 
@@ -54,21 +54,30 @@ def draw_result(result: Result, destination: Path) -> None:
         )
     (destination / FIGURES).mkdir(exist_ok=True)
     with styled():
-        page: Page = import_module(f"crossbiome.report.pages.{result.command}").page(result)
+        pages = import_module(f"crossbiome.report.pages.{result.command}")
+        page: Page = pages.page(result)
         sections = [part for part in (*page.sections, *closing_sections(result)) if part.blocks]
         plots = _plots(block for section in sections for block in section.blocks)
         images = {plot: _save(plot, destination / FIGURES) for plot in plots}
     environment = Environment(
         loader=PackageLoader("crossbiome.report", "."), autoescape=True,
-        undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True,
+        auto_reload=False, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True,
     )  # fmt: skip
     environment.filters |= {"cell": cell, "kind": lambda block: type(block).__name__}
     environment.tests["numeric"] = pd.api.types.is_numeric_dtype
-    html = environment.get_template("page.html.jinja").render(
+    template = environment.get_template("page.html.jinja")
+    html = template.render(
         title=page.title, sections=sections, images=images, command=result.command,
-        record=result.record,
+        record=result.record, of_sample=False,
     )  # fmt: skip
     (destination / REPORT).write_text(html, encoding="utf-8")
+    for path, page, head in pages.sample_pages(result) if hasattr(pages, "sample_pages") else ():
+        html = template.render(
+            title=page.title, sections=page.sections, command=result.command, record=head,
+            of_sample=True,
+        )  # fmt: skip
+        (destination / path).parent.mkdir(exist_ok=True)
+        (destination / path).write_text(html, encoding="utf-8")
 
 
 def _plots(blocks: Iterable[Block]) -> Iterator[Plot]:

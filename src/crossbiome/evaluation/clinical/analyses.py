@@ -142,7 +142,8 @@ class Analyses:
         names = list(covariates.encoding.levels)
         self._record["microbiome_adds"] = findings.microbiome_adds(gaps, inputs.target)
         method = "" if covariates is self._predictors else findings.joining_method(names)
-        self._say(findings.added_value(models, gaps, names, inputs.target), method)
+        tested = len(np.unique(np.concatenate([s.test for s in splits])))
+        self._say(findings.added_value(models, gaps, names, inputs.target, tested), method)
 
     def _decisions(
         self, main: Recipe, splits: Sequence[Split], fits: Fits, inners: Inners

@@ -28,7 +28,8 @@ _READS_COLUMN = re.compile(
 
 def named_variables(covariates: Columns, dataset: Dataset, samples: pd.Index) -> pd.DataFrame:
     """Samples x variables: numbers, an indicator for each label, and the depth if it is known."""
-    variables, coded = {}, iter(covariates.values.T)
+    variables: dict[str, Any] = {}
+    coded = iter(covariates.values.T)
     for name, levels in covariates.encoding.levels.items():
         own = {f"{name} = {level}": next(coded) for level in levels[1:]} or {name: next(coded)}
         if len(levels) > 2:  # of two labels, one says it all

@@ -15,6 +15,9 @@ from crossbiome.models.recipe import Recipe
 from crossbiome.validation.intervals import Estimate, mean_estimate
 from crossbiome.validation.splits import Split
 
+RATES = {"sensitivity": 1, "specificity": 0}
+"""The class that each is the share of right calls in."""
+
 
 class Calls(NamedTuple):
     """One entry for each time that a sample was tested with a cut-off."""
@@ -61,7 +64,7 @@ def decisions_table(
     """Sensitivity and specificity in each cohort that has the class, and their means."""
     cohort, y, subject = (facts[calls.rows] for facts in (inputs.cohort, inputs.y, inputs.subject))
     table: list[dict[str, Any]] = []
-    for metric, label in (("sensitivity", 1), ("specificity", 0)):
+    for metric, label in RATES.items():
         cells = {name: (cohort == name) & (y == label) for name in sorted(set(cohort[y == label]))}
         estimates: dict[str, Estimate] = {
             name: share_estimate(calls.called[own] == label, subject[own])
@@ -75,7 +78,7 @@ def decisions_table(
         table += [
             {"scheme": scheme, "test": name}
             | pipeline_columns(recipe)
-            | {"target_specificity": specificity, "cutoff": calls.cutoff[own].mean()}
+            | {"target_specificity": specificity, "cutoff": np.median(calls.cutoff[own])}
             | {"metric": metric}
             | estimate_columns(estimates[name], metric)
             | {"n": len(np.unique(calls.rows[own]))}

@@ -21,21 +21,23 @@ def _mean(table: pd.DataFrame, **equal: str) -> pd.Series:
 
 
 def microbiome_adds(differences: pd.DataFrame, target: Target) -> bool:
-    """Whether the 95% interval of both against the covariates alone lies wholly on the good side."""
+    """Whether the 95% interval of both against the covariates alone is wholly on the good side."""
     gain = _mean(differences, pipeline="both", baseline="covariates")
     return bool(min(target.sign * gain.ci_low, target.sign * gain.ci_high) > 0)
 
 
 def added_value(
-    models: pd.DataFrame, differences: pd.DataFrame, names: list[str], target: Target
+    models: pd.DataFrame, differences: pd.DataFrame, names: list[str], target: Target, tested: int
 ) -> str:
     gain = _mean(differences, pipeline="both", baseline="covariates")
     if np.isnan(gain.value):
         return f"It could not be compared with {joined(names)}: {gain.status}."
     alone, both = (_mean(models, pipeline=name).value for name in ("covariates", "both"))
     finding = "adds to" if microbiome_adds(differences, target) else "adds nothing measurable to"
+    among = f" in the {gain.n:,} samples that have {'them' if names[1:] else 'it'}"
     return (
-        f"The microbiome {finding} {joined(names)}: the {measure(gain.metric)} was {alone:.2f} "
+        f"The microbiome {finding} {joined(names)}{among * bool(gain.n < tested)}: "
+        f"the {measure(gain.metric)} was {alone:.2f} "
         f"without it and {both:.2f} with it, a difference of "
         f"{figures(gain.value, gain.ci_low, gain.ci_high)}."
     )
@@ -64,7 +66,7 @@ def other_diseases(table: pd.DataFrame) -> str:
 
 
 def confounder_warnings(associations: pd.DataFrame, target: Target) -> list[Note]:
-    """One for each variable that predicts the outcome strongly, and beyond doubt, in some cohort."""
+    """One for each variable that predicts the outcome strongly and surely in some cohort."""
     metric, _, chance = target.skill
     distance = (associations["value"] - chance).abs()
     strong = associations[(distance >= _STRONG[metric]) & (associations["q"] < 0.05)]

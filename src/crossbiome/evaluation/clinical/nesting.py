@@ -70,7 +70,7 @@ def _plans(inputs: Inputs, splits: Sequence[Split]) -> dict[Split, list[Split]]:
 
     plans = {}
     for (scheme, _, _), family in families.items():
-        everyone = mask(np.concatenate([rows for s in family for rows in (s.train, s.test)]))
+        everyone = mask(np.concatenate([split.train for split in family]))
         groups = cohort_groups(inputs.cohort, everyone, _GROUPS)
         if scheme in ("cv", "within") and len(groups) == 1:
             folds = [split.test for split in family]

@@ -10,7 +10,7 @@ import pandas as pd
 from crossbiome.data.columns import column, typed
 from crossbiome.data.errors import InputError
 from crossbiome.evaluation.cells import Cell, cells_of
-from crossbiome.evaluation.clinical.decisions import Calls, estimate_columns, share_estimate
+from crossbiome.evaluation.clinical.decisions import RATES, Calls, estimate_columns, share_estimate
 from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.runner import Fits
 from crossbiome.evaluation.scoring import pipeline_columns
@@ -71,18 +71,22 @@ def subgroups_table(
             head |= {"by": groups.name, "subgroup": name, "against": against}
             estimate, size = _within_cohorts(recipe, cells, fits, own | others, own)
             found = {inputs.target.metrics[0]: (estimate, size)}
-            for metric, label in (("sensitivity", 1), ("specificity", 0)) if calls else ():
-                assert calls is not None
-                if (mine := (own & (inputs.y == label))[calls.rows]).any():
-                    rows = calls.rows[mine]
-                    share = share_estimate(calls.called[mine] == label, inputs.subject[rows])
-                    found[metric] = share, len(set(rows))
+            found |= _at_cutoff(inputs, calls, own) if calls else {}
             table += [
                 head | {"metric": metric} | estimate_columns(estimate, metric)
                 | {"n": size, "status": "ok" if estimate else "too few samples to compare"}
                 for metric, (estimate, size) in found.items()
             ]  # fmt: skip
     return pd.DataFrame(table)
+
+
+def _at_cutoff(inputs: Inputs, calls: Calls, own: np.ndarray) -> dict[str, tuple[Estimate, int]]:
+    found = {}
+    for metric, label in RATES.items():
+        if len(rows := calls.rows[mine := (own & (inputs.y == label))[calls.rows]]):
+            share = share_estimate(calls.called[mine] == label, inputs.subject[rows])
+            found[metric] = share, len(set(rows))
+    return found
 
 
 def _shared_class(inputs: Inputs, known: np.ndarray, tested: np.ndarray) -> tuple[np.ndarray, str]:

@@ -11,7 +11,7 @@ _LEAST_GAP = 1e-6
 
 
 class Additive(NamedTuple):
-    """``base`` is the score of a sample of which nothing is known; ``terms`` are samples x columns."""
+    """``base`` is the score that all samples start from; ``terms`` are samples x columns."""
 
     base: float
     terms: np.ndarray
