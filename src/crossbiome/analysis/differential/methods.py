@@ -135,5 +135,7 @@ METHODS = {
     "deseq2": Method(
         "DESeq2", "log2 fold change", {"": lambda s: deseq2(s.values, s.design, s.sizes)},
         needs="counts", one_per_subject=True, joint=True,
+        caveat="DESeq2's model fits sparse counts badly: on microbiome tables it reports markers "
+        "even for shuffled labels. Confirm its findings with another method.",
     ),
 }  # fmt: skip
