@@ -62,6 +62,11 @@ def typed(values: pd.Series) -> pd.Series:
         return parsed
     readable = pd.to_numeric(values, errors="coerce").astype(float)
     faulty = values[values.notna() & ~np.isfinite(readable)]
+    if values.nunique() > 10 and faulty.str.fullmatch(r"-?\d{1,3},\d{3}").all():
+        raise InputError(
+            f"Column {values.name!r}: in {faulty.iloc[0]!r} the comma could set off decimals or "
+            "thousands. Name the decimal mark with --decimal point or --decimal comma."
+        )
     if readable.nunique() > 10 and len(faulty) <= 0.2 * values.count():
         raise InputError(
             f"Column {values.name!r} holds numbers, but sample {faulty.index[0]!r} has "

@@ -21,7 +21,7 @@ _UNCLASSIFIED = re.compile(
     r"(?:[\s;|._]+(?:[a-z]__|other|unclassified|unknown|unassigned|NA)?)*+",
     re.IGNORECASE,
 )
-_SEQUENCE = re.compile(r"[ACGTN]{30,}")
+_SEQUENCE = re.compile(r"[ACGTN]{30,}|[acgtn]{30,}")
 _HASH = re.compile(r"[0-9a-f]{32}")
 _TAXON_ID = re.compile(r"(?:ncbi|taxid|txid)[_: ]?(\d+)", re.IGNORECASE)
 # Names that stand for different taxa under different parents.
@@ -44,7 +44,7 @@ def is_sequence_variant(feature: str) -> bool:
 def name_key(name: str) -> str:
     """The form in which spellings of a name agree. A sequence becomes its QIIME 2 feature id."""
     if _SEQUENCE.fullmatch(name):
-        return hashlib.md5(name.encode(), usedforsecurity=False).hexdigest()
+        return hashlib.md5(name.upper().encode(), usedforsecurity=False).hexdigest()
     return _PUNCTUATION.sub(" ", name).strip().casefold()
 
 

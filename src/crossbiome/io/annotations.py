@@ -9,7 +9,8 @@ from crossbiome.data.lineage import RANK_NAMES, RANKS, is_lineage, lineage_text
 from crossbiome.data.matching import feature_keys
 from crossbiome.data.taxonomy import describe_features, name_key
 from crossbiome.io.files import InputFile
-from crossbiome.io.headings import names_lineages, names_taxon_ids
+from crossbiome.io.headings import describes_features, holds_ids, names_lineages, names_taxon_ids
+from crossbiome.io.numbers import whole_text
 from crossbiome.io.sheets import Sheet, read_sheets
 from crossbiome.io.table import Facts
 
@@ -49,7 +50,7 @@ def taxon_ids_in(facts: Facts) -> list[str] | None:
     """MetaPhlAn lists the ids of the whole lineage; the last is the feature's own."""
     for heading, cells in facts.items():
         if names_taxon_ids(heading):
-            own = (cell.strip().rpartition("|")[2] for cell in cells)
+            own = (whole_text(cell.strip().rpartition("|")[2]) for cell in cells)
             return [taxid if taxid.isdigit() and taxid != "0" else "" for taxid in own]
     return None
 
@@ -63,6 +64,8 @@ def taxonomy_facts(sheet: Sheet) -> tuple[list[str], Facts] | None:
     columns = list(sheet.columns.items())
     if len(columns) > 1 and is_lineage(columns[1][0]):  # QIIME 1 writes no header
         columns = [(str(place), [h, *cells]) for place, (h, cells) in enumerate(columns)]
+    if describes_features(columns[0][0]):
+        columns.sort(key=lambda column: not holds_ids(column[0]))
     found = {"lineage": lineages_in(dict(columns[1:])), "taxid": taxon_ids_in(dict(columns))}
     facts = {heading: cells for heading, cells in found.items() if cells is not None}
     return (columns[0][1], facts) if facts else None
@@ -75,7 +78,7 @@ def look_up(sheets: Sequence[Sheet], features: list[str]) -> tuple[Facts, int]:
         if (listed := taxonomy_facts(sheet)) is None:
             continue
         ids, facts = listed
-        for names in (ids, *list(sheet.columns.values())[1:2]):  # the first may count the rows
+        for names in (ids, *list(sheet.columns.values())[:2]):  # the first may count the rows
             rows = _rows_of(features, names) if len(names) == len(ids) else []
             count = sum(row >= 0 for row in rows)
             if count > best[1]:

@@ -62,7 +62,7 @@ def with_ids(table: Table, heading: str | None) -> Table:
 
 def set_aside(table: Table, named: Collection[str]) -> Table:
     """Take out of the numbers what is no sample or no feature: metadata, totals and footnotes."""
-    facts = sample_facts(table.columns, named)
+    facts = sample_facts(table.columns, named, table.corner)
     moved = {
         table.columns[c]: texts(dense(table.values[:, [c]])[:, 0]) for c in np.flatnonzero(facts)
     }
@@ -107,9 +107,30 @@ def require_features(table: Table) -> None:
         )
 
 
+def _why_absent(table: Table, faulty: np.ndarray) -> str | None:
+    """The evidence that missing cells are features that were not found, as after an outer join."""
+    values = table.values
+    if not isinstance(values, np.ndarray) or (values < 0).any():
+        return None
+    known = ~np.isnan(values)
+    totals = values.sum(axis=1, where=known)
+    if any(np.allclose(totals[faulty], whole, rtol=1e-4) for whole in (1, 100)):
+        return "their samples add up to the whole without them"
+    if known.mean() > 0.9 or (values == 0).any():
+        return None
+    shares = any(0.9 * whole < totals.min() and totals.max() < 1.01 * whole for whole in (1, 100))
+    counts = totals.min() > 105 and not (values[known] % 1).any()
+    if shares or counts or table.format not in (*_FREE_FORM, "h5ad"):
+        return "it holds abundances, many such cells, and no zero"
+    return None
+
+
 def _finite(table: Table, missing_is_zero: bool) -> Table:
     values = table.values
     faulty = np.flatnonzero(~np.isfinite(values.sum(axis=1)))
+    if len(faulty) and not missing_is_zero and (why := _why_absent(table, faulty)):
+        missing_is_zero = True
+        table = table.noting(f"Empty and NA cells of {table.name} are read as 0, since {why}.")
     if missing_is_zero and len(faulty):
         stored = values.data if isinstance(values, sparse.csr_array) else values
         np.nan_to_num(stored, copy=False, posinf=np.inf, neginf=-np.inf)
@@ -146,7 +167,7 @@ def _one_stratum(table: Table, stratified: bool) -> Table:
         if stratified:
             raise InputError(f"--level stratified: {table.name} has no per-taxon rows.")
         return table
-    parts = strata | [name.casefold().startswith("unintegrated|") for name in table.columns]
+    parts = strata | [name.startswith(("UNINTEGRATED|", "UNGROUPED|")) for name in table.columns]
     unknown = np.array([is_unclassified(name) for name in table.columns])
     if stratified or (parts | unknown).all():
         split = {name.partition("|")[0] for name in np.array(table.columns, object)[parts]}

@@ -74,22 +74,23 @@ def records(file: InputFile) -> Iterator[Record]:
                     break
             else:
                 raise InputError(f"{file.name}, line {number} opens a quote that is never closed.")
-        if _FILLED.search(line):
+        if _FILLED.search(line) and not line.startswith("```"):
             yield number, line
         elif (blanks := blanks + 1) > 2_000_000:
             raise InputError(f"{file.name} has over 2,000,000 empty lines. Remove them.")
 
 
-def _is_comment(line: str) -> bool:
+def is_comment(line: str) -> bool:
     return line.startswith(("#", '"#'))
 
 
-def _separator(lines: list[str]) -> str:
+def find_separator(lines: list[str]) -> str:
     """The one that splits the most lines alike."""
-    data = [line for line in lines if not _is_comment(line)][:30] or lines
+    data = [line for line in lines if not is_comment(line)][:30] or lines
     if 2 * sum("\t" in line.rstrip() for line in data) >= len(data):
         return "\t"
-    data += [line for line in lines[:30] if _is_comment(line)][-1:]  # it may be the header
+    last_comment = [line for line in lines[:30] if is_comment(line)][-1:]  # it may be the header
+    data = data + last_comment
     scores = {}
     for separator in ";,| ":
         widths = Counter(len(split(line, separator)) for line in data)
@@ -98,7 +99,7 @@ def _separator(lines: list[str]) -> str:
     return max(scores, key=scores.__getitem__, default="\t")
 
 
-def _reach(cells: list[str]) -> int:
+def reach(cells: list[str]) -> int:
     """The width without empty cells at the end."""
     return next((end for end in range(len(cells), 0, -1) if cells[end - 1]), 0)
 
@@ -125,10 +126,12 @@ def _header_row(rows: list[list[str]], comment: list[bool]) -> int:
             if is_corner(row[0]) or not (comment[position + 1] or _all_text(first)):
                 return position
             continue
+        if count == 1 and comment[position + 1]:
+            continue
         if (
             count == 1
             and filled == 2
-            and (not row[0] or is_number(following[_reach(following) - 1]))
+            and (not row[0] or is_number(following[reach(following) - 1]))
         ):
             return position
         # A header may lack its first cell, and rows of metadata may follow it.
@@ -156,7 +159,7 @@ def _without_comments(source: Iterable[Record], separator: str, width: int) -> I
     """An id such as ``#12`` may begin a full row."""
     for record in source:
         line = record[1]
-        if not _is_comment(line) or not (
+        if not is_comment(line) or not (
             line.lstrip('"').startswith(("# ", "##", "#q2:", "#SampleID"))
             or sum(map(bool, split(line, separator))) < max(2, width / 2)
         ):
@@ -169,14 +172,14 @@ def open_delimited(file: InputFile) -> Delimited:
     if not first:
         raise InputError(f"{file.name} is empty.")
     lines = [line for _, line in first]
-    separator = _separator(lines)
+    separator = find_separator(lines)
     rows = [split(line, separator) for line in lines]
-    position = _header_row(rows, [_is_comment(line) for line in lines])
-    header = [unguard(cell) for cell in rows[position][: _reach(rows[position])]]
+    position = _header_row(rows, [is_comment(line) for line in lines])
+    header = [unguard(cell) for cell in rows[position][: reach(rows[position])]]
     body = list(_without_comments(first[position + 1 :], separator, len(header)))
     cells = dict(zip((number for number, _ in first), rows, strict=True))
     probe = [cells[number] for number, _ in body]
-    if 2 * sum(_reach(row) == len(header) + 1 for row in probe) > len(probe):
+    if 2 * sum(reach(row) == len(header) + 1 for row in probe) > len(probe):
         # R leaves out the heading of the row names.
         ids_named = is_corner(header[0]) and not all(row[0].isdigit() for row in probe)
         header = [*header, ""] if ids_named and not is_number(probe[0][-1]) else ["", *header]

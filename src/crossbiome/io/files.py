@@ -9,6 +9,7 @@ import io
 import lzma
 import tarfile
 import tempfile
+import unicodedata
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -183,6 +184,8 @@ class InputFile:
                         raise InputError(
                             f"{self.name} has a line over the limit of {MAX_LINE:,} characters."
                         )
+                    if not line.isascii():  # as macOS stores accents, and web pages spaces
+                        line = unicodedata.normalize("NFC", line).replace("\xa0", " ")
                     yield line.removesuffix("\n")
             except UnicodeError as error:
                 raise InputError(f"{self.name} mixes text encodings. Save it as UTF-8.") from error

@@ -12,7 +12,8 @@ from crossbiome.data.errors import InputError, counted, listing
 from crossbiome.data.sample_ids import require_distinct
 from crossbiome.io.files import InputFile
 from crossbiome.io.formats import Reading, read_file
-from crossbiome.io.profilers import recognise_report, sample_of
+from crossbiome.io.profilers import sample_of
+from crossbiome.io.reports import open_report
 from crossbiome.io.table import Facts, Table
 
 _NO_PROFILES = (
@@ -135,6 +136,6 @@ def read_folder(
 def _is_report(file: InputFile) -> bool:
     """A damaged profile stops the run; a stray file does not."""
     try:
-        return recognise_report(file) not in (None, "list")
+        return (report := open_report(file)) is not None and report.kind != "list"
     except InputError:
         return False

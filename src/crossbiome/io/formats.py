@@ -18,7 +18,8 @@ from crossbiome.io.frames import from_anndata, from_biom, from_frame, texts
 from crossbiome.io.headings import is_corner, is_feature, names_ids, names_samples
 from crossbiome.io.numbers import is_number, is_text
 from crossbiome.io.plain import read_plain
-from crossbiome.io.profilers import database_in, name_unnamed, read_report, recognise_report
+from crossbiome.io.profilers import database_in, name_unnamed, read_report
+from crossbiome.io.reports import open_report
 from crossbiome.io.table import NotATable, Table
 
 FORMATS = (
@@ -115,11 +116,12 @@ def read_file(file: InputFile, reading: Reading) -> Table | list[InputFile]:
 
 
 def _read_text(file: InputFile, reading: Reading) -> Table:
-    report = None if reading.format in ("table", "lefse") else recognise_report(file)
-    if reading.format in ("kraken", "bracken", "centrifuge", "mothur") and report != reading.format:
+    report = None if reading.format in ("table", "lefse") else open_report(file)
+    strict = reading.format in ("kraken", "bracken", "centrifuge", "mothur")
+    if strict and not (report and report.kind.startswith(str(reading.format))):
         raise InputError(f"{file.name} is not laid out as --format {reading.format} is.")
     if report is not None:
-        return read_report(file, report, reading.sheet)
+        return read_report(report, reading.sheet, reading.mark)
     text = open_delimited(file)
     return _with_dialect(read_plain(text, reading.named, reading.mark), text.comments, reading)
 
@@ -171,6 +173,8 @@ def _with_dialect(table: Table, comments: list[str], reading: Reading) -> Table:
     if found is None:
         if classes and (lineages or table.column_facts or any(map(is_feature, rows))):
             found = "lefse"
+        elif corner == "#Classification":
+            found = "mpa"
         elif "#mpa_v" in markers or corner.lstrip("#") == "clade_name" or prefixed:
             found = "metaphlan"
         elif _HUMANN_CORNER.match(corner):
@@ -179,7 +183,7 @@ def _with_dialect(table: Table, comments: list[str], reading: Reading) -> Table:
             found = "motus"
         elif "from biom file" in markers or corner == "#OTU ID":
             found = "biom"
-        elif is_sequence_variant(table.columns[0]) and table.columns[0].isupper():
+        elif is_sequence_variant(table.columns[0]) and not table.columns[0].strip("ACGTNacgtn"):
             return replace(table, format="dada2", samples_in="rows")
     if found not in ("metaphlan", "mpa", "humann", "motus", "lefse", "biom"):
         return table

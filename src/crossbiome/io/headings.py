@@ -11,14 +11,15 @@ from crossbiome.data.taxonomy import is_sequence_variant, is_unclassified, name_
 
 
 @lru_cache(maxsize=8)  # one name meets several tests in a row
-def _letters(name: str) -> str:
+def letters(name: str) -> str:
+    """A heading without its letter case and punctuation."""
     return name_key(name).replace(" ", "")
 
 
 def _heading(pattern: str) -> Callable[[str], bool]:
     """A test of a whole heading, whatever its letter case and punctuation."""
     compiled = re.compile(pattern, re.VERBOSE)
-    return lambda name: len(name) < 30 and compiled.fullmatch(_letters(name)) is not None
+    return lambda name: len(name) < 30 and compiled.fullmatch(letters(name)) is not None
 
 
 names_samples = _heading(r"samples?(id|name|accession)?s? | run(id|accession)? | library(id)?")
@@ -99,15 +100,16 @@ def is_fact(heading: str, named: Collection[str]) -> bool:
     )
 
 
-def sample_facts(names: Sequence[str], named: Collection[str]) -> np.ndarray:
+def sample_facts(names: Sequence[str], named: Collection[str], corner: str) -> np.ndarray:
     """Which of a table's would-be features describe samples instead.
 
-    They are those of `is_fact` and, beside features with rank prefixes, those without.
+    They are those of `is_fact` and, beside features with rank prefixes, those without. QIIME 2's
+    bar plot export, whose ``corner`` is ``index``, may have more of them than it has taxa.
     """
     facts = np.array([is_fact(name, named) for name in names], dtype=bool)
     taxa = np.array(["__" in name and is_lineage(name) for name in names], dtype=bool)
     rest = sum(not (fact or is_unclassified(n)) for n, fact in zip(names, facts, strict=True))
-    if taxa.sum() > 0.5 * rest and "none" not in named:
+    if taxa.sum() > 0.5 * rest * (corner != "index") and "none" not in named:
         # Metadata stand before or after the taxa, and have short, plain headings.
         outside = (np.cumsum(taxa) == 0) | (np.cumsum(taxa[::-1])[::-1] == 0)
         for position in np.flatnonzero(outside).tolist():

@@ -1,11 +1,13 @@
 """Numbers as programs and spreadsheets write them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from crossbiome.data.columns import MISSING
+from crossbiome.data.errors import InputError
 
 _SPACES = " '\u2019\xa0\u202f"
 _NUMBER = re.compile(
@@ -44,6 +46,46 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
     distinct = set(cells)
     fits = {mark: sum(plain_number(c, mark) is not None for c in distinct) for mark in ".,"}
     return {mark for mark, count in fits.items() if count == max(fits.values())}
+
+
+def ambiguous_mark(name: str, cell: str) -> InputError:
+    return InputError(
+        f"{name}: in {cell!r} the mark could set off decimals or thousands. "
+        "Name the decimal mark with --decimal point or --decimal comma."
+    )
+
+
+def read_numbers(
+    name: str, rows: Sequence[str], cells: list[str], mark: str | None = None,
+    kind: str | None = None,
+) -> np.ndarray:  # fmt: skip
+    """A report's column, with NaN where missing.
+
+    Its ``kind`` settles ``1,234``: ``counts`` have no decimals, and ``shares`` no thousands.
+    """
+    joined = "".join(cells)
+    if "," not in joined and not ("." in joined and (kind == "counts" or mark == ",")):
+        with suppress(ValueError):
+            return np.array(cells, dtype=float)
+    marks = {mark} if mark else decimal_marks(cells)
+    if len(marks) > 1 and "," in joined and kind is None:
+        raise ambiguous_mark(name, next(cell for cell in cells if "," in cell))
+    mark = marks.pop() if len(marks) == 1 else ",."[("," in joined) == (kind == "counts")]
+    plain = [plain_number(cell, mark) for cell in cells]
+    for row, cell, number in zip(rows, cells, plain, strict=True):
+        if number is None and cell.casefold() not in MISSING:
+            raise InputError(f"{name}, {row[-80:]!r}: {cell[:60]!r} is not a number. Correct it.")
+    return np.array([number or "nan" for number in plain], dtype=float)
+
+
+def whole_text(cell: str) -> str:
+    """An id or a count as digits, although a spreadsheet made ``1,234`` or ``1234.0`` of it."""
+    if cell.isdigit() or not is_number(cell):
+        return cell
+    spellings = (float(plain_number(cell, mark) or "nan") for mark in ".,")
+    return max(
+        (str(int(number)) for number in spellings if number.is_integer()), key=len, default=cell
+    )
 
 
 def parse_numbers(text: str) -> np.ndarray | None:

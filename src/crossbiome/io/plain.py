@@ -16,10 +16,13 @@ from crossbiome.io.headings import (
     is_corner,
     is_fact,
     is_feature,
+    letters,
     names_samples,
+    names_taxon_ids,
     sample_facts,
 )
 from crossbiome.io.numbers import (
+    ambiguous_mark,
     as_text,
     decimal_marks,
     is_number,
@@ -48,7 +51,7 @@ def _text_columns(text: Delimited, named: Collection[str]) -> list[int]:
     data = [r for r in probe if not (odd.issuperset(r[first + 1 :]) or is_fact(r[first], named))]
     data = data or probe
     facts = [is_fact(heading, named) for heading in header[: first + 1]]
-    facts += sample_facts(header[first + 1 :], named).tolist()
+    facts += sample_facts(header[first + 1 :], named, header[first]).tolist()
     found = [
         position
         for position, (heading, *cells) in enumerate(zip(header, *data, strict=True))
@@ -61,13 +64,20 @@ def _text_columns(text: Delimited, named: Collection[str]) -> list[int]:
     # Ids may be numbers too, unless it is plain that the first column holds measurements.
     cells = [row[first] for row in data]
     elsewhere = any(holds_ids(header[position]) for position in found) or (
-        any(header[position] for position in found) and len(set(cells)) < len(cells)
+        any(header[position] for position in found)
+        and (len(set(cells)) < len(cells) or _in_series(header[first : first + 2]))
     )
     measured = any(map(is_number, cells)) and (
         is_feature(header[first])
         or (elsewhere and not is_corner(header[first]) and not is_row_count(header[first], cells))
     )
     return found if measured and header[first] else sorted({first, *found})
+
+
+def _in_series(headings: list[str]) -> bool:
+    """Whether headings are numbered alike, as A01 and B07 are."""
+    forms = {re.sub(r"[^\W\d_]", "a", re.sub(r"\d+", "0", heading)) for heading in headings}
+    return len(headings) > 1 and len(forms) == 1 and "0" in forms.pop()
 
 
 @dataclass
@@ -167,10 +177,7 @@ class _Body:
         marks = decimal_marks(marked)
         if len(marks) == 1 or not marked:
             return marks.pop() if marked else None
-        raise InputError(
-            f"{self.text.name}: in {min(marked)!r} the mark could set off decimals or thousands. "
-            "Name the decimal mark with --decimal point or --decimal comma."
-        )
+        raise ambiguous_mark(self.text.name, min(marked))
 
     def _convert_row(self, number: int, side: list[str], middle: str) -> None:
         cells = [cell.strip() for cell in middle.split("\n")]
@@ -251,6 +258,8 @@ def labelled(
         and (not is_corner(sides[0][0]) or len(set(sides[0][1])) < values.shape[0])
     ):
         sides = sorted(sides, key=lambda side: not holds_ids(side[0]))
+        if names_taxon_ids(sides[0][0]):
+            sides = sorted(sides, key=lambda side: letters(side[0]) != "cladename")
     if not sides:
         rows = [str(number) for number in range(1, values.shape[0] + 1)]
         return Table(name, "table", values, rows, columns, samples_in="rows", naming="position")

@@ -1,5 +1,6 @@
 """Sheets of text, such as metadata, from any file or from a DataFrame."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,8 @@ from crossbiome.io.headings import names_ids, names_samples
 from crossbiome.io.numbers import decimal_marks, is_number, is_text, plain_number
 from crossbiome.io.plain import is_row_count
 from crossbiome.io.table import Facts, distinct_headings
+
+_MARKED = re.compile(r"[,%]|\d[ \u202f'’]\d|\.\d{3}\.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,10 +161,10 @@ def metadata_frame(
 
 def _with_points(cells: list[str], mark: str | None) -> list[str]:
     distinct = set(cells)
-    if not any("," in cell for cell in distinct) or any(map(is_text, distinct)):
+    if not any(map(_MARKED.search, distinct)) or any(map(is_text, distinct)):
         return cells
     marks = {mark} if mark else decimal_marks(filter(is_number, distinct))
-    if len(marks) > 1:
+    if len(marks) > 1 and any("," in cell or "." in cell for cell in distinct):
         return cells
-    (mark,) = marks
+    mark = max(marks)
     return [plain_number(cell, mark) or cell for cell in cells]
