@@ -13,7 +13,7 @@ from crossbiome.data.conditions import has_label
 from crossbiome.data.errors import InputError, listing
 
 # With two classes, one of these settles which is the control.
-_CONTROL_NAMES = frozenset({"control", "controls", "ctr", "ctrl", "healthy", "0", "no", "false"})
+CONTROL_NAMES = frozenset({"control", "controls", "ctr", "ctrl", "healthy", "0", "no", "false"})
 _EVENT_NAMES = frozenset({"1", "yes", "true", "dead", "died", "deceased", "event"})
 _CENSORED_NAMES = frozenset({"0", "no", "false", "alive", "living", "censored"})
 _MOST_CLASSES = 30
@@ -119,7 +119,7 @@ def define_outcome(values: pd.Series, case: list[str], control: list[str]) -> Ou
                     f"{listing(found, 4)}. Check --outcome, or name two with --case and --control."
                 )
             return Outcome(name, "multiclass", classes=tuple(found))
-        control = [label for label in found if fold(label) in _CONTROL_NAMES]
+        control = [label for label in found if fold(label) in CONTROL_NAMES]
         if len(found) == 2 and len(control) != 1:
             raise InputError(
                 f"Column {name!r} holds {tally(values)}. Say which is the case with --case."

@@ -74,7 +74,7 @@ def cohort_estimate(resampled: np.ndarray, support: int, training_share: float) 
     raised by the share of the training samples that come from the scored cohort.
     """
     variance = np.ma.masked_invalid(resampled[:, 1:]).var(axis=1, ddof=1).filled(np.nan)
-    return Estimate(resampled[:, 0], variance * (1 + training_share), 2 * (support - 1), support)
+    return Estimate(resampled[:, 0], variance * (1 + training_share), support - 1, support)
 
 
 def mean_estimate(
@@ -85,6 +85,7 @@ def mean_estimate(
     The variation between cohorts comes from a jackknife that leaves one out at a time, and is never
     taken for less than the sampling variance. Where cohorts train each other's models, their
     errors are correlated, which the jackknife cannot see; the sampling variance is added for that.
+    It is better known than the rest, so the degrees of freedom grow with its share.
     """
     if len(estimates) == 1:
         return estimates[0]
@@ -102,4 +103,4 @@ def mean_estimate(
     variance = between + sampling * train_each_other
     inflation = np.divide(variance, between, out=np.ones_like(variance), where=between > 0)
     size = np.mean([estimate.fallback_size for estimate in estimates]) * len(names)
-    return Estimate(values.mean(axis=0), variance, (len(names) - 1) * inflation**2, float(size))
+    return Estimate(values.mean(axis=0), variance, (len(names) - 1) * inflation, float(size))

@@ -9,7 +9,7 @@ import pandas as pd
 from crossbiome.analysis.samples import outcome_values
 from crossbiome.data.columns import fold, tally
 from crossbiome.data.errors import InputError
-from crossbiome.data.outcome import _CONTROL_NAMES, Outcome
+from crossbiome.data.outcome import CONTROL_NAMES, Outcome
 from crossbiome.data.study import Study
 from crossbiome.stats.design import build_design, parse_references
 from crossbiome.stats.differential.repeats import changes_within
@@ -121,7 +121,7 @@ def _reference_class(outcome: Outcome, labels: pd.Series, chosen: str | None) ->
                 f"{chosen!r} in place of it."
             )
         return control
-    evident = [label for label in labels.unique() if fold(label) in _CONTROL_NAMES]
+    evident = [label for label in labels.unique() if fold(label) in CONTROL_NAMES]
     if chosen is None and len(evident) != 1:
         raise InputError(
             f"Column {outcome.column!r} holds {tally(labels)}. Say which class the others are "

@@ -8,7 +8,7 @@ import pandas as pd
 from crossbiome.analysis.samples import group_names, outcome_values
 from crossbiome.data.columns import fold
 from crossbiome.data.errors import InputError, choose, listing
-from crossbiome.data.outcome import _CONTROL_NAMES
+from crossbiome.data.outcome import CONTROL_NAMES
 from crossbiome.data.study import Study
 from crossbiome.stats.design import build_design
 from crossbiome.stats.ecology.permutation import new_directions
@@ -80,5 +80,5 @@ def _reference_first(study: Study, reference: str | None) -> list[str]:
         first = choose(level if named else str(reference), classes, "--reference class")
         return sorted(classes, key=lambda name: name != first)
     if len(classes) > 2:
-        return sorted(classes, key=lambda name: fold(name) not in _CONTROL_NAMES)
+        return sorted(classes, key=lambda name: fold(name) not in CONTROL_NAMES)
     return classes
