@@ -27,6 +27,8 @@ class ReadOptions(TypedDict, total=False):
     """Where the samples are: rows or columns. Worked out from the ids by default."""
     format: str | None
     """The table's format, such as metaphlan or lefse. Recognised from the content by default."""
+    files: str | None
+    """Which files of a folder or archive to read, such as '*_pathabundance.tsv'."""
     sheet: str | None
     """The workbook sheet, h5ad layer, R object or mothur label that holds the table."""
     metadata_sheet: str | None

@@ -86,7 +86,8 @@ def test_comments_alone_are_refused(write):
 def test_combined_kraken_reports(write, mark):
     table = write(
         "t", "#Number~of~Samples:~2", "#Total~Number~of~Reads:~30", "#S1 out/a.kreport",
-        "#S2 out/b.kreport", f"{mark}perc tot_all tot_lvl 1_all 1_lvl 2_all 2_lvl lvl_type taxid name",
+        "#S2 out/b.kreport",
+        f"{mark}perc tot_all tot_lvl 1_all 1_lvl 2_all 2_lvl lvl_type taxid name",
         "10.0 3 3 1 1 2 2 U 0 unclassified", "90.0 27 0 9 0 18 0 R 1 root",
         "90.0 27 5 9 2 18 3 G 572511 ~~Blautia", "73.3 22 22 7 7 15 15 S 40520 ~~~~Blautia~obeum",
     )  # fmt: skip
@@ -155,7 +156,8 @@ def test_regrouped_and_renamed_humann(write):
 def test_a_collapsed_qiime_table_after_biom_convert(write):
     table = write(
         "t", "#~Constructed~from~biom~file", "#OTU~ID 1 2", "d__Bacteria;p__F;c__C 500.0 1.0",
-        "d__Bacteria;p__F;__ 900.0 700.0", "d__Bacteria;__;__ 2000.0 800.0", "Unassigned;__;__ 3.0 0.0",
+        "d__Bacteria;p__F;__ 900.0 700.0", "d__Bacteria;__;__ 2000.0 800.0",
+        "Unassigned;__;__ 3.0 0.0",
     )  # fmt: skip
     dataset = load_dataset(table)
     assert dataset.values.tolist() == [[500, 900, 2000], [1, 700, 800]]
@@ -207,3 +209,36 @@ def test_thousands_marks_in_metadata(write, reads):
 def test_an_ambiguous_comma_does_not_turn_a_measurement_into_classes():
     with pytest.raises(InputError, match="--decimal"):
         typed(pd.Series([f"{number},250" for number in range(1, 20)], name="reads"))
+
+
+def test_a_melted_table_is_spread_out(write):
+    table = write(
+        "t", ",OTU,Sample,Abundance,age,Genus", "1,Otu2,b,800,40,Y", "2,Otu2,a,600,30,Y",
+        "3,Otu1,a,5,30,X",
+    )  # fmt: skip
+    dataset = load_dataset(table)
+    assert dataset.table.to_dict() == {"Otu2": {"b": 800, "a": 600}, "Otu1": {"b": 0, "a": 5}}
+    assert dataset.metadata.to_dict() == {"age": {"b": "40", "a": "30"}}
+    assert list(dataset.taxonomy["lineage"]) == ["g__Y", "g__X"]
+    with pytest.raises(InputError, match="twice for sample 'a'"):
+        load_dataset(write("t", "sample,taxon,count", "a,X,1", "a,X,2"))
+
+
+def test_positions_and_means_are_no_samples(write):
+    table = write("t", "Geneid Chr Start End Length a b Mean", "g1 c 1 900 900 500 600 550")
+    assert load_dataset(table).table.to_dict() == {"g1": {"a": 500, "b": 600}}
+
+
+def test_humann_writes_three_tables_for_each_sample(write, tmp_path):
+    write("run/a_genefamilies.tsv", "#~Gene~Family a_Abundance-RPKs", "UniRef90_A 10.5")
+    write("run/a_pathabundance.tsv", "#~Pathway a_Abundance", "PWY-1 20.5")
+    write("run/a_pathcoverage.tsv", "#~Pathway a_Coverage", "PWY-1 0.5")
+    for files in (None, "*_path*"):
+        with pytest.raises(InputError, match="--files"):
+            load_dataset(tmp_path / "run", files=files)
+    assert load_dataset(tmp_path / "run", files="*_pathabundance.tsv").values.tolist() == [[20.5]]
+
+
+@pytest.mark.parametrize("name", ["\u043e\u0431\u04401", "é", "µ1", "样本", "Köln\u2013Süd"])
+def test_a_few_letters_of_utf_8_are_never_misread(write, name):
+    assert list(load_dataset(write("t", "sample,Otu1,Otu2", f"{name},500,3")).samples) == [name]

@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
+from math import inf
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -30,6 +31,7 @@ MAX_CELLS = 2 * 10**9
 MAX_FILES = 200_000
 
 _HEAD = 1 << 18
+_ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le"]
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open,
     **{b"BZh%d1AY" % level: bz2.open for level in range(1, 9)},
@@ -169,11 +171,12 @@ class InputFile:
             return "utf-8"
         from charset_normalizer import from_bytes
 
-        likely = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
-        found = from_bytes(head, cp_isolation=likely, threshold=1.0).best()
-        if found is None or "\0" in str(found):
-            raise InputError(f"{self.name} is neither text nor in a format that crossbiome reads.")
-        return "utf-8-sig" if found.encoding == "utf_8" else found.encoding
+        # The library ranks by how text looks, and a few ids can look better misread than read.
+        fitting = from_bytes(head, cp_isolation=_ENCODINGS, threshold=inf)
+        for match in sorted(fitting, key=lambda match: _ENCODINGS.index(match.encoding)):
+            if "\0" not in str(match):
+                return "utf-8-sig" if match.encoding == "utf_8" else match.encoding
+        raise InputError(f"{self.name} is neither text nor in a format that crossbiome reads.")
 
     def lines(self) -> Iterator[str]:
         """The text, line by line, without line ends."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from fnmatch import fnmatch
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from crossbiome.data.errors import InputError, counted, listing
 from crossbiome.data.sample_ids import require_distinct
 from crossbiome.io.files import InputFile
 from crossbiome.io.formats import Reading, read_file
+from crossbiome.io.headings import letters
 from crossbiome.io.profilers import sample_of
 from crossbiome.io.reports import open_report
 from crossbiome.io.table import Facts, Table
@@ -81,11 +83,26 @@ def _distinct_samples(samples: list[str], files: list[str], naming: str) -> tupl
     return samples, naming
 
 
-def _is_profile(file: InputFile) -> bool:
+def _is_profile(file: InputFile, pattern: str) -> bool:
     path = Path(file.name.casefold())
-    return not path.name.startswith(("readme", "licen")) and not any(
-        suffix in _NO_PROFILES for suffix in path.suffixes[-2:]
+    if pattern != "*":
+        return fnmatch(path.name, pattern.casefold())
+    return not (
+        path.name.startswith(("readme", "licen"))
+        or path.parent.name.endswith(("_humann_temp", "_humann2_temp"))
+        or any(suffix in _NO_PROFILES for suffix in path.suffixes[-2:])
     )
+
+
+def _require_one_kind(seen: dict[tuple[str, bool], str], table: Table) -> None:
+    """HUMAnN writes a sample's gene families, pathways and coverage side by side."""
+    kind = letters(table.corner)[:4], table.rows[0].endswith("_Coverage")
+    seen.setdefault(kind, Path(table.name).name)
+    if len(seen) > 1:
+        raise InputError(
+            f"{listing(seen.values())} are different kinds of HUMAnN table. Choose one kind, as "
+            "with --files '*_pathabundance.tsv'."
+        )
 
 
 def read_folder(
@@ -94,7 +111,10 @@ def read_folder(
     """One table for each format and database among the files, with samples in rows."""
     piles: dict[tuple[str, str | None], _Pile] = {}
     unread: dict[str, InputError] = {}
-    for file in filter(_is_profile, files):
+    humann: dict[tuple[str, bool], str] = {}
+    for file in files:
+        if not _is_profile(file, reading.files):
+            continue
         try:
             table = read_file(file, replace(reading, format=None))
             if isinstance(table, list):
@@ -108,6 +128,8 @@ def read_folder(
             unread[file.name] = error
             continue
         if reading.format is None or table.format.startswith(reading.format):
+            if table.format == "humann":
+                _require_one_kind(humann, table)
             key = table.format, table.database
             if key not in piles:
                 piles[key] = _Pile(table)
@@ -118,11 +140,12 @@ def read_folder(
     elif unread:
         raise next(iter(unread.values()))
     if not piles:
-        raise InputError(f"{name} holds no {reading.format or 'readable'} profile.")
+        named = f" named {reading.files!r}" * (reading.files != "*")
+        raise InputError(f"{name} holds no {reading.format or 'readable'} profile{named}.")
     tables = [pile.table(name) for pile in piles.values()]
     require_distinct(
         [sample for table in tables for sample in table.rows], name,
-        " Keep one kind of profile in a folder, or choose one with --format.",
+        " Choose one kind of profile with --format, or by name, as with --files '*.kreport'.",
     )  # fmt: skip
     if unread:
         tables[0] = tables[0].noting(

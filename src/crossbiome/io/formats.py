@@ -16,6 +16,7 @@ from crossbiome.io.delimited import Delimited, open_delimited
 from crossbiome.io.files import InputFile, archive_members
 from crossbiome.io.frames import from_anndata, from_biom, from_frame, texts
 from crossbiome.io.headings import is_corner, is_feature, names_ids, names_samples
+from crossbiome.io.long import long_columns, read_long
 from crossbiome.io.numbers import is_number, is_text
 from crossbiome.io.plain import read_plain
 from crossbiome.io.profilers import database_in, name_unnamed, read_report
@@ -32,6 +33,7 @@ _SIGNATURES = {
 }  # fmt: skip
 _OTHER_DATA = re.compile(
     rb"##fileformat=VCF|\x6c\x1b|@\S[^\n]*\n[ACGTN]{20}|>\S[^\n]*\n[ACGTN]{20}"
+    rb"|[CU]\t\S+\t[^\t\n]+\t[\d|]+\t[\dA]+:\d"  # Kraken's verdict on each read
 )
 _HUMANN_CORNER = re.compile(r"# ?(pathway|gene family)", re.IGNORECASE)
 
@@ -44,6 +46,7 @@ class Reading:
     sheet: str | None = None
     mark: str | None = None
     named: Collection[str] = ()
+    files: str = "*"
 
 
 def unpack(file: InputFile) -> tuple[str, dict[str, InputFile]]:
@@ -51,7 +54,7 @@ def unpack(file: InputFile) -> tuple[str, dict[str, InputFile]]:
     file.check_expansion()
     start = file.head(512).removeprefix(b"\xef\xbb\xbf").lstrip()
     if _OTHER_DATA.match(start):
-        raise InputError(f"{file.name} holds sequences or genotypes, not a table.")
+        raise InputError(f"{file.name} holds reads, sequences or genotypes, not a table.")
     kind = next((kind for magic, kind in _SIGNATURES.items() if start.startswith(magic)), "text")
     members = archive_members(file)
     if members is not None:
@@ -123,6 +126,8 @@ def _read_text(file: InputFile, reading: Reading) -> Table:
     if report is not None:
         return read_report(report, reading.sheet, reading.mark)
     text = open_delimited(file)
+    if reading.format is None and (places := long_columns(text)):
+        return read_long(text, places, reading.mark)
     return _with_dialect(read_plain(text, reading.named, reading.mark), text.comments, reading)
 
 

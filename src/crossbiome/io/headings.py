@@ -26,15 +26,16 @@ names_samples = _heading(r"samples?(id|name|accession)?s? | run(id|accession)? |
 names_ids = _heading(r"id | name | index | rownames?")
 names_features = _heading(
     r"""(features?|z?otus?|asvs?|motus?|genes?|probe|pathways?|clade|tax(on|a)|ko|metabolites?
-         |observation|organism)(id|name|symbol|family|families)?
+         |observation|organism|function)(ids?|names?|symbol|family|families)?
     | (consensus)?(taxonomy|lineage) | species | genus | family | phylum | symbol | classification
-    | sequence"""
+    | (representative)?sequence"""
 )
 names_lineages = _heading(r"(consensus|full)?(taxonomy|lineage) | taxon | classification")
 names_taxon_ids = _heading(r"(ncbi|clade)?tax(on|onomy)?id")
-names_total = _heading(r"(grand|row|col|column)?(total|sum)s?")
+names_total = _heading(r"(grand|row|col|column)?(total|sum|mean|average)s?")
 _names_confidence = _heading(
     r"confidence | consensus | taxonomylvl | (gene|transcript)?length | entrez(gene)?(id)?"
+    r"| chr | start | end | strand"
 )
 names_sample_fact = _heading(
     r"""(host)?(subject|patient|participant|individual|donor)(id|number|no)?
@@ -49,7 +50,7 @@ names_sample_fact = _heading(
 
 _FEATURE = re.compile(
     r"(?i:(?:z?otu|asv|denovo|feature|tax(?:on|a)|species|genus|gene|cluster|ncbi|sgb)[\W_]?\d+$)"
-    r"|(?:K\d{5}|COG\d{4}|PF\d{5}|GO:\d{7}|ENS[A-Z]*[GT]\d{11})\b|UniRef\d+_|.*(?:PWY|_mOTU_v)"
+    r"|(?:K\d{5}|COG\d{4}|PF\d{5}|GO:\d{7}|EC:\d|ENS[A-Z]*[GT]\d{11})\b|UniRef\d+_|.*(?:PWY|_mOTU_v)"
     r"|[A-Z][a-z]+(?:aceae|ales|coccus|bacter|bacterium|bacillus|ella|oides|monas|idium)(?:$|[ _.])"
 )
 _SAMPLE = re.compile(

@@ -177,6 +177,7 @@ class _Load:
             None if options.get("sheet") is None else str(options["sheet"]),
             MARKS.get(checked("decimal", MARKS)),
             {str(name).casefold() for name in (*named, *uses) if name},
+            options.get("files") or "*",
         )
         self.sheets: list[Sheet] = []
 
