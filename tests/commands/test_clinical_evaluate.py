@@ -19,7 +19,7 @@ def evaluate(table=COUNTS, sheet=SHEET, **options):
     return crossbiome.evaluate(table, sheet, **DESIGN | {"model": QUICK} | options)
 
 
-@pytest.mark.parametrize("sizes", [(80, 80, 80, 80), (240,)])
+@pytest.mark.parametrize("sizes", [(80, 80, 80, 80), (120, 120), (240,)])
 @pytest.mark.parametrize(("signal", "words"), [(0, "adds nothing"), (1.3, "adds to age")])
 def test_the_verdict_tells_confounding_from_signal(sizes, signal, words):
     result = evaluate(*confounded_study(0, sizes, signal), covariates="age,sex", repeats=1)
@@ -173,3 +173,12 @@ def test_other_kinds_of_outcome(options, tmp_path):
 def test_mistakes_are_named(options, message):
     with pytest.raises(InputError, match=message):
         evaluate(**options)
+
+
+def test_a_covariate_of_one_cohort_is_not_claimed_to_be_beaten(tmp_path):
+    sheet = SHEET.assign(test=SHEET["severity"].where(SHEET["study"] == "Cohort 1"))
+    result = evaluate(sheet=sheet, covariates="test", out=tmp_path / "out")
+    assert "The microbiome adds" not in result.record["summary"]
+    assert any("No model could use test" in note["text"] for note in result.record["notes"])
+    within = evaluate(sheet=sheet, covariates="test", scheme="within", repeats=1)
+    assert "adds nothing measurable to test in the 40 samples" in within.record["summary"]

@@ -141,3 +141,9 @@ def test_calls_are_counted_by_group(model, caplog):
     assert f"sex = f: {(calls == 'case').sum()} of {len(calls)} called" in caplog.text
     with pytest.raises(InputError, match="between 0 and 1"):
         crossbiome.predict(model, COUNTS, prevalence=5)
+
+
+def test_controls_of_one_cohort_still_give_a_cutoff():
+    model = train(sheet=SHEET.query("study == 'Cohort 1' or diagnosis == 'case'"))
+    assert 0 < model.decision.cutoff < 1
+    assert model.card.held_out["scheme"] == "cv"

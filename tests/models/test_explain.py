@@ -57,6 +57,10 @@ def test_boosted_trees_split_where_they_predict():
     found = explain_learner(booster, X, background_of(booster, X))
     np.testing.assert_allclose(found.total, booster.predict_proba(X)[:, 1], atol=1e-9)
     assert (np.sign(found.terms[:, 0]) == np.sign(X[:, 0] - 1.5)).all()
+    background = background_of(booster, X)
+    booster.feature_[0] = 4
+    with pytest.raises(InputError, match="damaged"):
+        explain_learner(booster, X, background)
 
 
 def test_sampling_is_exact_for_interactions_of_two():

@@ -14,14 +14,16 @@ from tests.cohorts import DESIGN
 from tests.confounded import confounded_study
 
 RUNS = 100
-FOUR, ONE = (80,) * 4, (200,)
+FOUR, TWO, ONE = (80,) * 4, (120,) * 2, (200,)
 # Each study's settings, and the highest (no signal) or lowest (signal) rate of "adds".
 VERDICTS = {
     "age alone, 4 cohorts of 80": ({"sizes": FOUR}, 0.025),
+    "age alone, 2 cohorts of 120": ({"sizes": TWO}, 0.025),
     "age alone, 1 cohort of 200": ({"sizes": ONE}, 0.025),
     "age alone, U-shaped": ({"sizes": FOUR, "curved": True}, 0.025),
     "age alone, 30% of it missing": ({"sizes": FOUR, "missing": 0.3}, 0.025),
     "own signal, 4 cohorts of 80": ({"sizes": FOUR, "own_signal": 1.0}, 0.8),
+    "own signal, 2 cohorts of 120": ({"sizes": TWO, "own_signal": 1.0}, 0.8),
     "own signal, 1 cohort of 200": ({"sizes": ONE, "own_signal": 1.0}, 0.8),
 }
 

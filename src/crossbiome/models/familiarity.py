@@ -19,8 +19,9 @@ _MARGIN = 0.7
 _MEASURES = {
     "reads": (0.001, 0.05, "it has far fewer reads"),
     "known": (0.1, 0.6, "much of it is features that training never saw"),
-    "common": (0.1, 0.25, "it lacks most of the common features"),
+    "common": (0.05, 0.15, "it lacks most of the common features"),
     "usual": (0.1, 0.25, "features that are scarce in training dominate it"),
+    "grain": (0.0001, 0.003, "it has no scarce feature at all, as if from very few reads"),
     "inside": (0.1, 0.5, "most of its values lie outside the training range"),
 }
 
@@ -84,4 +85,5 @@ class Familiarity:
             "known": np.vecdot(X, self.prevalence > 0),
             "common": np.vecdot(X > 0, weight / weight.sum()),
             "usual": np.minimum(X, high).sum(axis=1),
+            "grain": 1 / X.min(axis=1, where=X > 0, initial=1),
         }

@@ -19,19 +19,24 @@ def cohort_groups(cohort: np.ndarray, among: np.ndarray, most: int) -> list[np.n
 def leaving_out(splitter: Splitter, among: np.ndarray, groups: list[np.ndarray]) -> list[Split]:
     """Each group against the rest of ``among``, where that rest is enough to train on.
 
-    A group's cohorts are tested one by one, as steps that adapt to them expect.
+    A group's cohorts are tested one by one, as steps that adapt to them expect. There are no
+    splits if they would test too few of a class, as when one cohort holds all the controls.
     """
     splits = []
     for group in groups:
         whole = splitter.holding_out("lodo", "others", among & ~group, among & group)
-        y, subject = splitter.y[whole.train], splitter.subject[whole.train]
-        if len(y) and not splitter.target.lacks(y, subject, FEWEST_TO_TRAIN):
+        if _enough(splitter, whole.train):
             names = splitter.cohort[whole.test]
             splits += [
                 Split("lodo", "others", whole.train, whole.test[names == name])
                 for name in sorted(set(names))
             ]
-    return splits
+    tested = np.concatenate([np.empty(0, int), *(split.test for split in splits)])
+    return splits if _enough(splitter, tested) else []
+
+
+def _enough(splitter: Splitter, rows: np.ndarray) -> bool:
+    return splitter.target.support(splitter.y[rows], splitter.subject[rows]) >= FEWEST_TO_TRAIN
 
 
 def inner_splits(splitter: Splitter, among: np.ndarray, most: int) -> list[Split]:

@@ -134,14 +134,21 @@ class Analyses:
             self._record["notes"] += findings.confounder_warnings(
                 tables["covariates"], inputs.target
             )
-        if not covariates:
+        if covariates:
+            tables["feature_variance"] = variance_table(inputs, recipe, variables)
+        self._record["notes"] += [
+            findings.unlearnable(name)
+            for own in dict.fromkeys((covariates, self._predictors))
+            for name in own.encoding.levels
+            if name not in own.learnable(splits).encoding.levels
+        ]
+        if not (covariates := covariates.learnable(splits)):
             return
         tables |= added_value_tables(inputs, recipe, splits, fits, inners, covariates.values)
-        tables["feature_variance"] = variance_table(inputs, recipe, variables)
         models, gaps = tables["confounder_models"], tables["confounder_differences"]
         names = list(covariates.encoding.levels)
         self._record["microbiome_adds"] = findings.microbiome_adds(gaps, inputs.target)
-        method = "" if covariates is self._predictors else findings.joining_method(names)
+        method = "" if self._predictors else findings.joining_method(names)
         tested = len(np.unique(np.concatenate([s.test for s in splits])))
         self._say(findings.added_value(models, gaps, names, inputs.target, tested), method)
 
@@ -165,11 +172,11 @@ class Analyses:
         """The costly analyses. They are of the microbiome alone."""
         inputs, options, tables = self._inputs, self._options, self._tables
         scheduler = options.get("scheduler")
-        if options.get("explain"):
-            sound = [split for split in splits if fits[recipe, split].features]
+        sound = [split for split in splits if fits[recipe, split].features]
+        if options.get("explain") and sound:
             with open_executor(inputs, scheduler) as executor:
-                tables |= contribution_tables(inputs, executor, recipe, sound) if sound else {}
-        if options.get("panel_curve"):
+                tables |= contribution_tables(inputs, executor, recipe, sound)
+        if options.get("panel_curve") and sound:
             with open_executor(inputs, scheduler) as executor:
                 tables["panel_curve"] = panel_curve(inputs, executor, recipe, splits, fits)
         if options.get("cohort_curve"):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,7 @@ from crossbiome.data.outcome import Outcome
 from crossbiome.models.decision import SPECIFICITY, check_share
 from crossbiome.models.encoding import Encoding
 from crossbiome.options import split_list
+from crossbiome.validation.splits import Split
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,17 @@ class Columns:
                 )
         encoding = Encoding.of(metadata, names, option)
         return cls(encoding, encoding.encode(metadata, option))
+
+    def learnable(self, splits: Sequence[Split]) -> Columns:
+        """Without the columns that no split has in both its training and its test samples."""
+        levels, kept = {}, []
+        for name, own in self.encoding.levels.items():
+            coded = np.isin(self.encoding.names, Encoding({name: own}).names)
+            known = ~np.isnan(self.values[:, coded]).any(axis=1)
+            if any(known[split.train].any() and known[split.test].any() for split in splits):
+                levels[name] = own
+                kept += np.flatnonzero(coded).tolist()
+        return Columns(Encoding(levels), self.values[:, kept])
 
     def __bool__(self) -> bool:
         return bool(self.encoding.levels)

@@ -21,9 +21,22 @@ def _mean(table: pd.DataFrame, **equal: str) -> pd.Series:
 
 
 def microbiome_adds(differences: pd.DataFrame, target: Target) -> bool:
-    """Whether the 95% interval of both against the covariates alone is wholly on the good side."""
-    gain = _mean(differences, pipeline="both", baseline="covariates")
-    return bool(min(target.sign * gain.ci_low, target.sign * gain.ci_high) > 0)
+    """Whether both beat the covariates alone, in the tested cohorts, by more than sampling allows.
+
+    The interval of the mean asks more: it is about cohorts in general, and with two or three it is
+    too wide to show even a large gain. As there, the sampling variance is doubled, because cohorts
+    train each other's models.
+    """
+    rows = differences.query("pipeline == 'both' and baseline == 'covariates'")
+    gain, each = _mean(rows), rows[rows["test"] != "mean"].dropna(subset="value")
+    if _is_gain(gain, target) or (cohorts := each["test"].nunique()) < 2:
+        return _is_gain(gain, target)
+    margins = (each["ci_high"] - each["ci_low"]) / 2
+    return bool(target.sign * gain.value > np.sqrt(2 * np.mean(margins**2) / cohorts))
+
+
+def _is_gain(difference: pd.Series, target: Target) -> bool:
+    return bool(min(target.sign * difference.ci_low, target.sign * difference.ci_high) > 0)
 
 
 def added_value(
@@ -33,13 +46,16 @@ def added_value(
     if np.isnan(gain.value):
         return f"It could not be compared with {joined(names)}: {gain.status}."
     alone, both = (_mean(models, pipeline=name).value for name in ("covariates", "both"))
-    finding = "adds to" if microbiome_adds(differences, target) else "adds nothing measurable to"
+    adds = microbiome_adds(differences, target)
+    finding = "adds to" if adds else "adds nothing measurable to"
+    doubt = " That is beyond chance in these cohorts, which are too few to promise it for others."
     among = f" in the {gain.n:,} samples that have {'them' if names[1:] else 'it'}"
     return (
         f"The microbiome {finding} {joined(names)}{among * bool(gain.n < tested)}: "
         f"the {measure(gain.metric)} was {alone:.2f} "
         f"without it and {both:.2f} with it, a difference of "
         f"{figures(gain.value, gain.ci_low, gain.ci_high)}."
+        f"{doubt * (adds and not _is_gain(gain, target))}"
     )
 
 
@@ -82,6 +98,14 @@ def confounder_warnings(associations: pd.DataFrame, target: Target) -> list[Note
         text = f"By itself, {name} predicts the outcome {where}. A model can pick that up instead."
         notes.append(Note(text, warning=True))
     return notes
+
+
+def unlearnable(name: str) -> Note:
+    text = (
+        f"No model could use {name}: it is never recorded in both the training and the held-out "
+        "samples. To judge it inside the cohort that has it, use --scheme within."
+    )
+    return Note(text, warning=True)
 
 
 def cutoff_method(specificity: float) -> str:

@@ -28,7 +28,7 @@ def panel_curve(
     effective = inputs.effective(recipe)
     steps = tuple(c for c in effective.choices if c.stage not in ("filter", "select"))
     refitted = replace(effective, choices=steps)
-    whole = round(np.mean([fits[recipe, split].features for split in splits]))
+    whole = int(np.ceil(np.mean([fits[recipe, split].features for split in splits])))
     panels: dict[int, Fits] = {
         size: {(recipe, split): fits[recipe, split] for split in splits}
         for size in (*(size for size in _SIZES if size < whole), whole)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crossbiome.data.errors import InputError
 from crossbiome.execution.kernel import kernel
 from crossbiome.execution.threads import thread_map
 from crossbiome.models.explain.additive import Additive
@@ -23,8 +24,7 @@ _ROWS = 128
 class Trees(NamedTuple):
     """One entry a node. A sample goes ``left`` if its ``feature`` is at most ``threshold``.
 
-    The model's output is the sum of the ``value`` of the leaves that a sample reaches. Children
-    come after their parents.
+    The model's output is the sum of the ``value`` of the leaves that a sample reaches.
     """
 
     roots: np.ndarray
@@ -39,6 +39,7 @@ class Trees(NamedTuple):
 def tree_shap(trees: Trees, X: np.ndarray) -> Additive:
     kinds = (np.int64, np.int64, np.float32, np.int64, np.int64, np.float64, np.float64)
     trees = Trees._make(np.array(array, kind) for array, kind in zip(trees, kinds, strict=True))
+    _require_sound(trees, X.shape[1])
     level, depth = trees.roots, 0
     reach = np.ones(len(trees.value))
     while len(level := level[trees.feature[level] != LEAF]):
@@ -57,6 +58,19 @@ def tree_shap(trees: Trees, X: np.ndarray) -> Additive:
 
     base = float((reach * trees.value)[trees.feature == LEAF].sum())
     return Additive(base, np.concatenate(thread_map(of_rows, range(0, len(X), _ROWS))))
+
+
+def _require_sound(trees: Trees, width: int) -> None:
+    """The kernel visits every node, also those that no score has ever reached."""
+    size, splits = len(trees.feature), trees.feature != LEAF
+    entered = np.concatenate([trees.roots, trees.left[splits], trees.right[splits]])
+    if not (
+        {array.shape for array in trees[1:]} == {(size,)}
+        and ((trees.feature >= LEAF) & (trees.feature < width)).all()
+        and ((entered >= 0) & (entered < size)).all()
+        and np.bincount(entered).max() == 1
+    ):
+        raise InputError("The model is damaged: its trees do not fit together. Train it again.")
 
 
 @kernel

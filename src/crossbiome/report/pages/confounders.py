@@ -16,9 +16,10 @@ _MOST_VARIABLES, _MOST_WRITTEN, _MOST_FACTORS, _TOP = 30, 16, 8, 20
 
 
 def confounder_blocks(result: Result) -> list[Block]:
-    if "confounder_models" not in result.tables:  # the depth alone
+    if "feature_variance" not in result.tables:  # the depth alone
         return _depth(result.covariates)
-    return [*_three_models(result), *_associations(result.covariates), *_variance(result)]
+    models = _three_models(result) if "confounder_models" in result.tables else []
+    return [*models, *_associations(result.covariates), *_variance(result)]
 
 
 def _intervals(rows: pd.DataFrame) -> list[str]:
@@ -64,7 +65,8 @@ def _three_models(result: Result) -> list[Block]:
     wide = wide[each["Comparison"].unique()].drop("mean", level="test").reset_index()
     wide = wide.drop(columns="train") if wide["train"].nunique() == 1 else wide
     verdict = (
-        "The microbiome adds to the covariates: both together do better than they do alone."
+        "The microbiome adds to the covariates: in these cohorts, both together do better than "
+        "the covariates alone. The interval of the difference is for cohorts in general."
         if result.record["microbiome_adds"]
         else "The microbiome adds nothing measurable: both together were not shown to do better "
         "than the covariates alone. The interval says how large a gain remains possible."
