@@ -8,9 +8,11 @@ import pytest
 import crossbiome
 from crossbiome import InputError
 from crossbiome.models.boosting import BoostedClassifier
+from crossbiome.models.default import DefaultClassifier
 from crossbiome.models.explain.learners import background_of, explain_learner
 from crossbiome.models.explain.sampling import sampled_shapley
 from crossbiome.models.forest import ForestClassifier
+from crossbiome.simulate.cohorts import simulate_cohorts
 from tests.cohorts import DESIGN, QUICK, small_study
 
 COUNTS, SHEET = small_study()
@@ -61,6 +63,18 @@ def test_boosted_trees_split_where_they_predict():
     booster.feature_[0] = 4
     with pytest.raises(InputError, match="damaged"):
         explain_learner(booster, X, background)
+
+
+@pytest.mark.parametrize("abundances", [True, False])
+def test_the_default_model_credits_the_planted_species(abundances):
+    counts, sheet, truth = simulate_cohorts((80, 80), features=100, effect=3.0, seed=0)
+    X = counts.div(counts.sum(axis=1), axis=0).to_numpy()
+    X, case = X if abundances else np.log(X + 1e-4), (sheet["diagnosis"] == "case").to_numpy()
+    learner = DefaultClassifier(60).fit(X, case, lineages=list(counts.columns))
+    found = explain_learner(learner, X, background_of(learner, X))
+    np.testing.assert_allclose(found.total, learner.predict_proba(X)[:, 1], atol=1e-7)
+    top = counts.columns[np.argsort(-np.abs(found.terms).mean(axis=0))[:8]]
+    assert top.isin(truth["feature"]).all()
 
 
 def test_sampling_is_exact_for_interactions_of_two():

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from crossbiome.data.units import Matrix
-from crossbiome.models.default.blend import Blend, _views
+from crossbiome.models.default.blend import Blend
 from crossbiome.models.default.coding import sample_moments
 from crossbiome.models.explain.additive import Additive
 from crossbiome.models.explain.tree_shap import tree_shap
@@ -20,21 +20,19 @@ _TRACE = 1e-100  # a claim that counts only where there is no other
 def blend_background(learner: Any, X: Matrix) -> dict[str, np.ndarray]:
     """Each input column's prevalence, and each feature's mean level."""
     blocks = (X[first : first + _ROWS] for first in range(0, X.shape[0], _ROWS))
-    levels = sum(_coded(learner.blend, block)[2].sum(axis=0) for block in blocks)
+    levels = sum(_tables(learner.blend, block)[0].sum(axis=0) for block in blocks)
     return {"prevalence": (X != 0).sum(axis=0) / X.shape[0], "levels": levels / X.shape[0]}
 
 
 def explain_blend(learner: Any, X: np.ndarray, background: dict[str, np.ndarray]) -> Additive:
     """Tree SHAP of each forest and the exact linear terms; then those of groups are passed on."""
     blend = learner.blend
-    coded, width = _coded(blend, X), len(blend.coef)
-    departures = coded[2] - background["levels"]
+    levels, *views = _tables(blend, X)
+    (count, size), width = blend.guilds.shape, len(blend.coef)
+    departures = levels - background["levels"]
     base, terms = blend.intercept + blend.coef @ background["levels"], blend.coef * departures
-    starts = np.arange(width + 1) * blend.guilds.shape[1]
-    guilds = sparse.csr_array(
-        (blend.loadings.ravel(), blend.guilds.ravel(), starts), (width, width)
-    )
-    views = _views(*coded, blend.guilds, blend.loadings)
+    members = blend.loadings.ravel(), blend.guilds.ravel(), np.arange(count + 1) * size
+    guilds = sparse.csr_array(members, (count, width))
     for weight, forest, view in zip(blend.weights, blend.forests, views, strict=True):
         own = tree_shap(forest_trees(forest), view)
         base += weight * (own.base - 0.5)
@@ -44,15 +42,12 @@ def explain_blend(learner: Any, X: np.ndarray, background: dict[str, np.ndarray]
     # A clade's term goes to its members by their abundance or, if it is absent, their prevalence.
     claims = np.abs(X) + _TRACE * (background["prevalence"] + 1e-9)
     terms = _shared(terms, blend.coding.sums(X.shape[1]), claims)
-    return Additive(learner.intercept_ + learner.slope_ * base, learner.slope_ * terms).through(
-        expit
-    )
+    log_odds = Additive(learner.intercept_ + learner.slope_ * base, learner.slope_ * terms)
+    return log_odds.through(expit)
 
 
-def _coded(blend: Blend, X: Matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    values = blend.coding.values(X)
-    relative = blend.coding.relative(values, sample_moments(X, blend.coding.abundances))
-    return values, relative, blend.coding.levels(relative)
+def _tables(blend: Blend, X: Matrix) -> list[np.ndarray]:
+    return blend.tables(blend.coding.values(X), sample_moments(X, blend.coding.abundances))
 
 
 def _of_guilds(terms: np.ndarray, guilds: sparse.csr_array, departures: np.ndarray) -> np.ndarray:
