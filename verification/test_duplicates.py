@@ -3,6 +3,7 @@
 import pandas as pd
 import pytest
 
+from crossbiome.io.load import load_dataset
 from crossbiome.stats.duplicates import near_duplicates
 from tests.shared import shared_path
 
@@ -48,3 +49,12 @@ def test_different_people_are_not_linked(name):
     sheet = read(f"{name}/metadata.tsv")
     pairs = found(read(f"{name}/abundance.tsv.gz"), sheet["study"])
     assert [pair for pair in pairs if sheet.loc[list(pair), "subject_id"].nunique() > 1] == []
+
+
+def test_one_cohort_under_two_versions_of_metaphlan():
+    tables = [shared_path(f"data/{name}/abundance.tsv.gz") for name in ("crc", "bmi-t2d")]
+    dataset = load_dataset(manifest=pd.DataFrame({"cohort": ["new", "old"], "table": tables}))
+    cohorts = dataset.metadata["cohort"]
+    across = [pair for pair in found(dataset.table, cohorts) if cohorts[list(pair)].nunique() > 1]
+    assert all(max(pair, key=len).endswith(min(pair, key=len)) for pair in across)
+    assert len(across) >= 90  # of 130

@@ -34,5 +34,13 @@ def test_a_copy_in_another_cohort_is_found_at_phylum_level(tables, tmp_path, sta
 def test_the_finest_values_of_two_tables_line_up(tables):
     first, second = tables
     parts = [at_level(crossbiome.load_dataset(t), "phylum") for t in (first, second.iloc[:, ::-1])]
-    values = finest_together(parts).values
+    values = finest_together(parts).values.toarray()
     np.testing.assert_array_equal(values[7], values[45])
+
+
+def test_a_copy_is_found_although_another_profiler_renamed_much(tables):
+    first, second = tables
+    renamed = second.rename(columns={name: f"{name}2" for name in SPECIES[:30]})
+    table = pd.concat([first, renamed]).fillna(0)
+    sheet = pd.DataFrame({"study": ["a"] * 30 + ["b"] * 30}, table.index)
+    assert [p["samples"] for p in crossbiome.inspect(table, sheet).duplicates] == [["s7", "s45"]]

@@ -6,7 +6,8 @@ import pytest
 
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError
-from crossbiome.data.matching import at_level, levels_of, match_features
+from crossbiome.data.levels import at_level, levels_of
+from crossbiome.data.matching import match_features
 from crossbiome.data.taxonomy import is_unclassified, short_name
 from crossbiome.data.units import Units
 

@@ -5,8 +5,10 @@ import shutil
 import numpy as np
 import pytest
 
+import crossbiome
 from crossbiome.data.errors import InputError
-from crossbiome.data.matching import at_level, match_features
+from crossbiome.data.levels import at_level
+from crossbiome.data.matching import match_features
 from crossbiome.io.load import load_dataset
 
 OLD = "k__Bacteria|p__Bacteroidetes|g__Bacteroides"
@@ -179,3 +181,13 @@ def test_synonyms_join_a_renamed_taxon(write, lines):
     renamed = load_dataset(new, synonyms=write("names", *lines))
     assert match_features(old.taxonomy, renamed).tolist() == [-1, 0]
     assert match_features(renamed.taxonomy, old).tolist() == [1, -1]
+
+
+def test_a_model_reports_a_profile_of_another_database(write, tmp_path, caplog):
+    for number in range(12):
+        write(f"run/s{number}.txt", *profile("mpa_v30", OLD, "Bacteroides_vulgatus", 40 + number))
+    sheet = write("m", "id y", *(f"s{number} {number % 2}" for number in range(12)))
+    model = crossbiome.train(tmp_path / "run", sheet, outcome="y", case="1", model="forest:5")
+    new = write("new.txt", *profile("mpa_vJun23", NEW, "Phocaeicola_vulgatus"))
+    assert crossbiome.predict(model, new)["score"].notna().all()
+    assert "profiled with mpa_v30, and this with mpa_vJun23" in caplog.text

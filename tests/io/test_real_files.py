@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import crossbiome
 from crossbiome.data.errors import InputError
 from crossbiome.data.matching import match_features
 from crossbiome.io.load import load_any, load_dataset
@@ -176,3 +177,18 @@ def test_two_metaphlan_versions_of_the_same_samples_agree(shared):
     assert ours.sum() > 80 * len(both)
     nearest = abs(ours[:, None] - theirs[None]).sum(axis=2).argmin(axis=1)
     assert (nearest == np.arange(len(both))).mean() > 0.95
+
+
+def test_a_model_scores_the_same_samples_alike_under_another_metaphlan(shared):
+    new, old = (
+        [shared(f"data/{name}/{file}") for file in ("abundance.tsv.gz", "metadata.tsv")]
+        for name in ("crc", "bmi-t2d")
+    )
+    model = crossbiome.train(
+        *new, outcome="diagnosis", case="CRC", control="control", where="study!=ZellerG_2014",
+        model="forest:100", threads=1,
+    )  # fmt: skip
+    ours = crossbiome.predict(model, *new).set_index("sample_id")["score"]
+    theirs = crossbiome.predict(model, *old, where="study=Zeller_fecal_colorectal_cancer")
+    ids = theirs["sample_id"].str.partition(".")[2]
+    assert np.corrcoef(ours[ids], theirs["score"])[0, 1] > 0.85

@@ -242,3 +242,8 @@ def test_humann_writes_three_tables_for_each_sample(write, tmp_path):
 @pytest.mark.parametrize("name", ["\u043e\u0431\u04401", "é", "µ1", "样本", "Köln\u2013Süd"])
 def test_a_few_letters_of_utf_8_are_never_misread(write, name):
     assert list(load_dataset(write("t", "sample,Otu1,Otu2", f"{name},500,3")).samples) == [name]
+
+
+def test_a_row_of_group_names_above_a_profile_is_no_header(write):
+    table = write("t", "Details Values", "#~Pathway a_Abundance", "PWY-1 20.5")
+    assert load_dataset(table).table.to_dict() == {"PWY-1": {"a_Abundance": 20.5}}

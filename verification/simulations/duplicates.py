@@ -18,6 +18,13 @@ def shares(generator, features, concentration):
     return generator.dirichlet(concentration * mean / mean.sum(), SAMPLES)
 
 
+def reprofiled(counts, generator):
+    """Two cohorts, the second of which has a third of the features under other names."""
+    second = np.arange(SAMPLES) >= SAMPLES // 2
+    renamed = second[:, None] & (generator.random(counts.shape[1]) < 1 / 3)
+    return np.hstack([counts * ~renamed, counts * renamed]).astype(float), second
+
+
 def false_pairs():
     rows = []
     for features in (5, 15, 50, 300):
@@ -28,7 +35,9 @@ def false_pairs():
             counts = generator.multinomial(int(depth), shares(generator, features, concentration))
             # With a cohort each, every pair is held to the more lenient rule.
             found += len(near_duplicates(counts.astype(float), groups=np.arange(SAMPLES)))
-            tables += 1
+            values, cohorts = reprofiled(counts, generator)
+            found += len(near_duplicates(values, groups=cohorts))
+            tables += 2
         rows.append({"features": features, "samples": tables * SAMPLES, "false pairs": found})
     return rows
 

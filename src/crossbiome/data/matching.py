@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.data.dataset import Dataset
-from crossbiome.data.levels import at_level, levels_of
 from crossbiome.data.lineage import SPECIES, Lineage
 from crossbiome.data.taxonomy import (
     completed,
@@ -19,8 +18,6 @@ from crossbiome.data.taxonomy import (
     taxon_name,
     text_of,
 )
-
-__all__ = ["at_level", "levels_of", "match_features"]
 
 # A clustering run hands out such numbers afresh, so they mean nothing outside that run.
 _NUMBERED = re.compile(r"(?:z?otu|asv|sv|denovo|cluster|(bin|mag))[\W_]?(\d+)", re.IGNORECASE)

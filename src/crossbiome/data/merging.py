@@ -98,7 +98,10 @@ def finest_together(datasets: Sequence[Dataset]) -> Dataset | None:
     """The `Dataset.finest` of datasets that are set below one another."""
     if not any(dataset.finest for dataset in datasets):
         return None
-    parts = {str(number): dataset.fingerprint() for number, dataset in enumerate(datasets)}
+    parts = {  # sparse, because cohorts that share their genera may share few ASVs
+        str(number): replace(part, values=sparse.csr_array(part.values))
+        for number, part in enumerate(dataset.fingerprint() for dataset in datasets)
+    }
     try:
         return merge_cohorts(parts, must_share=False).fingerprint()
     except InputError:  # OTUs of separate runs, whose numbers clash

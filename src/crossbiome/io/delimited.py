@@ -9,7 +9,7 @@ from itertools import chain, islice
 
 from crossbiome.data.errors import InputError
 from crossbiome.io.files import InputFile
-from crossbiome.io.headings import is_corner
+from crossbiome.io.headings import is_corner, names_features
 from crossbiome.io.numbers import is_number, is_text
 from crossbiome.io.tidy import unguard
 
@@ -126,7 +126,7 @@ def _header_row(rows: list[list[str]], comment: list[bool]) -> int:
             if is_corner(row[0]) or not (comment[position + 1] or _all_text(first)):
                 return position
             continue
-        if count == 1 and comment[position + 1]:
+        if comment[position + 1] and (count == 1 or names_features(following[0])):
             continue
         if (
             count == 1

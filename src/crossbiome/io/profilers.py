@@ -100,10 +100,10 @@ def _read_kraken(report: Report) -> Table:
     names, reads, lineages, taxids = [], [], [], []
     above: list[tuple[int, tuple[str, ...]]] = [(-1, ())]
     for (number, line), cells in report.rows(max(6, reach(report.header)), -1):
-        *_, code, taxid, name = cells[: max(6, reach(cells))]
+        code, taxid, name = cells[-3:] if cells[-1] else cells[: max(6, reach(cells))][-3:]
         if report.kind == "krakenuniq":
             code, taxid = taxid, code
-        if not is_number(taxid):
+        if not (taxid.isdigit() or is_number(taxid)):
             raise InputError(f"{report.name}, line {number} is no row of a Kraken report.")
         taxid, before = whole_text(taxid), line[: line.rfind(name)]
         indent = len(before) - len(before.rstrip(" "))

@@ -10,7 +10,7 @@ from crossbiome.data.lineage import is_lineage
 from crossbiome.data.taxonomy import is_unclassified
 from crossbiome.io.delimited import Record, find_separator, is_comment, reach, records, split
 from crossbiome.io.files import InputFile
-from crossbiome.io.headings import is_corner, letters, names_total
+from crossbiome.io.headings import is_corner, letters
 from crossbiome.io.numbers import is_number
 
 _HEADINGS = {
@@ -54,8 +54,8 @@ class Report:
                     f"{self.name}, line {record[0]} has {len(cells)} of the {width} cells that a "
                     "row needs. Is the file cut short?"
                 )
-            units = not any(map(is_number, cells)) and cells[name] in ("", "-")
-            if not units and not (names_total(cells[name]) or names_total(cells[0])):
+            units = cells[name] in ("", "-") and not any(map(is_number, cells))
+            if not units and cells[0].casefold() != "total":
                 yield record, cells
 
 
@@ -86,7 +86,7 @@ def open_report(file: InputFile) -> Report | None:
 
 def _headed(rows: list[list[str]]) -> tuple[str, int, bool] | None:
     for position, cells in enumerate(rows):
-        if any(map(is_number, cells[1:3])):
+        if len(cells) < 2 or any(map(is_number, cells[1:3])):
             continue
         headings = set(map(letters, cells[:12]))
         for kind, needed in _HEADINGS.items():

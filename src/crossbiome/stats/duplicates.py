@@ -19,8 +19,9 @@ _Profiles = Callable[[np.ndarray], Matrix]
 _NEIGHBOURS = 5  # the last sets the scale, so up to five near copies of a sample are found
 _SKETCH_WIDTH = 256
 _BLOCK_CELLS = 250_000
-_CANDIDATE_RATIO = 0.7
-_RATIO, _RATIO_ACROSS_GROUPS = 0.25, 0.3
+_CANDIDATE_RATIO, _CANDIDATE_RATIO_REPROFILED = 0.7, 0.85
+_RATIO, _RATIO_ACROSS_GROUPS, _RATIO_REPROFILED = 0.25, 0.3, 0.6
+_COMMON_SHARE, _SMALLEST_GROUP = 0.9, 20
 _TYPICAL_CHANGE = 0.08
 _EVIDENCE, _SMALLEST_RATIO = 40.0, 0.01
 
@@ -45,6 +46,34 @@ def near_duplicates(
     ``first`` < ``second`` (row positions); ``distance``, from 0 to 1; and ``ratio``, that distance
     over the distance to unrelated neighbours.
     """
+    pairs = _search(values, abundances, groups, reprofiled=False)
+    common = _common_features(values, groups) if abundances and groups is not None else None
+    if common is None:
+        return pairs
+    more = _search(values[:, common], abundances, groups, reprofiled=True)
+    pairs = pd.concat([pairs, more]).drop_duplicates(["first", "second"])
+    return pairs.sort_values(["first", "second"], ignore_index=True)
+
+
+def _common_features(values: Matrix, groups: np.ndarray) -> np.ndarray | None:
+    """The features that all sizeable groups have, if much of some group lies outside them.
+
+    That is the mark of different profilers, whose own names would hide a sample that both saw.
+    """
+    _, codes, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    totals = np.maximum(values.sum(axis=1), 1e-300)
+    weights = sparse.csr_array((1 / (totals * sizes[codes]), (codes, np.arange(len(codes)))))
+    large = np.flatnonzero(sizes >= _SMALLEST_GROUP)
+    if len(large) < 2:
+        return None
+    means = dense(weights[large] @ values)
+    common = np.flatnonzero((means > 0).all(axis=0))
+    return common if len(common) and means[:, common].sum(axis=1).min() < _COMMON_SHARE else None
+
+
+def _search(
+    values: Matrix, abundances: bool, groups: np.ndarray | None, *, reprofiled: bool
+) -> pd.DataFrame:
     pairs = pd.DataFrame({"first": [], "second": []}, dtype=np.intp).assign(distance=0.0, ratio=0.0)
     if values.shape[0] < 2:
         return pairs
@@ -54,7 +83,8 @@ def near_duplicates(
     neighbours, gaps = nearest_neighbours(
         _sketch(profiles, values.shape, step), min(_NEIGHBOURS, values.shape[0] - 1)
     )
-    first, second = _candidates(neighbours, gaps)
+    nearness = _CANDIDATE_RATIO_REPROFILED if reprofiled else _CANDIDATE_RATIO
+    first, second = _candidates(neighbours, gaps, nearness)
     if not len(first):
         return pairs
 
@@ -74,6 +104,8 @@ def near_duplicates(
     pairs = pd.DataFrame({"first": first, "second": second, "distance": distance, "ratio": ratio})
     across = np.zeros(len(first), bool) if groups is None else groups[first] != groups[second]
     close = ratio <= np.where(across, _RATIO_ACROSS_GROUPS, _RATIO)
+    if reprofiled:
+        close = across & (ratio <= _RATIO_REPROFILED)
     for k in np.flatnonzero(close):
         pair = dense(values[[first[k], second[k]]])
         close[k] = _is_copy(pair, ratio[k], strict=abundances and not across[k])
@@ -121,10 +153,12 @@ def _sketch(profiles: _Profiles, shape: tuple[int, ...], step: int) -> np.ndarra
     return np.vstack(parts)
 
 
-def _candidates(neighbours: np.ndarray, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _candidates(
+    neighbours: np.ndarray, gaps: np.ndarray, nearness: float
+) -> tuple[np.ndarray, np.ndarray]:
     """Pairs that look close enough in the sketch to be measured in full."""
     scale = np.minimum(gaps[:, -1], np.median(gaps[:, -1]))
-    limit = _CANDIDATE_RATIO * np.minimum(scale[:, None], scale[neighbours])
+    limit = nearness * np.minimum(scale[:, None], scale[neighbours])
     rows, ranks = np.nonzero(gaps <= np.maximum(limit, 0.003))  # rounding leaves copies apart
     first, second = np.unique(np.sort([rows, neighbours[rows, ranks]], axis=0), axis=1)
     return first, second
