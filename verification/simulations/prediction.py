@@ -5,6 +5,7 @@ this learner, trained on so many samples of such cohorts. Each threshold is thre
 standard errors from the ideal, and intervals may be wider than they need be.
 """
 
+import itertools
 import logging
 import sys
 
@@ -64,12 +65,13 @@ def search_rows():
     table = crossbiome.load_dataset(folder / "abundance.tsv.gz").table
     table = table.loc[:, (table > 0).mean() > 0.3]
     sheet = pd.read_csv(folder / "metadata.tsv", sep="\t", index_col=0)[["study", "diagnosis"]]
-    grid = {
-        "filter": [f"prevalence:0.{tenths}" for tenths in (3, 5, 7, 9)],
-        "normalise": ["none", "rank.unit", "log.std"],
-        "model": ["forest:20", "knn:3", "knn:25", "lasso:0.3"],
+    filters = [f"prevalence:0.{tenths}" for tenths in (3, 5, 7, 9)]
+    learners = {
+        "erratic": ["forest:20", "knn:3", "knn:25", "lasso:0.3"],
+        "smooth": ["lasso:0.1", "lasso:0.3", "lasso:1", "svm"],
     }
-    for race in (False, True):
+    for (name, models), race in itertools.product(learners.items(), (False, True)):
+        grid = {"filter": filters, "normalise": ["std", "rank.unit", "log.std"], "model": models}
         found = []
         for seed in range(SEARCHES):
             shuffle = np.random.default_rng(seed).permutation
@@ -79,6 +81,7 @@ def search_rows():
         found = pd.concat(found)
         error = found["value"].std() / np.sqrt(SEARCHES)
         yield {
+            "learners": name,
             "race": race,
             "winner's own AUC": found["uncorrected"].mean(),
             "corrected AUC": found["value"].mean(),

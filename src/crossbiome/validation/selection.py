@@ -7,13 +7,15 @@ is better. A unit is a cohort or a fold, and all pipelines share the same resamp
 import numpy as np
 
 _HOPELESS_Z = 2.0
+# Samples that train each other's models share their luck. That adds from none of the sampling
+# variance (erratic learners) to all of it (smooth ones); this is the middle.
+_SHARED = 0.5
 
 
 def _mean_and_noise(draws: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Each pipeline's mean over units, and pipelines x draws of the error of that mean.
 
-    The error is that of resampled subjects plus that of resampled units. The first is thus counted
-    twice, as it must be where the same samples both train and test; see `mean_estimate`.
+    The error is that of resampled units, plus a part that they share and so cannot show.
     """
     values, units = draws[:, :, 0], draws.shape[1]
     mean = values.mean(axis=1)
@@ -21,9 +23,9 @@ def _mean_and_noise(draws: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarra
     within -= within.mean(axis=1, keepdims=True)
     random = np.random.default_rng(seed)
     if units == 1:
-        return mean, np.sqrt(2) * within
+        return mean, np.sqrt(1 + _SHARED) * within
     pulls = random.standard_normal((units, within.shape[1])) / np.sqrt(units * (units - 1))
-    return mean, within + (values - mean[:, None]) @ pulls
+    return mean, np.sqrt(_SHARED) * within + (values - mean[:, None]) @ pulls
 
 
 def corrected_best(draws: np.ndarray, seed: int) -> float:
