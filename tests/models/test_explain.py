@@ -12,6 +12,7 @@ from crossbiome.models.default import DefaultClassifier
 from crossbiome.models.explain.learners import background_of, explain_learner
 from crossbiome.models.explain.sampling import sampled_shapley
 from crossbiome.models.forest import ForestClassifier
+from crossbiome.models.registry import STAGES
 from crossbiome.simulate.cohorts import simulate_cohorts
 from tests.cohorts import DESIGN, QUICK, small_study
 
@@ -91,14 +92,15 @@ def test_sampling_is_exact_for_interactions_of_two():
 @pytest.mark.parametrize(
     "options",
     [
-        *({"model": name} for name in ("default", "xgboost", "lasso", "mlp", "knn", "svm")),
+        *({"model": name} for name in ("default:100", "xgboost", "lasso", "mlp", "knn", "svm")),
         {"select": "wilcoxon:0.5", "normalise": "log.clr", "resample": "smote"},
         {"integrate": "reg-s", "filter": "abundance:1%"},
         {"transform": "log", "correct": "combat"},
         {"predictors": "sex,severity"},
         *(
             NO_CLASSES | {"outcome": "severity", "model": name, "predictors": "sex"}
-            for name in ("default", "xgboost", "lasso")
+            for name, kinds in STAGES["model"].items()
+            if "numeric" in kinds
         ),
         NO_CLASSES | {"outcome": "days", "event": "died", "model": "default", "predictors": "sex"},
     ],

@@ -33,12 +33,14 @@ def explain_blend(learner: Any, X: np.ndarray, background: dict[str, np.ndarray]
     base, terms = blend.intercept + blend.coef @ background["levels"], blend.coef * departures
     members = blend.loadings.ravel(), blend.guilds.ravel(), np.arange(count + 1) * size
     guilds = sparse.csr_array(members, (count, width))
+    of_guilds = np.zeros((len(X), count))
     for weight, forest, view in zip(blend.weights, blend.forests, views, strict=True):
         own = tree_shap(forest_trees(forest), view)
         base += weight * (own.base - 0.5)
         terms += weight * own.terms[:, :width]
         if view.shape[1] > width:
-            terms += weight * _of_guilds(own.terms[:, width:], guilds, departures)
+            of_guilds += weight * own.terms[:, width:]
+    terms += _of_guilds(of_guilds, guilds, terms)
     # A clade's term goes to its members by their abundance or, if it is absent, their prevalence.
     claims = np.abs(X) + _TRACE * (background["prevalence"] + 1e-9)
     terms = _shared(terms, blend.coding.sums(X.shape[1]), claims)
@@ -50,11 +52,10 @@ def _tables(blend: Blend, X: Matrix) -> list[np.ndarray]:
     return blend.tables(blend.coding.values(X), sample_moments(X, blend.coding.abundances))
 
 
-def _of_guilds(terms: np.ndarray, guilds: sparse.csr_array, departures: np.ndarray) -> np.ndarray:
-    """A guild's term goes to the members that depart from their mean on the side that it does."""
-    is_high = departures @ guilds.T > 0
-    above, below = (side.clip(0) + _TRACE for side in (departures, -departures))
-    return _shared(terms * is_high, guilds, above) + _shared(terms * ~is_high, guilds, below)
+def _of_guilds(terms: np.ndarray, guilds: sparse.csr_array, own: np.ndarray) -> np.ndarray:
+    """A guild's term goes to the members whose ``own`` terms push the score the same way."""
+    up, down = (side.clip(0) + _TRACE for side in (own, -own))
+    return _shared(terms.clip(min=0), guilds, up) + _shared(terms.clip(max=0), guilds, down)
 
 
 def _shared(terms: np.ndarray, groups: sparse.csr_array, claims: np.ndarray) -> np.ndarray:
