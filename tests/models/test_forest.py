@@ -124,3 +124,24 @@ def test_a_large_offset_does_not_change_a_regression():
         for offset in (0, 1e9)
     )
     np.testing.assert_allclose(plain, shifted, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["sparse", "signed", "dense", "ties"])
+def test_random_cuts_respect_leaf_sizes_and_use_only_the_order(kind):
+    X, y, _ = table(0, kind=kind)
+    settings = {"splitter": "random", "bootstrap": False, "min_samples_leaf": 4, "random_state": 0}
+    forest = ForestRegressor(30, **settings).fit(X, y)
+    assert forest.node_weight_.min() == 4
+    assert forest.score(X, y) > 0.3
+    # Thresholds send each sample where growing did, so the leaves' means average to the whole's.
+    assert forest.predict(X).mean() == pytest.approx(y.mean())
+    cubed = ForestRegressor(30, **settings).fit(X**3, y)
+    np.testing.assert_array_equal(cubed.predict(X**3), forest.predict(X))
+
+
+def test_random_cuts_are_uniform_in_rank():
+    values = np.arange(11.0)
+    forest = ForestRegressor(4000, splitter="random", bootstrap=False, max_depth=1, random_state=0)
+    forest.fit(2 ** values[:, None], values)
+    cuts = np.unique(forest.node_threshold_[::3], return_counts=True)[1]
+    np.testing.assert_allclose(cuts, np.full(10, 400), atol=80)  # four standard errors

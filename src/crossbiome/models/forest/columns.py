@@ -69,8 +69,8 @@ def sort_columns(X: Matrix) -> SortedColumns:
     worthwhile = filled < n_rows * n_features / 2 and n_features <= _MOST_BITS
     present = np.zeros((n_rows, -(-n_features // 64) if worthwhile else 0), np.uint64)
     for word in range(present.shape[1]):
-        run = length[64 * word : 64 * word + 64]
-        bits = np.repeat(np.uint64(1) << np.arange(len(run), dtype=np.uint64), run)
+        in_word = length[64 * word : 64 * word + 64]
+        bits = np.repeat(np.uint64(1) << np.arange(len(in_word), dtype=np.uint64), in_word)
         np.add.at(present[:, word], rows[start[64 * word] :][: len(bits)], bits)
     return SortedColumns(start, rows[:filled], values[:filled], floor, slot, lookup, present)
 

@@ -34,6 +34,7 @@ class _Forest(BaseEstimator):
     uses_order_only = True
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "n_estimators": [_COUNT],
+        "splitter": [StrOptions({"best", "random"})],
         "max_depth": [_COUNT, None],
         "min_samples_split": [Interval(Integral, 2, None, closed="left"), _SHARE],
         "min_samples_leaf": [_COUNT, _SHARE],
@@ -99,8 +100,10 @@ class _Forest(BaseEstimator):
             return int(number) if isinstance(number, Integral) else math.ceil(number * n_rows)
 
         p, tried = self.n_features_in_, self.max_features
-        named = {None: p, "sqrt": math.sqrt(p), "log2": math.log2(p)}
-        tried = named.get(tried, tried if isinstance(tried, Integral | str | None) else tried * p)
+        named: dict[Any, Any] = {None: p, "sqrt": math.sqrt(p), "log2": math.log2(p)}
+        tried = named.get(tried) or (
+            tried if isinstance(tried, Integral | str | None) else tried * p
+        )
         min_leaf = of_rows(self.min_samples_leaf)
         return Rules(
             features_tried=max(1, int(tried)),
@@ -110,6 +113,7 @@ class _Forest(BaseEstimator):
             min_leaf_weight=float(self.min_weight_fraction_leaf),
             min_gain=self.min_impurity_decrease / gain_unit,
             entropy=self.criterion in ("entropy", "log_loss"),
+            random_cuts=self.splitter == "random",
         )
 
     def _bags(self, seeds: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -220,6 +224,8 @@ class ForestClassifier(ClassifierMixin, _Forest):
     - ``n_estimators`` is 1,000 by default;
     - ``n_jobs=None`` uses all cores, or what ``--threads`` allows. Results do not depend on it;
     - sample and class weights multiply the bootstrap counts, and do not change the draw;
+    - ``splitter="random"`` tries one cut of each candidate feature, at a random rank among the
+      node's samples. With ``bootstrap=False`` these are extra trees that use only the order;
     - ``oob_importance=True`` adds ``oob_importances_``, Breiman's permutation importance: the
       mean rise in a tree's out-of-bag squared error when the feature is permuted.
 
@@ -237,6 +243,7 @@ class ForestClassifier(ClassifierMixin, _Forest):
         n_estimators: int = 1000,
         *,
         criterion: str = "gini",
+        splitter: str = "best",
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
@@ -251,7 +258,7 @@ class ForestClassifier(ClassifierMixin, _Forest):
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._validate_params()
@@ -308,6 +315,7 @@ class ForestRegressor(RegressorMixin, _Forest):
         n_estimators: int = 1000,
         *,
         criterion: str = "squared_error",
+        splitter: str = "best",
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
@@ -321,7 +329,7 @@ class ForestRegressor(RegressorMixin, _Forest):
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._validate_params()

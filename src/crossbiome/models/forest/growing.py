@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba import boolean, uint32, uint64
+from numba import boolean, int64, uint32, uint64
 from numba.extending import intrinsic
 
 from crossbiome.execution.kernel import kernel
@@ -21,6 +21,8 @@ from crossbiome.models.forest.columns import SortedColumns
 LEAF = -1
 _FEW = 32  # so few places are sorted by counting the smaller ones; more, through a bit set
 _LOOKUP_COST = 2  # of one looked-up sample, in scanned entries
+
+_intrinsic: Any = intrinsic  # callers leave out its first argument, which type checkers miss
 
 
 class Rules(NamedTuple):
@@ -31,6 +33,7 @@ class Rules(NamedTuple):
     min_leaf_weight: float  # as a share of the tree's weight
     min_gain: float  # likewise
     entropy: bool
+    random_cuts: bool
 
 
 class Nodes(NamedTuple):
@@ -44,7 +47,7 @@ class Nodes(NamedTuple):
     value: np.ndarray
 
 
-@intrinsic
+@_intrinsic
 def _lowest_bit(_typing: Any, word: Any) -> Any:
     def build(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return builder.cttz(arguments[0], context.get_constant(boolean, True))
@@ -52,7 +55,7 @@ def _lowest_bit(_typing: Any, word: Any) -> Any:
     return word(word), build
 
 
-@intrinsic
+@_intrinsic
 def _count_below(_typing: Any, array: Any, limit: Any) -> Any:
     """How many of the first ``_FEW`` uint32 are below ``limit``, as one vector comparison."""
 
@@ -70,7 +73,7 @@ def _count_below(_typing: Any, array: Any, limit: Any) -> Any:
 
 
 @kernel
-def _draw(state: np.uint64, bound: int) -> tuple[np.uint64, int]:
+def _draw(state: np.uint64, bound: int) -> tuple[np.uint64, Any]:
     """The next SplitMix64 state, and an integer below ``bound``."""
     state += uint64(0x9E3779B97F4A7C15)
     bits = (state ^ (state >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
@@ -201,7 +204,7 @@ def grow_trees(
                         n_chosen += (in_node[pick >> uint64(6)] >> (pick & uint64(63))) & 1 != 0
                     continue
                 n_chosen -= 1
-                f = np.int64(chosen[uint64(n_chosen)])
+                f = int64(chosen[uint64(n_chosen)])
                 begin = start[uint64(f)]
                 length = start[uint64(f + 1)] - begin
                 table = slot[uint64(f)]
@@ -238,13 +241,29 @@ def grow_trees(
                                 bits &= bits - uint64(1)
                                 filled += 1
 
+                fewest, most = rules.min_leaf, min(found, count - rules.min_leaf)
+                if rules.random_cuts and fewest <= most:
+                    # The cut falls at a random rank. The floor's block stands at its mid-rank.
+                    deepest = min((found + count) // 2, count - rules.min_leaf)
+                    state, drawn = _draw(state, deepest - fewest + 1)
+                    fewest = min(fewest + drawn, most)
+                    tied = values[begin + places[half + fewest - 1]]
+                    for j in range(fewest, most + 1):
+                        if j == found or values[begin + places[half + j]] != tied:
+                            most = j
+                            break
+                    else:  # the tie runs on past the last cut allowed, so cut above it
+                        while fewest and values[begin + places[half + fewest - 1]] == tied:
+                            fewest -= 1
+                        fewest, most = max(fewest, rules.min_leaf), fewest
+
                 # Move them to the upper child one by one, largest first.
                 improved = False
                 upper_weight, moved = 0.0, 0.0
                 if n_outputs > 1:
                     for k in range(n_outputs):
                         upper[k] = 0
-                for j in range(min(found, count - rules.min_leaf)):
+                for j in range(most):
                     here = uint64(begin + places[uint64(half + j)])
                     sample = rows[here]
                     upper_weight += bag[sample]
@@ -258,7 +277,7 @@ def grow_trees(
                             upper[k] += residuals[sample, k]
                     if j + 1 < found and values[here] == values[begin + places[half + j + 1]]:
                         continue
-                    if j + 1 < rules.min_leaf:
+                    if j + 1 < fewest:
                         continue
                     if min(upper_weight, weight - upper_weight) < least_weight:
                         continue
