@@ -122,13 +122,22 @@ def test_more_samples_of_the_same_people_add_little_evidence(method, data):
     assert np.log(often.loc["t0", "p"]) == pytest.approx(np.log(once.loc["t0", "p"]), rel=0.4)
 
 
-def test_a_cohort_of_the_same_people_adds_no_evidence():
-    counts, sheet = simulate(cohorts=1)
-    sheet["person"] = sheet.index
-    copies = [pd.concat([frame, frame.add_suffix("b", axis=0)]) for frame in (counts, sheet)]
-    copies[1]["study"] = np.repeat(["stool", "biopsy"], len(sheet))
-    results = differential(*copies, method="wilcoxon", subject="person", **CASES).results
-    assert_allclose(*results.query("feature == 't0'")["se"].iloc[:2])
+@pytest.mark.parametrize("method", QUICK)
+def test_cohorts_that_share_subjects_still_name_every_gap(method, data):
+    counts, sheet = data
+    sheet["person"] = np.r_[0:60, 0:60, 50:110]
+    result = differential(counts, sheet, method=method, subject="person", **CASES)
+    assert pooled(result).loc["t0", ["n", "cohorts"]].tolist() == [110, 2]
+    assert (result.results["effect"].isna() == (result.results["status"] != "")).all()
+
+
+def test_the_t_test_warns_on_abundances_only(data):
+    def warned(table):
+        notes = differential(table, data[1], method="ttest", **CASES).record["notes"]
+        return any("shuffled labels" in note["text"] for note in notes)
+
+    assert warned(data[0])
+    assert not warned(np.log(data[0] + 0.5))
 
 
 def test_shallower_cases_do_not_make_rare_features_markers():
@@ -221,8 +230,7 @@ def test_tiny_tables_give_rows_or_a_reason(method):
         ({"method": "lefse", "covariates": "age"}, "without covariates"),
         ({"covariates": "age", "formula": "age"}, "not both"),
         ({"covariates": "diagnosis"}, "is the outcome"),
-        ({"cohort": "diagnosis"}, "must vary within a cohort"),
-        ({"outcome": "study", "cohort": None}, "--reference study=CLASS"),
+        ({"cohort": "diagnosis"}, "cannot be separated"),
         ({"reference": "diagnosis=CRC"}, "it is the case"),
         ({"method": "ancombc", "normalise": "tmm"}, "has no effect"),
         ({"min_prevalence": 10}, "a share"),

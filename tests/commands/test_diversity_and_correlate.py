@@ -96,14 +96,6 @@ def test_repeated_samples_add_no_evidence(data):
     assert_frame_equal(repeated.community, once.community)
 
 
-def test_a_subject_in_two_cohorts_is_pooled_once(data):
-    table, _, meta = data
-    meta = meta.assign(subject_id=np.r_[0:30, 0:10, 40:90])
-    result = crossbiome.diversity(table, meta, **DESIGN)
-    assert set(pooled(result.alpha_effects)["n"]) == {80}
-    assert any("Cohorts share 10 subjects" in note["text"] for note in result.record["notes"])
-
-
 def test_tiny_and_one_class_cohorts_keep_their_rows(data, tmp_path):
     first, second, meta = data
     meta = meta.copy()
@@ -155,6 +147,18 @@ def test_rarefaction_names_the_shallow_samples(data):
     assert set(result.left_out["sample_id"]) == set(table.index[table.sum(axis=1) < 450]) != set()
 
 
+def test_rarefaction_ends_the_warnings_about_depth(data):
+    table, _, meta = data
+    table = table.mul(np.where(meta["status"] == "case", 30, 1), axis=0)
+
+    def warnings(**options):
+        notes = crossbiome.diversity(table, meta, **DESIGN, **options).record["notes"]
+        return [note["text"] for note in notes if "depth" in note["text"]]
+
+    assert len(warnings()) == 3
+    assert not warnings(rarefy=200)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -171,6 +175,11 @@ def test_bad_diversity_options(data, options, message):
     table, _, meta = data
     with pytest.raises(InputError, match=message):
         crossbiome.diversity(table, meta.assign(copy=meta["status"]), **DESIGN | options)
+
+
+def test_identical_communities_are_refused(data):
+    with pytest.raises(InputError, match="all samples are alike"):
+        crossbiome.diversity(data[0][["t0"]] + 1, data[2], **DESIGN)
 
 
 def test_correlate_finds_the_planted_link(data):
@@ -194,6 +203,8 @@ def test_bad_correlate_inputs(data):
         crossbiome.correlate(first)
     with pytest.raises(InputError, match="share no usable sample"):
         crossbiome.correlate(first.iloc[:40], second.iloc[40:], meta)
+    with pytest.raises(InputError, match="could be tested: fewer than 5 subjects"):
+        crossbiome.correlate(first.iloc[:4], second, meta)
     with pytest.raises(InputError, match="between 0 and 1"):
         crossbiome.correlate(first, second, meta, min_prevalence=10)
 

@@ -105,6 +105,22 @@ def test_a_shift_of_all_features_is_no_effect(test, base, rng):
     assert_allclose(fold, [4] * 4 + [1] * 76, rtol=0.2)
 
 
+def test_features_that_move_together_keep_the_error_rate(rng):
+    """Most follow one factor, so their median does too; the steady rest move against it."""
+    loadings, noise = np.repeat([1, -0.1], [40, 20]), np.repeat([0.5, 0.1], [40, 20])
+    p = []
+    for _ in range(150):
+        logs = rng.normal(size=(40, 1)) * loadings + rng.normal(size=(40, 60)) * noise
+        p.append(abundance_test(np.exp(logs), design(np.arange(40) % 2), np.arange(40)).p[40:])
+    assert np.mean(np.array(p) < 0.05) < 0.09
+
+
+def test_skewed_abundances_in_a_small_group_keep_the_error_rate(rng):
+    values = np.exp(-rng.exponential(size=(60, 20_000)))
+    p = abundance_test(values, design(np.arange(60) < 4), np.arange(60)).p
+    assert np.mean(p < 0.001) < 0.0015
+
+
 def test_bias_does_not_depend_on_the_order_of_features(rng):
     effects, variances, order = rng.normal(size=50), rng.lognormal(size=50), rng.permutation(50)
     assert_allclose(

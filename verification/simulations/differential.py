@@ -34,15 +34,19 @@ KINDS = ("half raised", "all raised", "prevalence")
 ROUNDS = {DEFAULT: (500, 50), "deseq2": (2, 2)}
 OTHER_ROUNDS = (40, 15)
 TABLES = {"crc": {"case": "CRC", "control": "control"}, "ibd-16s": {}}
+# Dense features that move together. Only the default method is measured on them.
+DEFAULT_ONLY = {"crc-pathways": TABLES["crc"]}
 
 
 def load(name):
     """The study as counts, without the cohorts that have one class."""
-    options = {"outcome": "diagnosis", "cohort": "study", "subject": "subject_id"} | TABLES[name]
+    options = {"outcome": "diagnosis", "cohort": "study", "subject": "subject_id"}
+    options |= (TABLES | DEFAULT_ONLY)[name]
     study = load_study(DATA / name / "abundance.tsv.gz", DATA / name / "metadata.tsv", options)
     dataset = study.dataset
     if dataset.units is not Units.COUNTS:
-        dataset = replace(dataset, depth=dataset.metadata["number_reads"].to_numpy(dtype=float))
+        reads = pd.to_numeric(dataset.metadata["number_reads"])
+        dataset = replace(dataset, depth=reads.fillna(reads.median()).to_numpy(dtype=float))
     counts = dense(dataset.counts("the simulation"))
     study = replace(study, dataset=replace(dataset, values=counts, units=Units.COUNTS))
     both = pd.Series(study.y).groupby(study.cohort).transform("nunique") == 2
@@ -89,7 +93,7 @@ def discoveries(study, method):
     dataset = study.dataset
     if dataset.depth is not None and METHODS[method].needs != "counts":  # back to what users have
         dataset = replace(dataset, values=dataset.relative(), units=Units.FRACTIONS, depth=None)
-    (contrast,) = define_contrasts(study, study.outcome, None, [])
+    (contrast,), _ = define_contrasts(study, study.outcome, None, [])
     study, settings = replace(study, dataset=dataset), Settings((method,))
     job = prepare(dataset, method, settings, None)
     job = evened(job, dataset, shares_to_keep(study, contrast), settings)
@@ -129,9 +133,9 @@ def standard_error(values):
 
 def main(methods):
     missed = []
-    for name in TABLES:
+    for name in TABLES | (DEFAULT_ONLY if DEFAULT in methods else {}):
         study, rows = load(name), []
-        for method in methods:
+        for method in methods if name in TABLES else [DEFAULT]:
             errors, powers = measure(study, method)
             row = {"method": method, "rounds": "{}, {}".format(*ROUNDS.get(method, OTHER_ROUNDS))}
             for label, values in errors.items():

@@ -41,7 +41,8 @@ def run(
     formula
         The model, such as 'diagnosis * sex + age'. Each term with the outcome in it is tested.
     reference
-        Reference levels, as sex=female; also the outcome's, if it has over two classes.
+        Reference levels, as sex=female. A level alone is the outcome's, if it has over two
+        classes (default: the control, or else the largest).
     normalise
         tss, tmm or css. By default each method uses its authors' choice.
     transform

@@ -36,7 +36,7 @@ def run(
         Metadata columns to adjust for, comma-separated. PERMANOVA tests them too.
     reference
         The outcome class that the others are compared with, as CLASS or OUTCOME=CLASS
-        (default: the control).
+        (default: the control, or else the largest).
     distance
         One or more, comma-separated: bray-curtis (the default), jaccard, aitchison, euclidean.
     rarefy

@@ -18,9 +18,10 @@ from crossbiome.analysis.correlation.wholes import compare_wholes
 from crossbiome.analysis.diversity.abundances import alpha_indices
 from crossbiome.analysis.samples import (
     check_permutations,
+    check_sample_count,
     group_names,
     in_id_order,
-    shared_subject_notes,
+    sample_notes,
 )
 from crossbiome.commands.loading import columns_used, load_study
 from crossbiome.commands.saving import build_result, check_out, save
@@ -95,23 +96,28 @@ def correlate(
         study, other = split_blocks(study)
     else:
         other = _load_second(second, metadata, second_options or {}, options)
-    study = in_id_order(on_common_samples(study, other), "correlate")
+    study = in_id_order(on_common_samples(study, other))
+    check_sample_count(study, "correlate")
     other = other.take(other.samples.get_indexer(study.dataset.samples))
     x, first_features = testable_features(study.dataset, "first", min_prevalence)
     y, second_features = testable_features(other, "second", min_prevalence)
     check_size(x.shape[1], y.shape[1], study)
 
     with limit_threads(options.get("threads")):
+        results = correlate_pairs(x, y, study, estimator=estimator, interval=interval)
+        pooled = results[results["cohort"] == POOLED]
+        if results["p"].isna().all():
+            reasons = "; ".join(results["status"].unique())
+            raise InputError(f"No pair of features could be tested: {reasons}.")
         indices = alpha_indices(study.dataset), alpha_indices(other)
         tables = {
-            "results": correlate_pairs(x, y, study, estimator=estimator, interval=interval),
+            "results": results,
             "diversity": correlate_pairs(*indices, study, estimator=estimator, interval=interval),
             "features": pd.concat([first_features, second_features], ignore_index=True),
         }
         tables |= compare_wholes(
             study, other, (x, y), permutations=permutations, seed=options.get("seed", 0)
         )
-    pooled = tables["results"][tables["results"]["cohort"] == POOLED]
     methods = describe_methods(
         study, min_prevalence=min_prevalence, permutations=permutations, estimator=estimator,
         interval=interval,
@@ -122,7 +128,7 @@ def correlate(
     } | {f"second.{name}": value for name, value in (second_options or {}).items()}  # fmt: skip
     result = build_result(
         "correlate", study, tables, summary=summarise(pooled, tables["community"], fdr),
-        settings=settings, notes=shared_subject_notes(study), methods=methods,
+        settings=settings, notes=sample_notes(study), methods=methods,
         classes=group_names(study), files={"network.graphml": graphml(pooled[pooled["q"] <= fdr])},
     )  # fmt: skip
     return save(result, out, options)

@@ -7,8 +7,9 @@ from typing import Unpack
 from crossbiome.analysis.differential import text
 from crossbiome.analysis.differential.contrasts import define_contrasts
 from crossbiome.analysis.differential.inputs import NORMALISATIONS, Settings, default_method
-from crossbiome.analysis.differential.markers import find_markers, in_id_order
+from crossbiome.analysis.differential.markers import find_markers
 from crossbiome.analysis.differential.methods import METHODS
+from crossbiome.analysis.samples import in_id_order, sample_notes
 from crossbiome.commands.loading import load_study
 from crossbiome.commands.saving import build_result, check_out, save
 from crossbiome.data.errors import InputError, check_options, choose, listing
@@ -54,7 +55,8 @@ def differential(
     formula
         The model, such as ``diagnosis * sex + age``. Each term that involves the outcome is tested.
     reference
-        Reference levels, as ``sex=female``; also the outcome's, if it has over two classes.
+        Reference levels, as ``sex=female``. A level alone is the outcome's, if it has over two
+        classes; by default that is the control, or else the largest.
     normalise
         tss, tmm or css. By default each method uses its authors' choice.
     transform
@@ -96,12 +98,13 @@ def differential(
         raise InputError("differential needs --outcome, the metadata column to test.")
     settings = replace(settings, methods=settings.methods or (default_method(study.dataset),))
     _check(settings)
-    contrasts = define_contrasts(study, study.outcome, formula, split_list(reference))
+    contrasts, notes = define_contrasts(study, study.outcome, formula, split_list(reference))
     with limit_threads(options.get("threads")):
         findings = find_markers(study, contrasts, settings)
+    notes += sample_notes(study) + findings.notes
     model = {"covariates": covariates, "formula": formula, "reference": reference}
     result = build_result(
-        "differential", study, findings.tables, notes=findings.notes,
+        "differential", study, findings.tables, notes=notes,
         summary=text.summary(findings.tables["results"], contrasts, settings),
         settings=asdict(settings) | model | dict(options),
         methods=text.methods_paragraph(study, contrasts, settings, formula),

@@ -19,13 +19,14 @@ from crossbiome.analysis.diversity.findings import describe_methods, summarise
 from crossbiome.analysis.diversity.model import define_model
 from crossbiome.analysis.samples import (
     check_permutations,
+    check_sample_count,
     in_id_order,
     sample_columns,
-    shared_subject_notes,
+    sample_notes,
 )
 from crossbiome.commands.loading import design_of, load_study
 from crossbiome.commands.saving import build_result, check_out, save
-from crossbiome.data.errors import check_options, choose
+from crossbiome.data.errors import InputError, check_options, choose
 from crossbiome.execution.threads import limit_threads
 from crossbiome.io.load import Source
 from crossbiome.io.result import Result
@@ -58,7 +59,7 @@ def diversity(
     covariates
         Metadata columns to adjust for. PERMANOVA tests them too.
     reference
-        The class that the others are compared with; by default the control.
+        The class that the others are compared with; by default the control, or else the largest.
     distance
         Any of ``bray-curtis`` (the default), ``jaccard``, ``aitchison`` and ``euclidean``.
     rarefy
@@ -87,7 +88,8 @@ def diversity(
     estimator = choose(estimator, ESTIMATORS, "estimator")
     interval = choose(interval, INTERVALS, "interval")
     seed = options.get("seed", 0)
-    study = in_id_order(load_study(table, metadata, options, covariates=covariates), "diversity")
+    study = in_id_order(load_study(table, metadata, options, covariates=covariates))
+    check_sample_count(study, "diversity")
     require_one_block(study.dataset)
     metrics = choose_distances(distance, study.dataset.units)
     if rarefy is not None:
@@ -108,6 +110,9 @@ def diversity(
         )
         axes = tables["ordination"].groupby("distance", sort=False)
         by_distance = {name: effects(rows[AXES]) for name, rows in axes}
+    if model.outcome is not None and tables["permanova"]["p"].isna().all():
+        reasons = tables["permanova"]["status"].unique()
+        raise InputError(f"Nothing could be tested: {'; '.join(reasons)}.")
     stacked = pd.concat(by_distance, names=["distance"]).reset_index("distance")
     tables["axis_effects"] = stacked.reset_index(drop=True)
     placed = sample_columns(study).take(tables["ordination"].index).reset_index(drop=True)
@@ -124,7 +129,7 @@ def diversity(
     }  # fmt: skip
     result = build_result(
         "diversity", study, tables, summary=summarise(tables, study, model), settings=settings,
-        notes=[*alpha_notes(study.dataset), *shared_subject_notes(study)], methods=methods,
+        notes=[*model.notes, *sample_notes(study), *alpha_notes(study.dataset)], methods=methods,
         classes=model.classes,
     )  # fmt: skip
     return save(result, out, options)

@@ -29,6 +29,15 @@ def centre_within(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
     return shifted - (group_averaging(codes) @ shifted)[codes]
 
 
+def has_repeats(subject: np.ndarray) -> bool:
+    return len(np.unique(subject)) < len(subject)
+
+
+def changes_within(column: np.ndarray, subject: np.ndarray) -> bool:
+    """Whether any subject has two values in this column."""
+    return bool(centre_within(column, group_codes(subject)).any())
+
+
 def in_main_cohort(subject: np.ndarray, cohort: np.ndarray) -> np.ndarray:
     """Which samples lie in the cohort that has most of their subject's; on a tie, the first."""
     people, visits = group_codes(subject), group_codes(subject, cohort)

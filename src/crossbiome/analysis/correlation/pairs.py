@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from crossbiome.analysis.samples import group_names, independent_cohorts
+from crossbiome.analysis.samples import by_cohort, group_names
 from crossbiome.data.errors import InputError
 from crossbiome.data.study import Study
 from crossbiome.data.taxonomy import short_name
@@ -41,7 +41,7 @@ def check_size(first: int, second: int, study: Study) -> None:
     if rows > _MOST_ROWS:
         raise InputError(
             f"{first:,} by {second:,} features would give {rows:,} rows, and the limit is "
-            f"{_MOST_ROWS:,}. Raise --min-prevalence, or choose a higher --level or --second-level."
+            f"{_MOST_ROWS:,}. Raise --min-prevalence, or choose a higher --level or --second.level."
         )
 
 
@@ -52,22 +52,24 @@ def correlate_pairs(
     if first.empty or second.empty:
         return pd.DataFrame(columns=_COLUMNS)
     x, y = first.to_numpy(dtype=float), second.to_numpy(dtype=float)
-    cohorts = independent_cohorts(study)
     pairs = {
         "feature": np.repeat(first.columns.to_numpy(dtype=object), y.shape[1]),
         "term": np.tile(second.columns.to_numpy(dtype=object), x.shape[1]),
     }
 
     def in_group(mask: np.ndarray) -> dict[str, pd.DataFrame]:
-        members = (rows[mask[rows]] for rows in cohorts.values())
-        found = [spearman(x[rows], y[rows], study.subject[rows]) for rows in members]
-        tables = thread_map(_cohort_table, found)
-        if len(found) == 1:
+        def estimate(rows: np.ndarray) -> Correlations:
+            rows = rows[mask[rows]]
+            return spearman(x[rows], y[rows], study.subject[rows])
+
+        whole, independent = by_cohort(study, estimate)
+        tables = thread_map(_cohort_table, whole.values())
+        if len(tables) == 1:
             counts = tables[0]["effect"].notna().astype(int)
             return {POOLED: tables[0].assign(cohorts=counts, i2=np.nan, cochran_p=np.nan)}
-        pooled = pool_correlations(found, estimator=estimator, interval=interval)
+        pooled = pool_correlations(independent, estimator=estimator, interval=interval)
         pooled = _tested(pooled, "no cohort has an estimate")
-        return {POOLED: pooled} | dict(zip(cohorts, tables, strict=True))
+        return {POOLED: pooled} | dict(zip(whole, tables, strict=True))
 
     masks = group_masks(study)
     by_group = dict(zip(masks, thread_map(in_group, masks.values()), strict=True))

@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from crossbiome.analysis.comparison import reference_class, require_separable
 from crossbiome.analysis.samples import outcome_values
-from crossbiome.data.columns import fold, tally
+from crossbiome.data.columns import fold
+from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError
-from crossbiome.data.outcome import CONTROL_NAMES, Outcome
+from crossbiome.data.outcome import Outcome
 from crossbiome.data.study import Study
 from crossbiome.stats.design import build_design, parse_references
-from crossbiome.stats.differential.repeats import changes_within
+from crossbiome.stats.groups import changes_within
 from crossbiome.stats.linear import orthonormal
 
 
@@ -75,20 +77,23 @@ def _independent_columns(design: np.ndarray) -> list[int]:
 
 def define_contrasts(
     study: Study, outcome: Outcome, formula: str | None, reference: list[str]
-) -> list[Contrast]:
+) -> tuple[list[Contrast], list[Note]]:
     """The terms that involve the outcome. Each class is compared with the reference class."""
     name, frame = _variables(study, outcome, in_formula=formula is not None)
-    references = parse_references(reference, frame)
+    require_separable(study, pd.DataFrame({"--cohort": study.cohort, name: frame[name]}), name)
+    pairs = [pair if "=" in pair else f"{name}={pair}" for pair in reference]
+    references = parse_references(pairs, frame)
     if formula is not None:
         formula = f"{formula} + `{name}`" if name not in study.covariates else formula
     everyone = np.arange(len(frame))
     if outcome.kind == "numeric" and name not in references:
-        return _terms(frame, everyone, name, None, formula, references)
+        return _terms(frame, everyone, name, None, formula, references), []
 
     if outcome.kind == "numeric":
         frame[name] = frame[name].map("{:g}".format)
-        references[name] = f"{float(references[name]):g}"
-    control = _reference_class(outcome, frame[name], references.get(name))
+        control, notes = f"{float(references[name]):g}", list[Note]()
+    else:
+        control, notes = reference_class(study, references.get(name))
     cases, contrasts = sorted(set(frame[name]) - {control}), []
     references[name] = control
     for case in cases:
@@ -99,7 +104,7 @@ def define_contrasts(
             joint = {contrast.term: contrast for contrast in whole}
             paired = [replace(contrast, joint=joint.get(contrast.term)) for contrast in paired]
         contrasts += paired
-    return contrasts
+    return contrasts, notes
 
 
 def _variables(study: Study, outcome: Outcome, *, in_formula: bool) -> tuple[str, pd.DataFrame]:
@@ -110,24 +115,6 @@ def _variables(study: Study, outcome: Outcome, *, in_formula: bool) -> tuple[str
     name, frame = [*spelt, outcome.column][0], study.covariates.copy()
     frame[name] = outcome_values(study)
     return name, frame
-
-
-def _reference_class(outcome: Outcome, labels: pd.Series, chosen: str | None) -> str:
-    if outcome.kind == "binary":
-        control = " or ".join(outcome.control)
-        if chosen not in (None, control):
-            raise InputError(
-                f"--reference makes {chosen!r} the control, but it is the case. Give --control "
-                f"{chosen!r} in place of it."
-            )
-        return control
-    evident = [label for label in labels.unique() if fold(label) in CONTROL_NAMES]
-    if chosen is None and len(evident) != 1:
-        raise InputError(
-            f"Column {outcome.column!r} holds {tally(labels)}. Say which class the others are "
-            f"compared with (--reference {outcome.column}=CLASS), or give --case and --control."
-        )
-    return chosen or evident[0]
 
 
 def _terms(
@@ -150,5 +137,5 @@ def _terms(
             name, matrix = design.columns[position], design.matrix[:, order]
             contrasts.append(Contrast(name, rows, matrix, groups, case, control, design.references))
     if not contrasts:
-        raise InputError(f"{outcome!r} is the same in all samples that are left; check --where.")
+        raise InputError(f"--formula has no term in which {outcome!r} varies.")
     return contrasts

@@ -1,21 +1,22 @@
 """Differential abundance: every method on every term, by cohort and pooled, as tidy tables."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from crossbiome.analysis.comparison import confounding_notes
 from crossbiome.analysis.differential.agreement import agreement_table
 from crossbiome.analysis.differential.contrasts import Contrast
 from crossbiome.analysis.differential.depth import shares_to_keep
 from crossbiome.analysis.differential.inputs import Settings, evened, prepare, size_factors
 from crossbiome.analysis.differential.methods import METHODS
-from crossbiome.analysis.differential.scan import Cohort, Job, Rows, scan, split_cohorts
+from crossbiome.analysis.differential.scan import Cohort, Job, Rows, poolable, scan, split_cohorts
 from crossbiome.data.dataset import Note
-from crossbiome.data.errors import InputError, counted, listing
+from crossbiome.data.errors import InputError, listing
 from crossbiome.data.study import ONE_COHORT, Study
 from crossbiome.execution.progress import progress
-from crossbiome.stats.linear import orthonormal
+from crossbiome.stats.groups import group_codes
 from crossbiome.stats.meta import POOLED
 from crossbiome.stats.multiple import adjust_p
 
@@ -25,7 +26,6 @@ _FIRST_COLUMNS = [
     "absent_from",
 ]  # fmt: skip
 _LDA_THRESHOLD = 2
-_NEARLY_CONFOUNDED = 0.9
 
 
 @dataclass(frozen=True)
@@ -34,18 +34,11 @@ class Findings:
     notes: list[Note]
 
 
-def in_id_order(study: Study) -> Study:
-    """Random draws then depend on the samples, and not on the order of the file's rows."""
-    study = study.take(np.argsort(study.dataset.samples.to_numpy(dtype=str), kind="stable"))
-    return replace(study, subject=pd.factorize(study.subject)[0])
-
-
 def find_markers(study: Study, contrasts: list[Contrast], settings: Settings) -> Findings:
     _check_methods(contrasts, settings)
     sizes = size_factors(study.dataset, settings.normalise)
     jobs = [prepare(study.dataset, name, settings, sizes) for name in settings.methods]
-    frames, notes = [], _repeat_notes(study, settings)
-    notes += [Note(METHODS[m].caveat, warning=True) for m in settings.methods if METHODS[m].caveat]
+    frames, notes = [], _method_notes(study, settings)
     with progress("Testing", len(contrasts) * len(jobs)) as advance:
         for contrast in contrasts:
             kept_reads = shares_to_keep(study, contrast)
@@ -60,7 +53,7 @@ def find_markers(study: Study, contrasts: list[Contrast], settings: Settings) ->
     results = _tidy(frames)
     if results["p"].isna().all():
         reasons = results.loc[results["cohort"] != POOLED, "status"]
-        raise InputError(_nothing_tested(study, results["status"] if reasons.empty else reasons))
+        raise InputError(_nothing_tested(results["status"] if reasons.empty else reasons))
     tables = {"results": results, "agreement": agreement_table(results)}
     if sizes is not None:
         tables["size_factors"] = pd.DataFrame({"sample_id": study.dataset.samples, "size": sizes})
@@ -92,7 +85,7 @@ def _labelled(
     rows: Rows, study: Study, contrast: Contrast, cohorts: list[Cohort], job: Job, fdr: float
 ) -> list[pd.DataFrame]:
     """The pooled rows and then each cohort's, all in the order of the pooled p-values."""
-    tested = [cohort for cohort in cohorts if cohort.testable] or cohorts
+    tested = poolable(cohorts)
     pieces = zip(*((cohort.rows, cohort.case, cohort.control) for cohort in tested), strict=True)
     members, case, control = map(np.concatenate, pieces)
     everyone = Cohort(POOLED, members, case, control, "")
@@ -142,31 +135,20 @@ def _tidy(frames: list[pd.DataFrame]) -> pd.DataFrame:
     return results[[*first, *results.columns.drop(first)]]
 
 
-def _nothing_tested(study: Study, reasons: pd.Series) -> str:
-    message = f"No feature could be tested: {'; '.join(reasons.value_counts().index[:4])}."
-    if len(study.cohorts) > 1:
-        message += (
-            " The outcome must vary within a cohort, or its effect cannot be told from the "
-            "cohorts' own differences."
+def _nothing_tested(reasons: pd.Series) -> str:
+    return f"No feature could be tested: {'; '.join(reasons.value_counts().index[:4])}."
+
+
+def _method_notes(study: Study, settings: Settings) -> list[Note]:
+    texts = [METHODS[name].caveat for name in settings.methods if study.dataset.units.is_abundance]
+    visits = group_codes(study.subject, study.cohort)
+    drawing = [name for name in settings.methods if METHODS[name].one_per_subject]
+    if drawing and (spare := len(visits) - visits.max() - 1):
+        texts.append(
+            f"No model of repeated samples is used with {listing(drawing)}: one sample of each "
+            f"subject was drawn at random in each cohort, leaving {spare:,} unused."
         )
-    return message
-
-
-def _repeat_notes(study: Study, settings: Settings) -> list[Note]:
-    notes = []
-    pairs = pd.DataFrame({"subject": study.subject, "cohort": study.cohort})
-    thinned = [name for name in settings.methods if METHODS[name].one_per_subject]
-    if thinned and (spare := pairs.duplicated().sum()):
-        notes.append(Note(
-            f"No model of repeated samples is used with {listing(thinned)}: one sample of each "
-            f"subject was drawn at random in each cohort, leaving {spare:,} unused.", warning=True,
-        ))  # fmt: skip
-    if spanning := (pairs.groupby("subject")["cohort"].nunique() > 1).sum():
-        notes.append(Note(
-            f"Cohorts share {counted(spanning, 'subject')}, so the pooled errors are widened to "
-            "count each of them once."
-        ))  # fmt: skip
-    return notes
+    return [Note(text, warning=True) for text in texts if text]
 
 
 def _depth_notes(
@@ -192,13 +174,7 @@ def _cohort_notes(study: Study, contrast: Contrast, cohorts: list[Cohort]) -> li
             if np.ptp(study.y[study.cohort == cohort.name]) > 0:  # loading warns of the others
                 by_reason.setdefault(cohort.design, []).append(cohort.name)
             continue
-        term = cohort.design[:, -1] - cohort.design[:, -1].mean()
-        explained = np.sum((term @ orthonormal(cohort.design[:, :-1])[0]) ** 2) / (term @ term)
-        if explained > _NEARLY_CONFOUNDED:
-            notes.append(Note(
-                f"In cohort {cohort.name!r} the other terms explain {explained:.0%} of "
-                f"{contrast.term}, so its effect can hardly be told from theirs.", warning=True,
-            ))  # fmt: skip
+        notes += confounding_notes(cohort.design, contrast.term, cohort.name)
     for reason, names in by_reason.items():
         text = f"{contrast.term} is not tested in {listing(names)}: {reason}."
         notes.append(Note(text, warning=True))

@@ -58,7 +58,7 @@ class Method:
     own_filter
         Which features its authors test by default.
     caveat
-        A warning for whoever uses it.
+        A warning for whoever uses it on abundances.
     """
 
     title: str
@@ -101,6 +101,8 @@ METHODS = {
         "the t-test", "difference in means",
         {"": lambda s: ttest(maaslin2.rescale(s.values, s.scale), s.design, s.subject)},
         scale="none", featurewise=True,
+        caveat="The t-test fits skewed, sparse abundances badly: where one group is small, it "
+        "reports markers even for shuffled labels. Confirm its findings with another method.",
     ),
     "maaslin2": Method(
         "MaAsLin 2's linear model", "difference in means",

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from crossbiome.stats.differential.estimates import Estimates, skewed_p
 from crossbiome.stats.linear import t_interval, t_test
@@ -29,21 +28,8 @@ class Pooling:
     noisy_errors: bool
 
 
-def subject_overlap(subjects: list[np.ndarray]) -> np.ndarray:
-    """For two cohorts, shared subjects / sqrt(their numbers of subjects); zero on the diagonal.
-
-    This is the correlation of their estimates if a subject's samples were identical in both.
-    """
-    people = [np.unique(codes) for codes in subjects]
-    cohort = np.repeat(np.arange(len(people)), [len(codes) for codes in people])
-    members = sparse.csr_array((np.ones(len(cohort)), (cohort, np.concatenate(people))))
-    shared = (members @ members.T).toarray()
-    sizes = np.sqrt(np.diag(shared))
-    return shared / np.outer(sizes, sizes) * (1 - np.eye(len(people)))
-
-
-def pool_cohorts(cohorts: list[Estimates], overlap: np.ndarray, how: Pooling) -> pd.DataFrame:
-    """The table of `pool`, widened for shared subjects. A lone estimate keeps its own test."""
+def pool_cohorts(cohorts: list[Estimates], how: Pooling) -> pd.DataFrame:
+    """The table of `pool`, for independent cohorts. A lone estimate keeps its own test."""
     effect, se, p, df, skew = (
         np.array([getattr(cohort, name) for cohort in cohorts])
         for name in ("effect", "se", "p", "df", "skew")
@@ -58,7 +44,6 @@ def pool_cohorts(cohorts: list[Estimates], overlap: np.ndarray, how: Pooling) ->
     pooled_se = total**-0.5 if how.blocked else table["se"].to_numpy()
     # Each cohort's sampling error, as a share of the pooled standard error.
     noise = np.nan_to_num(weights * se) / np.sqrt(total)
-    pooled_se = pooled_se * np.sqrt(1 + np.einsum("jf,jf->f", noise, overlap @ noise))
 
     pooled_df = np.where(count == 1, np.fmin.reduce(df), np.inf)
     if interval == "knapp-hartung":
@@ -66,7 +51,8 @@ def pool_cohorts(cohorts: list[Estimates], overlap: np.ndarray, how: Pooling) ->
     elif how.noisy_errors:
         # Meier's variance of a mean with estimated weights, on Satterthwaite's degrees of freedom.
         share = noise**2
-        pooled_se *= np.sqrt(1 + 4 * np.nansum(share * (1 - weights / total) / df, axis=0))
+        inflation = 1 + 4 * np.nansum(share * (1 - weights / total) / df, axis=0)
+        pooled_se = pooled_se * np.sqrt(inflation)
         with np.errstate(divide="ignore"):
             pooled_df = 1 / np.nansum(share**2 / df, axis=0)
     pooled_p = np.maximum(
@@ -80,14 +66,12 @@ def pool_cohorts(cohorts: list[Estimates], overlap: np.ndarray, how: Pooling) ->
     )  # fmt: skip
 
 
-def leave_cohorts_out(
-    names: list[str], cohorts: list[Estimates], overlap: np.ndarray, how: Pooling
-) -> pd.DataFrame:
+def leave_cohorts_out(names: list[str], cohorts: list[Estimates], how: Pooling) -> pd.DataFrame:
     """The range of the pooled effect, and its largest p, as each cohort is left out in turn."""
     effect, p = np.full((2, len(cohorts), len(cohorts[0].p)), np.nan)
     for position in range(len(cohorts)) if len(cohorts) > 1 else ():
         rest = np.delete(np.arange(len(cohorts)), position)
-        table = pool_cohorts([cohorts[i] for i in rest], overlap[np.ix_(rest, rest)], how)
+        table = pool_cohorts([cohorts[i] for i in rest], how)
         effect[position], p[position] = table["effect"], table["p"]
     counted = np.isfinite([cohort.p for cohort in cohorts])
     counted &= counted.sum(axis=0) > 1

@@ -7,12 +7,8 @@ import pandas as pd
 
 from crossbiome.analysis.differential.contrasts import Contrast
 from crossbiome.analysis.differential.methods import METHODS, Samples, Test
-from crossbiome.analysis.differential.pooling import (
-    Pooling,
-    leave_cohorts_out,
-    pool_cohorts,
-    subject_overlap,
-)
+from crossbiome.analysis.differential.pooling import Pooling, leave_cohorts_out, pool_cohorts
+from crossbiome.analysis.samples import by_cohort
 from crossbiome.data.study import Study
 from crossbiome.data.units import Matrix, dense
 from crossbiome.execution.seeds import derive_seed
@@ -46,13 +42,17 @@ class Job:
 
 @dataclass(frozen=True, eq=False)
 class Cohort:
-    """The samples of one cohort that a test gets. ``design`` is the reason where there is none."""
+    """The samples of one cohort that a test gets. ``design`` is the reason where there is none.
+
+    ``apart`` is the cohort without the subjects that count in another one, if there are any.
+    """
 
     name: str
     rows: np.ndarray
     case: np.ndarray
     control: np.ndarray
     design: np.ndarray | str
+    apart: "Cohort | None" = None
 
     @property
     def testable(self) -> bool:
@@ -62,18 +62,29 @@ class Cohort:
 def split_cohorts(study: Study, contrast: Contrast, job: Job) -> list[Cohort]:
     if METHODS[job.method].joint:
         contrast = contrast.joint or contrast
-    cohorts = []
-    for name in study.cohorts:
-        members = np.flatnonzero(study.cohort[contrast.rows] == name)
+
+    def samples(rows: np.ndarray) -> Cohort:
+        members = np.flatnonzero(np.isin(contrast.rows, rows))
+        name = study.cohort[rows[0]] if len(rows) else ""
         if METHODS[job.method].one_per_subject:
             rng = np.random.default_rng(derive_seed(job.seed, "one per subject", name))
             shuffled = rng.permutation(members)
             first = np.unique(study.subject[contrast.rows[shuffled]], return_index=True)[1]
             members = np.sort(shuffled[first])
-        design = contrast.within(members, study.subject)
         rows, case, control = (v[members] for v in (contrast.rows, contrast.case, contrast.control))
-        cohorts.append(Cohort(name, rows, case, control, design))
-    return cohorts
+        return Cohort(name, rows, case, control, contrast.within(members, study.subject))
+
+    whole, independent = by_cohort(study, samples)
+    return [
+        cohort if part is cohort else replace(cohort, apart=part)
+        for cohort, part in zip(whole.values(), independent, strict=True)
+    ]
+
+
+def poolable(cohorts: list[Cohort]) -> list[Cohort]:
+    """The independent parts of the cohorts that allow a test; if none does, of them all."""
+    parts = [cohort.apart or cohort for cohort in cohorts]
+    return [part for part in parts if part.testable] or parts
 
 
 def scan(study: Study, cohorts: list[Cohort], job: Job, *, stability: bool = True) -> Rows:
@@ -91,16 +102,17 @@ def _scan_part(study: Study, cohorts: list[Cohort], job: Job, test: Test, stabil
     def estimate(cohort: Cohort) -> Estimates:
         return _estimate(study, cohort, job, test).among(job.kept, FILTERED)
 
+    tested = poolable(cohorts)
+    needed = list(dict.fromkeys([*cohorts, *tested]))
     # PyDESeq2 runs processes of its own.
-    fits = list(map(estimate, cohorts)) if job.method == "deseq2" else thread_map(estimate, cohorts)
-    rows = {cohort.name: _rows(fit, cohort) for cohort, fit in zip(cohorts, fits, strict=True)}
-    tested = [cohort for cohort in cohorts if cohort.testable]
-    fits = [fit for cohort, fit in zip(cohorts, fits, strict=True) if cohort.testable]
-    overlap = subject_overlap([study.subject[cohort.rows] for cohort in tested])
-    pooled = pool_cohorts(fits, overlap, job.pooling)
+    found = map(estimate, needed) if job.method == "deseq2" else thread_map(estimate, needed)
+    estimates = dict(zip(needed, found, strict=True))
+    rows = {cohort.name: _rows(estimates[cohort], cohort) for cohort in cohorts}
+    fits = [estimates[cohort] for cohort in tested]
+    pooled = pool_cohorts(fits, job.pooling)
     if stability:
         names = [cohort.name for cohort in tested]
-        pooled = pooled.join(leave_cohorts_out(names, fits, overlap, job.pooling))
+        pooled = pooled.join(leave_cohorts_out(names, fits, job.pooling))
     pooled["n"] = [len(cohort.rows) for cohort in tested] @ np.isfinite([fit.p for fit in fits])
     reasons = np.array([fit.reason for fit in fits])
     telling = reasons[(reasons != ABSENT).argmax(axis=0), np.arange(len(pooled))]
@@ -178,14 +190,14 @@ def _with_lda_scores(ranked: Rows, cohorts: list[Cohort], job: Job) -> Rows:
     rows = ranked | dict(
         zip((cohort.name for cohort in tested), thread_map(score_cohort, tested), strict=True)
     )
-    pooled = ranked[POOLED]
-    if len(tested) == 1:
+    pooled, parts = ranked[POOLED], poolable(cohorts)
+    if len(tested) == 1 and parts == tested:
         return rows | {POOLED: rows[tested[0].name].assign(cohorts=pooled["cohorts"])}
     passed = (pooled["p"] < 0.05).to_numpy()
     signed = np.full(len(passed), np.nan)
     if passed.any():
-        values = job.values[np.concatenate([cohort.rows for cohort in tested])]
-        classes = np.concatenate([cohort.case for cohort in tested]).astype(int)
+        values = job.values[np.concatenate([cohort.rows for cohort in parts])]
+        classes = np.concatenate([cohort.case for cohort in parts]).astype(int)
         rng = np.random.default_rng(derive_seed(job.seed, "lefse", POOLED))
         scores = lda_scores(1e6 * dense(values[:, passed[kept]]), classes, rng)
         signed[passed] = np.sign(pooled["effect"][passed]) * scores

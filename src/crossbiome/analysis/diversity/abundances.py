@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from crossbiome.analysis.checks import depth_by_class, uneven_depth
 from crossbiome.analysis.samples import leave_out
 from crossbiome.data.dataset import Dataset, Note
 from crossbiome.data.errors import InputError, choose, listing
@@ -39,14 +40,16 @@ def rarefied(study: Study, depth: int, seed: int) -> Study:
         )
     if reads.max() > _MOST_READS:
         raise InputError(f"--rarefy takes samples of under 10⁹ reads, not {reads.max():,.0f}.")
+    cured = [*uneven_depth(study), *depth_by_class(study)]
     study = leave_out(study, ~enough, f"fewer than {depth:,} reads")
     if study.outcome is not None and np.ptp(study.y) == 0:
         raise InputError(f"--rarefy {depth} leaves one value of the outcome. Choose fewer reads.")
     seeds = [derive_seed(seed, "rarefy", name) for name in study.dataset.samples]
     values = rarefy(counts[np.flatnonzero(enough)], depth, seeds)
     dataset = replace(
-        study.dataset, values=values, units=Units.COUNTS, unclassified=None, depth=None
-    )
+        study.dataset, values=values, units=Units.COUNTS, unclassified=None, depth=None,
+        notes=tuple(note for note in study.dataset.notes if note not in cured),
+    )  # fmt: skip
     return replace(study, dataset=dataset)
 
 

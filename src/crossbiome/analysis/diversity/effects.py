@@ -1,10 +1,12 @@
 """The outcome's effect on a few measures, such as diversity indices: by cohort, then pooled."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
 from crossbiome.analysis.diversity.model import Model
-from crossbiome.analysis.samples import independent_cohorts
+from crossbiome.analysis.samples import by_cohort
 from crossbiome.data.study import Study
 from crossbiome.stats.design import build_design
 from crossbiome.stats.linear import LinearFit, t_interval
@@ -21,6 +23,9 @@ _COLUMNS = [
 # With fewer in a class, a standard error is too uncertain to serve as a weight.
 _FEWEST_SUBJECTS = 3
 
+_Effects = dict[tuple[str, str], dict[str, np.ndarray]]
+"""For each term and method, columns with one entry a measure."""
+
 
 def outcome_effects(
     measures: pd.DataFrame, study: Study, model: Model, *, estimator: str, interval: str
@@ -31,20 +36,20 @@ def outcome_effects(
     """
     if model.outcome is None or measures.empty:
         return pd.DataFrame(columns=_COLUMNS)
-    values, cohorts = measures.to_numpy(dtype=float), independent_cohorts(study)
+    values = measures.to_numpy(dtype=float)
     has_covariates = model.within_cohort(np.arange(0)).shape[1] > 1
     tables = []
     for adjusted in (False, True) if has_covariates else (False,):
-        found = [
-            _cohort_effects(values[rows], study.subject[rows], model, rows, adjusted)
-            for rows in cohorts.values()
-        ]
-        for term, method in found[0]:
-            estimates = {
-                name: np.stack([cohort[term, method][name] for cohort in found])
-                for name in found[0][term, method]
-            }
-            table = _with_pooled(estimates, list(cohorts), estimator, interval)
+        whole, independent = by_cohort(
+            study, partial(_cohort_effects, values, study.subject, model, adjusted)
+        )
+        for term, method in independent[0]:
+            table = _pooled(_stacked(independent, term, method), estimator, interval)
+            if len(whole) > 1:
+                own = _stacked(list(whole.values()), term, method)
+                rows = pd.DataFrame({name: cells.ravel() for name, cells in own.items()})
+                rows["cohort"] = np.repeat(list(whole), values.shape[1])
+                table = pd.concat([rows, table], ignore_index=True)
             features = np.resize(measures.columns, len(table))
             tables.append(
                 table.assign(feature=features, term=term, method=method, adjusted=adjusted)
@@ -55,17 +60,16 @@ def outcome_effects(
 
 
 def _cohort_effects(
-    values: np.ndarray, subject: np.ndarray, model: Model, rows: np.ndarray, adjusted: bool
-) -> dict[tuple[str, str], dict[str, np.ndarray]]:
-    """For each term and method, columns with one entry a measure."""
-    outcome = str(model.outcome)
+    values: np.ndarray, subject: np.ndarray, model: Model, adjusted: bool, rows: np.ndarray
+) -> _Effects:
+    values, subject, outcome = values[rows], subject[rows], str(model.outcome)
     frame = model.within_cohort(rows)
     terms = {f"{outcome}[{name}]": name for name in model.classes[1:]} or {outcome: ""}
     reasons = {
         term: _shortage(frame[outcome].to_numpy(), subject, [*model.classes[:1], name])
         for term, name in terms.items()
     }
-    effects: dict[tuple[str, str], dict[str, np.ndarray]] = {}
+    effects: _Effects = {}
     for term, reason in reasons.items():
         blank = dict.fromkeys(_NUMBERS, np.full(values.shape[1], np.nan))
         blank |= {"n": np.full(values.shape[1], len(rows))}
@@ -111,22 +115,22 @@ def _row(
     return dict(zip(_NUMBERS, known, strict=True)) | {"n": fit.n, "status": status}
 
 
-def _with_pooled(
-    estimates: dict[str, np.ndarray], cohorts: list[str], estimator: str, interval: str
-) -> pd.DataFrame:
-    """From cohorts x measures arrays, the cohorts' rows and then the pooled ones."""
+def _stacked(cohorts: list[_Effects], term: str, method: str) -> dict[str, np.ndarray]:
+    """Each column as a cohorts x measures array."""
+    columns = [cohort[term, method] for cohort in cohorts]
+    return {name: np.stack([own[name] for own in columns]) for name in columns[0]}
+
+
+def _pooled(estimates: dict[str, np.ndarray], estimator: str, interval: str) -> pd.DataFrame:
     used = estimates["status"] == ""
     pooled = pool(estimates["effect"], estimates["se"], estimator=estimator, interval=interval)
     alone = used.sum(axis=0) == 1
     for name in _NUMBERS:  # a lone cohort keeps its t-test
         pooled[name] = np.where(alone, np.nansum(estimates[name], axis=0), pooled[name])
     pooled = pooled.assign(cohort=POOLED, n=(estimates["n"] * used).sum(axis=0))
-    if len(cohorts) == 1:
+    if len(used) == 1:
         return pooled.assign(status=estimates["status"][0])
-    pooled["status"] = np.where(used.any(axis=0), "", "no cohort has an estimate")
-    by_cohort = pd.DataFrame({name: values.ravel() for name, values in estimates.items()})
-    by_cohort["cohort"] = np.repeat(cohorts, used.shape[1])
-    return pd.concat([by_cohort, pooled], ignore_index=True)
+    return pooled.assign(status=np.where(used.any(axis=0), "", "no cohort has an estimate"))
 
 
 def headline_effects(effects: pd.DataFrame) -> pd.DataFrame:

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from crossbiome.analysis.comparison import confounding_notes, reference_class, require_separable
 from crossbiome.analysis.samples import group_names, outcome_values
 from crossbiome.data.columns import fold
-from crossbiome.data.errors import InputError, choose, listing
-from crossbiome.data.outcome import CONTROL_NAMES
+from crossbiome.data.dataset import Note
+from crossbiome.data.errors import InputError, listing
 from crossbiome.data.study import Study
 from crossbiome.stats.design import build_design
-from crossbiome.stats.ecology.permutation import new_directions
-from crossbiome.stats.linear import orthonormal
 
 # Each level costs as much permutation time as a whole two-class test.
 _MOST_LEVELS = 300
@@ -32,6 +31,7 @@ class Model:
     cohort: str | None
     outcome: str | None
     classes: list[str]
+    notes: list[Note]
 
     def within_cohort(self, rows: np.ndarray) -> pd.DataFrame:
         return self.terms.iloc[rows].drop(columns=self.cohort or [])
@@ -44,7 +44,7 @@ def define_model(study: Study, cohort: str | None, reference: str | None) -> Mod
     for name, values in study.covariates.items():
         if cohort is None or fold(name) != fold(cohort):
             terms[name] = values.to_numpy()
-    classes = _reference_first(study, reference)
+    classes, notes = _reference_first(study, reference)
     outcome = None if study.outcome is None else study.outcome.column
     if outcome is not None:
         if fold(outcome) in map(fold, terms):
@@ -61,24 +61,35 @@ def define_model(study: Study, cohort: str | None, reference: str | None) -> Mod
                 f"{listing(values.unique()[:4])}, and a term may have {_MOST_LEVELS}. If they "
                 "name people, give the column as --subject."
             )
+    model = Model(frame, cohort, outcome, classes, notes)
     if outcome is not None:
-        design = build_design(frame, allow_collinear=True)
-        own = design.positions(outcome)
-        others = orthonormal(np.delete(design.matrix, own, axis=1))[0]
-        if not new_directions(design.matrix[:, own], others).size:
-            build_design(frame)  # raises, and names the terms
-    return Model(frame, cohort, outcome, classes)
+        require_separable(study, frame, outcome)
+        notes += _confounding(study, model, outcome)
+    return model
 
 
-def _reference_first(study: Study, reference: str | None) -> list[str]:
+def _reference_first(study: Study, reference: str | None) -> tuple[list[str], list[Note]]:
     classes = group_names(study)
-    if reference is not None:
-        if not classes:
+    if study.outcome is None or not classes:
+        if reference is not None:
             raise InputError("--reference names a class of --outcome, and there are no classes.")
+        return [], []
+    if reference is not None:
         variable, sign, level = str(reference).partition("=")
-        named = sign and study.outcome and fold(variable) == fold(study.outcome.column)
-        first = choose(level if named else str(reference), classes, "--reference class")
-        return sorted(classes, key=lambda name: name != first)
-    if len(classes) > 2:
-        return sorted(classes, key=lambda name: fold(name) not in CONTROL_NAMES)
-    return classes
+        named = sign and fold(variable) == fold(study.outcome.column)
+        reference = level if named else str(reference)
+    first, notes = reference_class(study, reference)
+    return sorted(classes, key=lambda name: name != first), notes
+
+
+def _confounding(study: Study, model: Model, outcome: str) -> list[Note]:
+    notes = []
+    for name in study.cohorts if len(study.covariates.columns) else ():
+        terms = model.within_cohort(np.flatnonzero(study.cohort == name))
+        design = build_design(terms, allow_collinear=True)
+        own = design.positions(outcome)
+        others = np.delete(design.matrix, own, axis=1)
+        for column in own:
+            matrix = np.column_stack([others, design.matrix[:, column]])
+            notes += confounding_notes(matrix, design.columns[column], name)
+    return notes

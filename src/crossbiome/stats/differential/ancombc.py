@@ -5,9 +5,9 @@ import numpy as np
 from crossbiome.data.units import Matrix
 from crossbiome.stats.differential.bias_mixture import estimate_bias
 from crossbiome.stats.differential.estimates import CONSTANT, TOO_FEW, Estimates, varies
-from crossbiome.stats.differential.repeats import has_repeats
 from crossbiome.stats.differential.ttest import linear_model
 from crossbiome.stats.differential.weighted import WeightedLeastSquares, invert
+from crossbiome.stats.groups import has_repeats
 
 STRUCTURAL_ZERO = "structural zero: absent or nearly so from one group"
 
@@ -30,7 +30,7 @@ def ancombc(counts: np.ndarray, design: np.ndarray, subject: np.ndarray | None =
     coefficients = solver @ logs
     # All features share one design, so the original's alternating fit ends after one round.
     fractions = (logs - design @ coefficients).mean(axis=1, keepdims=True)
-    if has_repeats(subject):
+    if subject is not None and has_repeats(subject):
         fit = linear_model(logs - fractions, design, subject)
         effect, variance, df = fit.effect, fit.se**2, fit.df
     else:

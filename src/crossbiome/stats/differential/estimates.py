@@ -12,6 +12,8 @@ from crossbiome.stats.linear import t_test
 CONSTANT = "does not vary"
 TOO_FEW = "present in too few samples"
 NOT_FITTED = "the model could not be fitted"
+# The skewness of a 0/1 column whose smaller group holds a quarter of the subjects.
+LOPSIDED = 1.155
 
 
 @dataclass(frozen=True)

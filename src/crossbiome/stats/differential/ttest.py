@@ -3,7 +3,7 @@
 import numpy as np
 
 from crossbiome.stats.differential.estimates import CONSTANT, Estimates, varies
-from crossbiome.stats.differential.repeats import averaging, changes_within
+from crossbiome.stats.groups import changes_within, group_averaging, group_codes
 from crossbiome.stats.mixed import fit_mixed
 
 
@@ -16,7 +16,7 @@ def ttest(values: np.ndarray, design: np.ndarray, subject: np.ndarray | None = N
     term = design[:, -1]
     if design.shape[1] > 2 or not np.isin(term, (0, 1)).all() or changes_within(term, subject):
         return linear_model(values, design, subject)
-    means = averaging(subject)
+    means = group_averaging(group_codes(subject))
     case, averaged = means @ term > 0.5, means @ values
     groups = averaged[case], averaged[~case]
     if min(map(len, groups)) < 2:

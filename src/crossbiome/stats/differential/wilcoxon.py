@@ -5,13 +5,10 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse, special
 
-from crossbiome.stats.differential.estimates import CONSTANT, Estimates, skewed_p, varies
+from crossbiome.stats.differential.estimates import CONSTANT, LOPSIDED, Estimates, skewed_p, varies
 from crossbiome.stats.differential.ranks import centred_ranks
-from crossbiome.stats.differential.repeats import averaging, has_repeats
+from crossbiome.stats.groups import group_averaging, group_codes, has_repeats
 from crossbiome.stats.linear import orthonormal, unexplained
-
-# The skewness of a 0/1 column whose smaller group holds a quarter of the subjects.
-_LOPSIDED = 1.155
 
 
 def wilcoxon(
@@ -34,7 +31,9 @@ def wilcoxon(
     With lopsided groups, a rare feature's score is far from normal and its p-value too small.
     ``allow_for_skew`` then raises p to what the score's third moment under shuffling implies.
     """
-    means = averaging(subject) if subject is not None and has_repeats(subject) else None
+    means = None
+    if subject is not None and has_repeats(subject):
+        means = group_averaging(group_codes(subject))
     weights = np.ones(len(design)) if means is None else means.sum(axis=0)
     ranks = centred_ranks(values, None if means is None else weights)
     subjects = round(weights.sum())
@@ -56,7 +55,7 @@ def wilcoxon(
             corrected = np.maximum(np.abs(score) - 1 / subjects, 0) / np.sqrt(variance)
             estimates = replace(estimates, p=2 * special.ndtr(-corrected))
         term_cubes = np.sum(term**3)
-        if allow_for_skew and subjects**0.5 * abs(term_cubes) > _LOPSIDED * term_squares**1.5:
+        if allow_for_skew and subjects**0.5 * abs(term_cubes) > LOPSIDED * term_squares**1.5:
             cubes = term_cubes * np.einsum("sf,sf,sf->f", ranks, ranks, ranks)
             skew = cubes * subjects / (subjects - 1) / (subjects - 2) / variance**1.5
             p = np.maximum(estimates.p, skewed_p(estimates.effect / estimates.se, skew))
