@@ -6,7 +6,7 @@ is better. A unit is a cohort or a fold, and all pipelines share the same resamp
 
 import numpy as np
 
-_HOPELESS_Z = 2.0
+_HOPELESS_Z = 2.5
 # Samples that train each other's models share their luck. That adds from none of the sampling
 # variance (erratic learners) to all of it (smooth ones); this is the middle.
 _SHARED = 0.5
@@ -43,7 +43,7 @@ def corrected_best(draws: np.ndarray, seed: int) -> float:
 
 
 def hopeless(draws: np.ndarray, seed: int) -> np.ndarray:
-    """Which pipelines trail the leader by more than twice the standard error of that gap."""
+    """Which pipelines trail the leader by more than 2.5 standard errors of that gap."""
     mean, noise = _mean_and_noise(draws, seed)
     leader = mean.argmax()
     return mean[leader] - mean > _HOPELESS_Z * (noise - noise[leader]).std(axis=1)
