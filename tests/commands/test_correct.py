@@ -38,7 +38,7 @@ def correct(table=COUNTS, **options):
     return crossbiome.correct(table, SHEET, **{"cohort": "study"} | options)
 
 
-@pytest.mark.parametrize("method", ["combat", "limma", "mmuphin"])
+@pytest.mark.parametrize("method", ["combat", "limma", "mmuphin", "conqur"])
 def test_the_command_writes_what_the_function_returns(run, tmp_path, method):
     status, out, _ = run(f"--cohort study --outcome diagnosis --method {method}")
     expected = correct(method=method)

@@ -8,8 +8,11 @@ from crossbiome.data.dataset import Dataset, Note
 from crossbiome.data.errors import InputError, choose, counted, listing
 from crossbiome.data.study import Study
 from crossbiome.data.units import Units, dense
+from crossbiome.execution.seeds import derive_seed
 from crossbiome.models.registry import build_step
 from crossbiome.preprocess.batch import BatchCorrector
+from crossbiome.preprocess.cohort_step import CohortStep
+from crossbiome.preprocess.conqur import ConQuR
 from crossbiome.preprocess.normalisers import centred_log_ratios
 from crossbiome.stats.batch.mmuphin import choose_pseudocount
 from crossbiome.stats.design import build_design
@@ -29,10 +32,12 @@ class CorrectedValues:
 
 
 def correct_study(
-    study: Study, method: str, *, transform: str | None, reference: str | None
+    study: Study, method: str, *, transform: str | None, reference: str | None, seed: int
 ) -> CorrectedValues:
     """Remove the cohorts' effects, and keep those of ``study.covariates``."""
     _require_batches(study)
+    if method == "conqur":
+        return _conqur(study, transform, reference, seed)
     settings: dict[str, object] = {}
     if method == "mmuphin":
         _check_mmuphin(study.dataset, transform, reference)
@@ -43,12 +48,38 @@ def correct_study(
         if reference is not None:
             settings["reference"] = choose(str(reference), study.cohorts, "--reference cohort")
     covariates = build_design(study.covariates).matrix[:, 1:]
-    step = build_step("correct", method, settings)
+    step = build_step("correct", method, "", settings)
     after = step.fit_transform(before, cohort=study.cohort, covariates=covariates)
     if method == "mmuphin" and study.dataset.units is Units.COUNTS:
         after = np.rint(after).astype(np.int64)
     notes = _unadjusted(step, study, method)
     return CorrectedValues(before, after, described, method == "mmuphin", notes)
+
+
+def _conqur(
+    study: Study, transform: str | None, reference: str | None, seed: int
+) -> CorrectedValues:
+    dataset = study.dataset
+    if transform == "clr" or not dataset.units.is_abundance:
+        raise InputError("conqur corrects untransformed abundances. Use --method combat or limma.")
+    if reference is not None:
+        reference = choose(str(reference), study.cohorts, "--reference cohort")
+    before = dense(dataset.counts("conqur"))
+    # In the order of their names, so that each count gets the same noise in any file.
+    rows = dataset.samples.argsort()
+    cells = np.ix_(rows, dataset.features.argsort())
+    counts, cohort = np.rint(before[cells]), study.cohort[rows]
+    covariates = build_design(study.covariates).matrix[rows, 1:]
+    step = ConQuR(reference, random_state=derive_seed(seed, "correct"))
+    step.fit(counts, cohort=cohort, covariates=covariates)
+    after = np.empty(before.shape, np.int64)
+    after[cells] = step.transform_counts(counts, cohort, covariates)
+    notes = _lone_cohorts(step, study)
+    if skipped := before.shape[1] - len(step.adjusted_):
+        text = f"Not adjusted, being present in too few samples: {counted(skipped, 'feature')}."
+        notes.append(Note(text))
+    scale = f"counts, as in cohort {step.cohorts_[step.reference_]}; totals are not kept"
+    return CorrectedValues(before, after, scale, True, notes)
 
 
 def _require_batches(study: Study) -> None:
@@ -89,11 +120,14 @@ def _transformed(dataset: Dataset, transform: str | None) -> tuple[np.ndarray, s
     return centred_log_ratios(fractions, pseudocount), described
 
 
+def _lone_cohorts(step: CohortStep, study: Study) -> list[Note]:
+    lone = sorted(set(study.cohort) - set(step.cohorts_))
+    text = f"A cohort of one sample has no effect to estimate. Not corrected: {listing(lone)}."
+    return [Note(text, warning=True)] if lone else []
+
+
 def _unadjusted(step: BatchCorrector, study: Study, method: str) -> list[Note]:
-    notes = []
-    if lone := sorted(set(study.cohort) - set(step.cohorts_)):
-        text = f"A cohort of one sample has no effect to estimate. Not corrected: {listing(lone)}."
-        notes.append(Note(text, warning=True))
+    notes = _lone_cohorts(step, study)
     skipped = study.dataset.features[step.spread_ == 0]
     why = "present in too few samples or cohorts"
     if method != "mmuphin":

@@ -32,7 +32,7 @@ def run(
     metadata
         Sample sheet.
     method
-        combat, limma or mmuphin.
+        combat, limma, mmuphin or conqur.
     covariates
         Metadata columns whose effects are to be kept, comma-separated.
     reference

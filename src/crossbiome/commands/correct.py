@@ -68,7 +68,7 @@ def correct(
     table, metadata
         Paths, DataFrames, or a Dataset.
     method
-        ``combat``, ``limma`` or ``mmuphin``.
+        ``combat``, ``limma``, ``mmuphin`` or ``conqur``.
     covariates
         Metadata columns whose effects are to be kept.
     reference
@@ -100,7 +100,9 @@ def correct(
     if fold(options.get("subject") or "none") != "none":
         notes.append(Note("No method models --subject: every sample counts once.", warning=True))
     with limit_threads(options.get("threads")):
-        values = correct_study(study, method, transform=transform, reference=reference)
+        values = correct_study(
+            study, method, transform=transform, reference=reference, seed=options.get("seed", 0)
+        )
         variance = variance_explained(values, cohort, outcome)
     notes += values.notes
     announce(notes)

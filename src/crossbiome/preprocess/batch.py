@@ -1,34 +1,26 @@
-"""Batch correction as pipeline steps. None of them is given a label."""
+"""Batch corrections that shift and scale each cohort. None of them is given a label."""
 
-import logging
-import warnings
 from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils import Tags, check_array, check_consistent_length
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from crossbiome.data.errors import InputError, counted, listing, suggestion
 from crossbiome.data.units import dense
-from crossbiome.preprocess.checks import check_number, check_option, check_table
+from crossbiome.preprocess.checks import check_option, check_table
+from crossbiome.preprocess.cohort_step import CohortStep, covariate_matrix
 from crossbiome.preprocess.step import Sees
 from crossbiome.stats.batch import combat, limma, mmuphin
 from crossbiome.stats.batch.cohort_fit import CohortFit, fit_cohorts
 
-log = logging.getLogger("crossbiome")
-
 Pair = tuple[np.ndarray, np.ndarray]
-_UNNAMED = ""
 
 
-class BatchCorrector(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+class BatchCorrector(CohortStep):
     """Maps a value ``x`` of a known cohort to ``mu + (x - mu - shift_) / scale_``.
 
-    ``mu`` is the feature's ``centre_`` plus the part that the covariates explain. A sample of any
-    other cohort is returned as it is. A cohort of one sample takes no part in `fit`.
+    ``mu`` is the feature's ``centre_`` plus the part that the covariates explain.
 
     Attributes
     ----------
@@ -44,33 +36,16 @@ class BatchCorrector(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     __metadata_request__fit: ClassVar = {"cohort": True, "covariates": True}
     __metadata_request__transform: ClassVar = {"cohort": True, "covariates": True}
 
-    unseen: str
-    min_samples: int
-
-    @property
-    def sees(self) -> Sees:
-        return Sees.FEATURES if self.unseen == "adapt" else Sees.NOTHING
-
     def fit(self, X: Any, y: Any = None, cohort: Any = None, covariates: Any = None) -> Self:
         """Estimate each cohort's effects. ``y`` is ignored.
 
         ``covariates`` is a numeric samples x columns design whose effects are to be kept.
         """
-        check_option(self, "unseen", "keep", "adapt")
-        check_number(self, "min_samples", least=2, whole=True)
         X = dense(check_table(self, X, fitting=True))
-        if cohort is None:
-            warnings.warn(f"{type(self).__name__} was given no cohort to correct.", stacklevel=2)
-        groups = {name: rows for name, rows in _groups(X, cohort).items() if len(rows) > 1}
-        if not groups:
-            raise InputError(
-                "Batch effects cannot be estimated from 1 sample a cohort. Check that the cohort "
-                "column names studies or batches, not samples."
-            )
-        self.cohorts_ = np.array(list(groups))
-        used = np.concatenate(list(groups.values()))
+        groups = self._learn_cohorts(X, cohort)
+        used = np.concatenate(groups)
         self._learn_range(X if len(used) == len(X) else X[used])
-        fit = self._fit_cohorts(X, list(groups.values()), _design(X, covariates), None)
+        fit = self._fit_cohorts(X, groups, covariate_matrix(X, covariates), None)
         reference = self._reference()
         self.slopes_ = fit.slopes
         self.centre_, self.spread_ = self._common_scale(fit, reference)
@@ -82,13 +57,11 @@ class BatchCorrector(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def transform(self, X: Any, cohort: Any = None, covariates: Any = None) -> np.ndarray:
         """Correct each row on its own, with the stored effects of its cohort."""
         X = dense(check_table(self, X, fitting=False))
-        design, corrected = _design(X, covariates, len(self.slopes_)), X.copy()
-        known = {name: position for position, name in enumerate(self.cohorts_)}
-        for name, rows in _groups(X, cohort).items():
-            if name in known:
-                shift, scale = self.shift_[known[name]], self.scale_[known[name]]
-                if shift.any() or (scale != 1).any():
-                    corrected[rows] = self._correct(X[rows], design[rows], shift, scale)
+        design, corrected = covariate_matrix(X, covariates, len(self.slopes_)), X.copy()
+        for position, rows in self._known_cohorts(X, cohort):
+            shift, scale = self.shift_[position], self.scale_[position]
+            if shift.any() or (scale != 1).any():
+                corrected[rows] = self._correct(X[rows], design[rows], shift, scale)
         return corrected
 
     def fit_transform(
@@ -104,16 +77,8 @@ class BatchCorrector(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         rows are one new cohort, which `transform` then assumes for rows without one.
         """
         X = dense(check_table(self, X, fitting=False))
-        design, adapted = _design(X, covariates, len(self.slopes_)), copy(self)
-        for name, rows in _groups(X, cohort).items():
-            if name in self.cohorts_:
-                continue
-            if len(rows) < self.min_samples:
-                log.warning(
-                    "Cohort %r is not corrected: it has %s, and adapting needs %d.",
-                    name, counted(len(rows), "sample"), self.min_samples,
-                )  # fmt: skip
-                continue
+        design, adapted = covariate_matrix(X, covariates, len(self.slopes_)), copy(self)
+        for name, rows in self._new_cohorts(X, cohort):
             alone = self._fit_cohorts(X[rows], [np.arange(len(rows))], design[rows], self.slopes_)
             shift, scale = self._effects(alone)
             adapted.cohorts_ = np.append(adapted.cohorts_, name)
@@ -161,11 +126,6 @@ class BatchCorrector(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     ) -> np.ndarray:
         raise NotImplementedError
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
 
 class _OnGivenScale(BatchCorrector):
     """A correction of the values as they are supplied."""
@@ -188,15 +148,7 @@ class _OnGivenScale(BatchCorrector):
         self.clips_ = bool(self.clip and X.min() >= 0)
 
     def _reference(self) -> int | None:
-        if self.reference is None:
-            return None
-        name, known = str(self.reference), self.cohorts_.tolist()
-        if name not in known:
-            raise InputError(
-                f"The reference {name!r} is no training cohort of two or more samples."
-                f"{suggestion(name, known)} Choose from {listing(known, 40)}."
-            )
-        return known.index(name)
+        return None if self.reference is None else self._position_of(self.reference)
 
     def _correct(
         self, X: np.ndarray, design: np.ndarray, shift: np.ndarray, scale: np.ndarray
@@ -279,29 +231,3 @@ class MMUPHin(BatchCorrector):
         tags = super().__sklearn_tags__()
         tags.input_tags.positive_only = True
         return tags
-
-
-def _groups(X: np.ndarray, cohort: Any) -> dict[str, np.ndarray]:
-    """The rows of each cohort, in the order of their names."""
-    if cohort is None:
-        return {_UNNAMED: np.arange(len(X))}
-    check_consistent_length(X, cohort)
-    if pd.isna(np.asarray(cohort, dtype=object)).any():
-        raise InputError("The cohort is missing for some samples. Leave them out, or name it.")
-    names, codes = np.unique(np.asarray(cohort, dtype=str), return_inverse=True)
-    return {str(name): np.flatnonzero(codes == code) for code, name in enumerate(names)}
-
-
-def _design(X: np.ndarray, covariates: Any, columns: int | None = None) -> np.ndarray:
-    """The covariates as a matrix, which must have ``columns`` columns if that is given."""
-    design = np.empty((len(X), 0))
-    if covariates is not None:
-        design = check_array(covariates, dtype=np.float64, ensure_2d=False, ensure_min_features=0)
-        check_consistent_length(X, design)
-        design = design[:, None] if design.ndim == 1 else design
-    if columns not in (None, design.shape[1]):
-        raise InputError(
-            f"The correction was fitted with {counted(columns or 0, 'covariate column')}, and is "
-            f"now given {design.shape[1]}."
-        )
-    return design

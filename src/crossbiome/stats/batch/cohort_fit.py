@@ -1,4 +1,4 @@
-"""Least squares of every feature on cohort and covariates, from which all three methods start."""
+"""Least squares of every feature on cohort and covariates, from which linear methods start."""
 
 from dataclasses import dataclass
 
@@ -74,6 +74,34 @@ def fit_cohorts(
     return CohortFit(sizes, levels, squares, varies, slopes, identified)
 
 
+def separable_columns(covariates: np.ndarray, cohorts: list[np.ndarray]) -> list[int]:
+    """The covariates that add to those before them. One that follows from the cohort is refused.
+
+    Some of a study's cohorts often lack a level of a factor, which leaves a column redundant.
+    """
+    used = covariates[np.concatenate(cohorts)]
+    used = used - used[0]  # so that a constant becomes exactly 0
+    centred = used - used.mean(axis=0)
+    lengths = np.linalg.norm(centred, axis=0)
+    lengths[lengths == 0] = np.inf
+    within = np.vstack([covariates[rows] - covariates[rows].mean(axis=0) for rows in cohorts])
+
+    def independent(columns: np.ndarray, chosen: list[int]) -> bool:
+        standard = columns[:, chosen] / lengths[chosen]
+        return bool((np.linalg.eigvalsh(standard.T @ standard) >= _COLLINEAR).all())
+
+    kept: list[int] = []
+    for column in range(covariates.shape[1]):
+        if independent(centred, [*kept, column]):
+            kept.append(column)
+    if not independent(within, kept):
+        raise InputError(
+            "A covariate follows from the cohort and the other covariates, so their effects "
+            "cannot be separated. Leave it out."
+        )
+    return kept
+
+
 def _centre(block: np.ndarray, present: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     """Turns the block into deviations, 0 where absent. Returns each column's count and mean."""
     if present is None:
@@ -94,18 +122,14 @@ def _slopes(
     present: np.ndarray | None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Regression on deviations from the cohort means, which equals one with cohort indicators."""
-    columns, features = covariates.shape[1], values.shape[1]
-    if columns == 0:
-        return np.zeros((0, features)), np.ones(features, bool)
-    lengths = np.linalg.norm(covariates - covariates.mean(axis=0), axis=0)
-    standard = covariates / np.where(lengths > 0, lengths, 1)
+    slopes, features = np.zeros((covariates.shape[1], values.shape[1])), values.shape[1]
+    kept = separable_columns(covariates, cohorts)
+    if not (columns := len(kept)):
+        return slopes, np.ones(features, bool)
+    lengths = np.linalg.norm(covariates - covariates.mean(axis=0), axis=0)[kept]
+    standard = covariates[:, kept] / lengths
     within = [standard[rows] - standard[rows].mean(axis=0) for rows in cohorts]
     gram = np.sum([part.T @ part for part in within], axis=0)
-    if np.linalg.eigvalsh(gram)[0] < _COLLINEAR:
-        raise InputError(
-            "A covariate follows from the cohort or from the other covariates, so their effects "
-            "cannot be separated. Leave it out."
-        )
 
     cross = np.zeros((columns, features))
     grams = np.zeros((features, columns, columns)) if present is not None else gram[None]
@@ -120,5 +144,6 @@ def _slopes(
             grams -= sums[:, :, None] * (sums / np.maximum(size, 1)[:, None])[:, None, :]
     identified = np.linalg.eigvalsh(grams)[:, 0] >= _COLLINEAR
     grams[~identified] = np.eye(columns)
-    slopes = (np.linalg.inv(grams) @ cross.T[:, :, None])[:, :, 0].T * identified
-    return slopes / lengths[:, None], np.broadcast_to(identified, features)
+    solved = (np.linalg.inv(grams) @ cross.T[:, :, None])[:, :, 0].T
+    slopes[kept] = solved * identified / lengths[:, None]
+    return slopes, np.broadcast_to(identified, features)
