@@ -178,6 +178,9 @@ def test_classes_numbers_and_interactions(data):
         atol=1e-8,
     )
 
+    by_sex = differential(counts, sheet, formula="diagnosis:sex", **CASES).record["terms"]
+    assert list(by_sex) == ["diagnosis[CRC]:sex[female]", "diagnosis[CRC]:sex[male]"]
+
     sheet.loc[sheet.index[::4], "diagnosis"] = "adenoma"
     three = differential(counts, sheet, method=QUICK, **CASES)
     assert pooled(three, "diagnosis[CRC]").loc["t0", "significant"].all()

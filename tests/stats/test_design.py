@@ -45,6 +45,22 @@ def test_collinear_terms_are_named_and_tabulated():
 
 
 @pytest.mark.parametrize(
+    ("formula", "variables"),
+    [
+        ("scale(age) + bs(bmi, df=3)", ["age", "bmi"]),
+        ("center + age.years + C(scale)", ["age.years", "center", "scale"]),
+        ("np.log(`read count` + 1):C(sex, contr.treatment('m'))", ["read count", "sex"]),
+    ],
+)
+def test_variables_are_found_under_transforms_and_their_names(formula, variables):
+    assert formula_variables(formula) == variables
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({name: rng.random(20) for name in variables})
+    frame = frame.assign(sex=["f", "m"] * 10, scale=["a", "b", "c", "d"] * 5)[variables]
+    assert len(build_design(frame, formula).columns) > 2
+
+
+@pytest.mark.parametrize(
     ("formula", "message"),
     [
         ("age +", "cannot be used"),

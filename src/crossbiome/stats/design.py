@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -13,6 +15,7 @@ from crossbiome.data.errors import InputError, counted, listing
 from crossbiome.stats.linear import orthonormal
 
 INTERCEPT = "Intercept"
+_QUOTED = re.compile("`([^`]*)`")
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,9 +93,21 @@ def formula_variables(formula: str) -> list[str]:
     from formulaic import Formula
 
     try:
-        return sorted(map(str, Formula(_right_side(formula)).required_variables))
+        # Its `required_variables` misses age in scale(age), and columns named center or a.b.
+        factors = [factor for term in Formula(_right_side(formula)) for factor in term.factors]
+        names = {factor.expr for factor in factors if factor.eval_method.value == "lookup"}
+        computed = (factor.expr for factor in factors if factor.eval_method.value == "python")
+        return sorted(names.union(*map(_names_in, computed)))
     except Exception as error:
         raise _unusable(formula, error) from error
+
+
+def _names_in(expression: str) -> set[str]:
+    """The variables of a Python expression, in which backticks quote a name."""
+    nodes = list(ast.walk(ast.parse(_QUOTED.sub("0", expression))))
+    functions = [node.func for node in nodes if isinstance(node, ast.Call)]
+    names = {node.id for node in nodes if isinstance(node, ast.Name) and node not in functions}
+    return names - {"np", "contr"} | set(_QUOTED.findall(expression))
 
 
 def parse_references(pairs: list[str], frame: pd.DataFrame) -> dict[str, str]:

@@ -132,7 +132,9 @@ def _terms(
     contrasts = []
     for position, term in enumerate(design.terms):
         factors = [term] if term in frame else term.split(":")
-        if any(f == outcome if f in frame else mention.search(f) for f in factors):
+        involved = any(f == outcome if f in frame else mention.search(f) for f in factors)
+        # The term outcome:sex also holds the column sex[male], if sex has no term of its own.
+        if involved and outcome in design.columns[position]:
             order = [*np.delete(np.arange(len(design.terms)), position), position]
             name, matrix = design.columns[position], design.matrix[:, order]
             contrasts.append(Contrast(name, rows, matrix, groups, case, control, design.references))

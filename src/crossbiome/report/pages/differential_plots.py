@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from crossbiome.report.style import (
@@ -57,12 +58,15 @@ def _name_points(axes: Axes, named: pd.DataFrame, top: float) -> None:
     ladder = gap * np.arange(len(named))
     places = np.minimum.accumulate(named["height"].to_numpy() / top + ladder) - ladder
     places = np.maximum(places, ladder[::-1] + gap / 2)
-    line = {"arrowstyle": "-", "color": FAINT, "linewidth": 0.7, "relpos": (0, 0.5)}
-    for place, row in zip(places, named.itertuples(), strict=True):
-        axes.annotate(
-            row.name, (row.effect, row.height), (1.04, place), textcoords="axes fraction",
-            va="center", arrowprops=line, zorder=2,
-        )  # fmt: skip
+    edge = axes.get_xlim()[1] * 1.08
+    # Plain lines and texts draw several times faster than annotations.
+    ends = [
+        [(x, y), (edge, place * top)]
+        for x, y, place in zip(named["effect"], named["height"], places, strict=True)
+    ]
+    axes.add_collection(LineCollection(ends, colors=FAINT, linewidths=0.7, clip_on=False))
+    for place, name in zip(places, named["name"], strict=True):
+        axes.text(1.045, place, name, transform=axes.transAxes, va="center")
 
 
 def intersections(members: pd.DataFrame) -> pd.DataFrame:
