@@ -1,3 +1,3 @@
-from crossbiome.cli.app import main
+from crossbiome.cli.app import console
 
-main()
+console()

@@ -198,3 +198,13 @@ def test_no_earlier_result_is_lost(cli, tmp_path):
     assert cli(*command, "--seed", 1, "--force")[0] == 0
     assert (out / "metrics.tsv").read_bytes() != before
     assert sorted(path.name for path in tmp_path.iterdir()) == ["counts.tsv", "out", "sheet.tsv"]
+
+
+def test_copies_in_an_external_table_do_not_leak_at_a_coarse_level(shared):
+    crc = shared("data/crc")
+    result = crossbiome.evaluate(
+        crc / "abundance.tsv.gz", crc / "metadata.tsv", test=crc / "duplicates_abundance.tsv.gz",
+        test_metadata=crc / "duplicates_metadata.tsv", outcome="diagnosis", case="CRC",
+        control="control", cohort="study", model="forest:100", level="phylum",
+    )  # fmt: skip
+    assert mean_of(result) < 0.8

@@ -53,9 +53,12 @@ def test_absent_unbounded_values_are_the_training_median():
     assert (scores(model, logs.drop(columns=top)) == filled).all()
 
 
-def test_a_table_that_shares_too_little_is_refused(model):
-    with pytest.raises(InputError, match="would mean nothing"):
-        scores(model, PERCENT[model.importance.index[-25:]])
+@pytest.mark.parametrize("table", [PERCENT, NEW], ids=["percent", "counts"])
+def test_a_table_that_shares_too_little_is_refused(model, table):
+    kept = model.importance.index[-25:]
+    for poor in (table[kept], table.rename(columns=lambda f: f if f in kept else f"x{f[::-1]}")):
+        with pytest.raises(InputError, match="would mean nothing"):
+            scores(model, poor)
 
 
 def test_logarithms_are_refused_by_a_model_of_abundances(model):

@@ -1,5 +1,6 @@
 """The ``crossbiome`` command. Each subcommand is imported only when it is called."""
 
+import gc
 import logging
 import sys
 
@@ -39,6 +40,16 @@ class _NoteFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         label = "Warning" if record.levelno >= logging.WARNING else "Note"
         return f"{label}: {record.getMessage()}"
+
+
+def console() -> None:
+    """The installed command."""
+    # Imports make many objects and no garbage; searching them is a fifth of a small run.
+    gc.set_threshold(200_000)
+    try:
+        main()
+    finally:
+        gc.freeze()  # spares the last search, at exit
 
 
 def main(arguments: list[str] | None = None) -> None:

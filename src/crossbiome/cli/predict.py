@@ -1,6 +1,5 @@
 """``crossbiome predict``."""
 
-import gc
 from pathlib import Path
 from typing import Unpack
 
@@ -30,14 +29,8 @@ def run(
         The TSV or CSV file to write. Without it, the scores are printed, or with --explain
         written to scores.tsv.
     """
-    # Imports make many objects and no garbage. Searching them takes a fifth of a small run.
-    gc.disable()
-    try:
-        from crossbiome.commands.predict import explanation_folder, predict
-        from crossbiome.io.tidy import tidy_text
-    finally:
-        gc.freeze()
-        gc.enable()
+    from crossbiome.commands.predict import explanation_folder, predict
+    from crossbiome.io.tidy import tidy_text
 
     if options.get("explain") and out is None:
         out = Path("scores.tsv")

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from crossbiome.data.columns import column, fold
 from crossbiome.data.dataset import Dataset, Note
+from crossbiome.data.merging import finest_together
 from crossbiome.data.units import Units, dense
 from crossbiome.models.expectation import Expectation
 
@@ -37,7 +38,10 @@ def join_external(
         sheet = sheet.assign(**{str(title): name})
     taken = test.samples.isin(training.samples)
     sheet.index = test.samples.where(~taken, test.samples + " (test)")
-    reads = training.reads(), test.reads()
+    depths = [
+        np.full(len(d.samples), np.nan) if d.reads() is None else d.reads()
+        for d in (training, test)
+    ]
     digests = training.provenance.get("inputs", {}) | {
         f"test: {file}": digest for file, digest in test.provenance.get("inputs", {}).items()
     }
@@ -47,7 +51,8 @@ def join_external(
         metadata=pd.concat([training.metadata, sheet]),
         units=Units.FRACTIONS if training.units.is_abundance else training.units,
         unclassified=None,
-        depth=None if reads[0] is None else _with_test_reads(reads[0], reads[1], len(sheet)),
+        finest=finest_together([training, test]),
+        depth=None if training.reads() is None else np.concatenate(depths),
         provenance=training.provenance | {"inputs": digests},
         left_out=training.left_out | {f"{k} (test)": why for k, why in test.left_out.items()},
         notes=(
@@ -56,8 +61,3 @@ def join_external(
         ),
     )
     return joined, sheet.index
-
-
-def _with_test_reads(training: np.ndarray, test: np.ndarray | None, size: int) -> np.ndarray:
-    """Steps use depth only in training, so unknown test depths must not void the known ones."""
-    return np.concatenate([training, np.full(size, np.median(training)) if test is None else test])

@@ -9,6 +9,7 @@ import pandas as pd
 from crossbiome.evaluation.cells import Cell, cells_of
 from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.runner import Fits
+from crossbiome.models.integration import BY_RANK
 from crossbiome.models.recipe import Recipe
 from crossbiome.validation.intervals import Estimate, cohort_estimate, mean_estimate
 from crossbiome.validation.splits import Split
@@ -81,6 +82,8 @@ def _rows(
             numbers, status = np.array([estimate.value, *estimate.interval(scales)]), "ok"
         for metric, (value, low, high) in zip(metrics, numbers.T, strict=True):
             values = {"metric": metric, "value": value, "ci_low": low, "ci_high": high}
+            if metric == "brier" and recipe.integrate in BY_RANK:
+                values |= dict.fromkeys(("value", "ci_low", "ci_high"), np.nan)  # of no probability
             yield names | values | {"n": len(tested), "status": status}
 
     averaged: dict[Cell, Estimate] = {}

@@ -17,7 +17,7 @@ from crossbiome.data.units import Matrix, Units, dense, sum_columns
 # A profile lists only the taxa that it found, so lacking half is normal; lacking genes is not.
 _LEAST_COVERAGE = {True: 0.2, False: 0.5}
 _SOUND_COVERAGE = 0.8
-_WHOLE = 0.9
+_WHOLE, _SHORT_PROFILE = 0.9, 50
 _FAR = 10  # training standard deviations
 
 
@@ -123,5 +123,10 @@ class Expectation:
 
 
 def _is_whole(dataset: Dataset) -> bool:
-    """Whether its features account for its samples, so that those it lacks were really absent."""
+    """Whether it is a short list that accounts for its samples, so that the rest is really absent.
+
+    Counts cannot show that, and a long list that shares little is more likely named differently.
+    """
+    if dataset.units.whole is None or len(dataset.features) > _SHORT_PROFILE:
+        return False
     return bool(dataset.relative().sum(axis=1).max() > _WHOLE)

@@ -159,4 +159,6 @@ def _call(step: Any, method: Callable[..., Any], part: Part) -> Any:
     """Call a step's method with ``X`` and the facts that its signature names."""
     wanted = inspect.signature(method).parameters
     facts = {name: value for name, value in vars(part).items() if name in wanted and name != "X"}
+    if facts.get("depth") is not None and np.isnan(part.depth).any():
+        facts["depth"] = None
     return method(part.X if get_tags(step).input_tags.sparse else dense(part.X), **facts)

@@ -52,7 +52,7 @@ STAGES: dict[str, dict[str, str | dict[str, str]]] = {
     "resample": {"smote": _for_classes("preprocess.smote:Smote")},
     "scale": {"minmax": "preprocess.normalisers:MinMax"},
     "model": {
-        "default": _FOREST | _COX,
+        "default": _FOREST | _COX | {"binary": "models.default:DefaultClassifier"},
         "forest": _FOREST,
         "xgboost": {"binary": "models.boosting:BoostedClassifier"},
         "lasso": {"binary": "models.lasso:LassoClassifier"},
