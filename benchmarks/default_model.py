@@ -35,6 +35,7 @@ class Task(NamedTuple):
     sheet: str = "metadata.tsv"
     taxonomy: str | None = None
     first_samples: bool = False
+    outcome: str = "diagnosis"
 
 
 SHAPING = {
@@ -52,6 +53,7 @@ APART = {
     "type 2 diabetes, 16S": Task(
         "multi-disease/T2D", "Case", "Control", None, "16s_abundance.tsv.gz", "16s_metadata.tsv"
     ),
+    "tuberculosis": Task("tb", "1", "0", table="expression_log2.tsv.gz", outcome="active_tb"),
 }
 
 
@@ -81,7 +83,7 @@ def load(task):
     if task.first_samples:
         dataset = dataset.take(np.flatnonzero(~dataset.metadata["subject_id"].duplicated()))
     study = define_study(
-        dataset, outcome="diagnosis", case=task.case, control=task.control, cohort="study",
+        dataset, outcome=task.outcome, case=task.case, control=task.control, cohort="study",
         where=task.where,
     )  # fmt: skip
     dataset = study.dataset

@@ -136,7 +136,8 @@ class DefaultClassifier(BinaryClassifier):
     @property
     def blend(self) -> Blend:
         """The fitted members. ``blend_`` holds them as plain values, for the model file."""
-        return Blend(**self.blend_ | {"coding": Coding(**self.blend_["coding"])})
+        parts: dict[str, Any] = self.blend_ | {"coding": Coding(**self.blend_["coding"])}
+        return Blend(**parts)
 
     def _log_odds(self, X: Matrix) -> np.ndarray:
         blend = self.blend

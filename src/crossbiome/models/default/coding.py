@@ -18,7 +18,7 @@ from crossbiome.models.default.contrast import Contrast
 
 _POOLED_RANKS = (RANKS.index("family"), RANKS.index("genus"))
 _MOST_FEATURES = 1000
-_LEAST_PREVALENCE, _FEWEST_CARRIERS = 0.02, 3
+_LEAST_PREVALENCE, _FEWEST_CARRIERS, _ENOUGH_CARRIERS = 0.02, 3, 50
 _PRIOR_COLUMNS = 3
 _HALF_SATURATION = 1 / 3  # of a feature's geometric mean where it is present
 _BLOCK_CELLS = 1 << 21
@@ -87,7 +87,8 @@ class Coding:
         typical = moments[:, 1:].sum(axis=0) / max(moments[:, 0].sum(), 1)
         blank = cls(abundances, sums.indices, sums.indptr, typical, np.empty(0), np.empty(0))
         X = sparse.csc_array(X[rows]) if sparse.issparse(X) else X
-        fewest = max(min(_FEWEST_CARRIERS, len(rows) // 4), _LEAST_PREVALENCE * len(rows))
+        fewest = min(_LEAST_PREVALENCE * len(rows), _ENOUGH_CARRIERS)
+        fewest = max(fewest, min(_FEWEST_CARRIERS, len(rows) // 4))
         step = max(1, _BLOCK_CELLS // len(rows))
         facts = []
         for first in range(0, sums.shape[0], step):

@@ -100,10 +100,10 @@ class _Forest(BaseEstimator):
             return int(number) if isinstance(number, Integral) else math.ceil(number * n_rows)
 
         p, tried = self.n_features_in_, self.max_features
-        named: dict[Any, Any] = {None: p, "sqrt": math.sqrt(p), "log2": math.log2(p)}
-        tried = named.get(tried) or (
-            tried if isinstance(tried, Integral | str | None) else tried * p
-        )
+        if isinstance(tried, str | None):
+            tried = {None: p, "sqrt": math.sqrt(p), "log2": math.log2(p)}[tried]
+        elif not isinstance(tried, Integral):
+            tried *= p
         min_leaf = of_rows(self.min_samples_leaf)
         return Rules(
             features_tried=max(1, int(tried)),
