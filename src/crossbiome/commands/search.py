@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from crossbiome.commands.loading import load_study
+from crossbiome.commands.model_study import load_model_table, model_study
 from crossbiome.commands.saving import build_result, check_out, save
 from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, check_options, counted, listing, suggestion
@@ -79,7 +79,7 @@ def search(
     chosen_recipes(options, _grids(grid, []))  # refuses a bad grid before the table is read
     resume = None if out is None or cache else Path(f"{Path(out).resolve()}.resume")
     with limit_threads(options.get("threads")):
-        study = load_study(table, metadata, options, covariates=options.get("protect"))
+        study = model_study(load_model_table(table, metadata, options), options)
         recipes = chosen_recipes(options, _grids(grid, levels_of(study.dataset)))
         if len(recipes) < 2:
             raise InputError(

@@ -9,10 +9,7 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.data.errors import InputError, listing
-from crossbiome.data.units import Matrix, Units, dense, scale_rows
-
-LARGE = 10_000_000
-"""From this many cells on, a matrix is not copied merely for a tidier layout."""
+from crossbiome.data.units import LARGE, Matrix, Units, dense, scale_rows
 
 
 @dataclass(frozen=True)

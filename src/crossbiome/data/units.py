@@ -7,6 +7,8 @@ import numpy as np
 from scipy import sparse
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
+LARGE = 50_000_000
+"""From this many cells on, a matrix is not copied merely for a tidier layout."""
 
 
 class Units(StrEnum):
@@ -99,6 +101,16 @@ def mixed_units(values: Matrix, unclassified: np.ndarray | None = None) -> np.nd
 
 def dense(values: Matrix) -> np.ndarray:
     return values.toarray() if isinstance(values, sparse.csr_array) else values
+
+
+def compact(values: Matrix) -> Matrix:
+    """A large table of mostly zeros as a sparse one, and any other as it is."""
+    if not isinstance(values, np.ndarray) or values.size < LARGE:
+        return values
+    if np.count_nonzero(values) > values.size / 4:
+        return values
+    runs = np.array_split(values, min(len(values), values.size >> 20))
+    return sparse.vstack([sparse.csr_array(run) for run in runs], format="csr")
 
 
 def scale_rows(values: Matrix, factors: np.ndarray) -> Matrix:

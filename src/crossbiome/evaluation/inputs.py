@@ -8,15 +8,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from crossbiome.data.columns import fold
-from crossbiome.data.dataset import LARGE
 from crossbiome.data.errors import InputError
 from crossbiome.data.levels import at_level
 from crossbiome.data.study import Study
 from crossbiome.data.taxonomy import text_of
-from crossbiome.data.units import Matrix, Units
+from crossbiome.data.units import Units
 from crossbiome.models.encoding import Encoding
 from crossbiome.models.part import Part
 from crossbiome.models.recipe import NONE, Recipe
@@ -63,7 +61,7 @@ class Inputs:
             lineages, blocks = (
                 np.array(text_of(taxonomy, n), object) for n in ("lineage", "block")
             )
-            X = replace(dataset, values=_compact(dataset.values)).relative()
+            X = dataset.relative()
             X = X[np.ix_(rows, columns)] if isinstance(X, np.ndarray) else X[rows][:, columns]
             X = X if isinstance(X, np.ndarray) else X.sorted_indices()
             parts[level] = replace(facts, X=X, lineages=lineages, blocks=blocks)
@@ -78,16 +76,6 @@ class Inputs:
     def lacks(self, rows: np.ndarray, least: int) -> str:
         """Why these rows are too few, if they are."""
         return self.target.lacks(self.y[rows], self.subject[rows], least)
-
-
-def _compact(values: Matrix) -> Matrix:
-    """A large table of mostly zeros as a sparse one, since every split copies it."""
-    if not isinstance(values, np.ndarray) or values.size < LARGE:
-        return values
-    if np.count_nonzero(values) > values.size / 4:
-        return values
-    runs = np.array_split(values, values.size >> 20)
-    return sparse.vstack([sparse.csr_array(run) for run in runs], format="csr")
 
 
 def _protected(study: Study, recipes: Sequence[Recipe], names: list[str]) -> Encoding:

@@ -24,6 +24,7 @@ from crossbiome.models.recipe import Recipe
 from crossbiome.validation.splits import Split
 from crossbiome.validation.targets import FEWEST_TO_TRAIN
 
+_COPIES = 7  # of the table's values: about what fitting one pipeline holds
 _PICKING_STAGES = ("filter", "select")
 
 
@@ -190,7 +191,12 @@ def _head_and_tail(recipe: Recipe) -> tuple[Recipe, Recipe]:
 def open_runner(
     inputs: Inputs, scheduler: str | None = None, cache: Path | None = None
 ) -> Iterator[Runner]:
-    with open_executor(inputs, scheduler) as executor:
+    tables = (
+        part.X if isinstance(part.X, np.ndarray) else part.X.data for part in inputs.parts.values()
+    )
+    with open_executor(
+        inputs, _COPIES * max(table.nbytes for table in tables), scheduler
+    ) as executor:
         if cache is None:
             yield Runner(inputs, executor, None)
         else:

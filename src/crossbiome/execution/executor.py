@@ -20,8 +20,8 @@ class Executor(Protocol):
 
 
 class _Threads:
-    def __init__(self, shared: Any) -> None:
-        self._shared = shared
+    def __init__(self, shared: Any, task_bytes: int) -> None:
+        self._shared, self._task_bytes = shared, task_bytes
 
     def run(
         self,
@@ -33,14 +33,14 @@ class _Threads:
         def complete(task: Any) -> None:
             finished(task, function(self._shared, task))
 
-        thread_map(complete, tasks, description=description)
+        thread_map(complete, tasks, description=description, bytes_each=self._task_bytes)
 
 
 @contextmanager
-def open_executor(shared: Any, scheduler: str | None = None) -> Iterator[Executor]:
+def open_executor(shared: Any, task_bytes: int, scheduler: str | None) -> Iterator[Executor]:
     """An executor whose tasks all get ``shared``; on the cluster at ``scheduler``, if given."""
     if scheduler is None:
-        yield _Threads(shared)
+        yield _Threads(shared, task_bytes)
         return
     try:
         from crossbiome.execution.cluster import open_cluster

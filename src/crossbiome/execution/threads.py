@@ -15,6 +15,7 @@ from crossbiome.execution.progress import progress
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
+_LEAST_MEMORY, _MEMORY_PER_THREAD = 1 << 30, 1 << 28
 _budget: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
@@ -46,11 +47,16 @@ def thread_map(
     *,
     description: str | None = None,
     threads: int | None = None,
+    bytes_each: int = 1,
 ) -> list[Value]:
-    """``function`` of each item, in order. The workers share the budget among them."""
+    """``function`` of each item, in order. The workers share the budget among them.
+
+    Items that need many ``bytes_each`` run fewer at a time, and each gets more threads.
+    """
     tasks = list(items)
     budget = threads or thread_budget()
-    workers = max(1, min(budget, len(tasks)))
+    memory = max(_LEAST_MEMORY, budget * _MEMORY_PER_THREAD)
+    workers = max(1, min(budget, len(tasks), memory // max(bytes_each, 1)))
 
     def run(item: Item) -> Value:
         token = _budget.set(budget // workers)

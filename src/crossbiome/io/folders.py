@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from crossbiome.data.dataset import LARGE
 from crossbiome.data.errors import InputError, counted, listing
 from crossbiome.data.sample_ids import require_distinct
+from crossbiome.data.units import LARGE
 from crossbiome.io.files import InputFile
 from crossbiome.io.formats import Reading, read_file
 from crossbiome.io.headings import letters

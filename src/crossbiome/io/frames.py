@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from crossbiome.data.errors import InputError
-from crossbiome.data.units import Matrix
+from crossbiome.data.units import Matrix, compact
 from crossbiome.io.headings import holds_ids, is_corner, is_fact, is_feature
 from crossbiome.io.numbers import as_text, is_text, plain_number
 from crossbiome.io.plain import holds_text, labelled
@@ -56,7 +56,9 @@ def from_frame(name: str, frame: pd.DataFrame, named: Collection[str]) -> Table:
     if all(isinstance(kind, pd.SparseDtype) and kind.fill_value == 0 for kind in body.dtypes):
         values = _matrix(body.sparse.to_coo())
     else:
-        values = body.to_numpy(dtype=float, na_value=np.nan, copy=True)
+        plain = all(isinstance(kind, np.dtype) for kind in body.dtypes)
+        values = compact(body.to_numpy() if plain else body.to_numpy(float, na_value=np.nan))
+        values = values.astype(float)  # a copy, so that the caller's frame is never changed
     # Filtering a frame leaves gaps in a default index, which is still no list of ids.
     default = frame.index.name is None and pd.api.types.is_integer_dtype(frame.index)
     has_ids = any(len(set(cells)) == len(frame) for _, cells in sides[:1]) or any(

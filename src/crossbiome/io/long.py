@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from crossbiome.data.dataset import LARGE
 from crossbiome.data.errors import InputError
+from crossbiome.data.units import LARGE
 from crossbiome.io.delimited import Delimited
 from crossbiome.io.headings import letters, names_features, names_samples, names_taxon_ids
 from crossbiome.io.numbers import read_numbers

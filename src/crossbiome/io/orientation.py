@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.dataset import LARGE
 from crossbiome.data.errors import InputError, listing
 from crossbiome.data.matching import match_taxonomies
 from crossbiome.data.taxonomy import describe_features
+from crossbiome.data.units import LARGE
 from crossbiome.io.headings import (
     describes_features,
     likeness,

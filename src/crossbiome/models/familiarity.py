@@ -30,9 +30,15 @@ def column_quantiles(X: Matrix, shares: Sequence[float]) -> np.ndarray:
     """Shares x columns, without making a sparse table dense as a whole."""
     found = np.zeros((len(shares), X.shape[1]))
     filled = np.flatnonzero((X != 0).sum(axis=0))
+    X = X if isinstance(X, np.ndarray) else X.tocsc()
     for run in np.array_split(filled, 1 + len(filled) * X.shape[0] // _CELLS):
-        found[:, run] = np.quantile(dense(X[:, run]), shares, axis=0) if len(run) else 0
+        found[:, run] = np.quantile(_columns(X, run), shares, axis=0) if len(run) else 0
     return found
+
+
+def _columns(X: Matrix, run: np.ndarray) -> np.ndarray:
+    """Each one contiguous, which quantiles are several times faster on."""
+    return np.asfortranarray(X[:, run]) if isinstance(X, np.ndarray) else X[:, run].toarray("F")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +56,7 @@ class Familiarity:
         summaries = {key: cls._summary(part.X[rows]) for key, rows in trained.items()}
         held_out = [summaries[s.train.tobytes()]._measures(part.take(s.test)) for s in splits]
         limits = {}
-        for name in held_out[0]:
+        for name in (name for name in held_out[0] if all(name in own for own in held_out)):
             least, most, _ = _MEASURES[name]
             low, median = np.quantile(np.concatenate([own[name] for own in held_out]), [0.01, 0.5])
             limits[name] = float(np.clip(_MARGIN * low, least * median, most * median))
@@ -73,7 +79,7 @@ class Familiarity:
             self._of_values(dense(part.X[first : first + step]), part.abundances)
             for first in range(0, part.X.shape[0], step)
         ]
-        reads = {} if part.depth is None else {"reads": part.depth}
+        reads = {} if part.depth is None or np.isnan(part.depth).any() else {"reads": part.depth}
         return reads | {name: np.concatenate([run[name] for run in runs]) for name in runs[0]}
 
     def _of_values(self, X: np.ndarray, abundances: bool) -> dict[str, np.ndarray]:

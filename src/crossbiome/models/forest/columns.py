@@ -82,7 +82,8 @@ def _entries(X: Matrix) -> Iterator[tuple[np.ndarray, ...]]:
         X.sum_duplicates()
         if X.min() >= 0:
             X.eliminate_zeros()
-            width = 1 << 31 - X.shape[0].bit_length()  # as many as the packed integer can number
+            numbered = 1 << 31 - X.shape[0].bit_length()  # as many as the packed integer can hold
+            width = min(numbered, max(8, _CHUNK_CELLS * X.shape[1] // max(X.nnz, 1)))
             for first in range(0, X.shape[1], width):
                 part = X[:, first : first + width].tocoo()
                 yield np.zeros(part.shape[1], np.float32), part.col, part.row, part.data
