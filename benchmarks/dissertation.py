@@ -66,7 +66,7 @@ def replicate(templates, settings, seed):
     *_, second, last = sheet["study"].unique()
     test = (sheet["study"] == last).to_numpy()
     options = {
-        "outcome": "diagnosis", "cohort": "study", "test": table[test], "model": FOREST,
+        "outcome": "diagnosis", "cohort": "study", "test": table[test], "model": FOREST, "specificity": 0,
         "transform": "log" if table.min(axis=None) >= 0 else None, "correct": ["none", COMBAT],
     }  # fmt: skip
     both = means(crossbiome.evaluate(table[~test], sheet, **options, integrate="merge,avg"))
@@ -83,7 +83,7 @@ def scenario_row(templates, settings):
 
 
 def real_rows(name, table, sheet, options):
-    options = {"model": FOREST, "correct": ["none", COMBAT]} | options
+    options = {"model": FOREST, "specificity": 0, "correct": ["none", COMBAT]} | options
     found = means(crossbiome.evaluate(table, sheet, **options))
     for method in options["integrate"].split(","):
         values = {"uncorrected": found[method, False], "ComBat": found[method, True]}

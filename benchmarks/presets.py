@@ -14,7 +14,7 @@ def row(preset):
     result = crossbiome.evaluate(
         DATA / folder / "abundance.tsv.gz", DATA / folder / "metadata.tsv", outcome="diagnosis",
         case="CRC" if preset.endswith("crc") else "adenoma", control="control", cohort="study",
-        where=where, preset=preset, audit_leakage=True,
+        where=where, preset=preset, audit_leakage=True, specificity=0,
     )  # fmt: skip
     auc = result.metrics.query("metric == 'auc'").dropna(subset="value").set_index("test")
     mean, leaked = auc.loc["mean"], result.leakage.query("test == 'mean'")["leaked_auc"].item()

@@ -37,6 +37,7 @@ def cohorts(seed, signal, spread, visits):
 def coverage_rows(name, signal, spread, visits):
     options = DESIGN | {
         "model": "forest:50",
+        "specificity": 0,
         "scheme": SCHEMES,
         "repeats": 2,
         "subject": "subject_id",
