@@ -18,8 +18,9 @@ from xgboost import XGBClassifier
 
 from crossbiome.data.errors import InputError
 from crossbiome.execution.threads import limit_threads
-from crossbiome.models import boosting, lasso, svm
+from crossbiome.models import boosting, svm
 from crossbiome.models.boosting import BoostedClassifier
+from crossbiome.models.folds import inner_folds
 from crossbiome.models.knn import KnnClassifier
 from crossbiome.models.lasso import LassoClassifier
 from crossbiome.models.mlp import MlpClassifier
@@ -153,7 +154,7 @@ def test_lasso_is_not_fooled_by_repeated_subjects():
 
 def test_lasso_holds_out_whole_cohorts():
     cohort = np.arange(len(Y)) % 7
-    fold = lasso._folds(Y, cohort, None, np.random.RandomState(0))
+    fold = inner_folds(Y, cohort, None, 0)
     assert len(set(zip(cohort, fold, strict=True))) == 7
     assert len(set(fold)) == 5
 

@@ -9,28 +9,37 @@ from sklearn.utils import check_random_state
 from crossbiome.data.errors import InputError
 from crossbiome.data.units import Matrix, dense
 from crossbiome.execution.threads import thread_budget
-from crossbiome.models.binary import BinaryClassifier, shares
+from crossbiome.models.bases import Classifier, Learner, Regressor
+from crossbiome.models.binary import shares
 from crossbiome.preprocess.checks import check_number
+from crossbiome.stats.losses import LOGISTIC, MULTINOMIAL, SQUARED
 
 # On a smaller share of the table, a thread spends longer waiting than working.
 _CELLS_PER_THREAD = 500_000
 _ROWS_PER_BLOCK = 1024
 _LEAF = -1
+_OBJECTIVES = {
+    LOGISTIC: "binary:logistic",
+    MULTINOMIAL: "multi:softprob",
+    SQUARED: "reg:squarederror",
+}
 
 
-class BoostedClassifier(BinaryClassifier):
-    """XGBoost with the logistic loss. The parameters are XGBoost's own.
+class Boosted(Learner):
+    """XGBoost, with its own parameters.
 
     The defaults are many shallow trees on coarse bins, which suit a few hundred noisy samples.
     Zeros are values, in a sparse table too.
 
     Attributes
     ----------
+    intercept_
+        Where each output starts: there is one, or with more than two classes one a class.
     roots_
-        Each tree's first node.
+        Each tree's first node. The trees serve the outputs in turn.
     left_, right_, feature_, value_
         One entry a node. A sample goes left if its ``feature_`` is below ``value_``. In a leaf,
-        ``left_`` is -1 and ``value_`` is added to the log odds.
+        ``left_`` is -1 and ``value_`` is added to the output.
     feature_importances_
         Each feature's share of the loss that the splits remove.
     """
@@ -74,17 +83,25 @@ class BoostedClassifier(BinaryClassifier):
         import xgboost
 
         settings = self._settings()
-        X, case = self._training_data(X, y)
+        X, y = self._training_data(X, y)
+        loss, targets, unit = self._objective(y)
+        start = loss.link(targets.mean(axis=1))
+        # Single precision would lose a small spread around a large mean.
+        centre = start if loss is SQUARED else 0.0
         threads = min(thread_budget(), 1 + X.shape[0] * X.shape[1] // _CELLS_PER_THREAD)
         binned = xgboost.QuantileDMatrix(
-            dense(X.astype(np.float32)), case, max_bin=self.max_bin, nthread=threads
-        )
-        settings |= {"base_score": case.mean(), "nthread": threads}
+            dense(X.astype(np.float32)), y / unit - centre, max_bin=self.max_bin, nthread=threads,
+            base_margin=np.tile(start - centre, (len(y), 1)),
+        )  # fmt: skip
+        settings |= {"objective": _OBJECTIVES[loss], "nthread": threads}
+        if loss is MULTINOMIAL:
+            settings["num_class"] = len(targets)
         booster = xgboost.Booster(settings, [binned])
         for iteration in range(self.n_estimators):
             booster.update(binned, iteration)
-        self.intercept_ = float(np.log(case.sum() / (1 - case).sum()))
+        self.intercept_ = start * unit
         self._keep(json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"])
+        self.value_[self.left_ == _LEAF] *= unit
         return self
 
     def _settings(self) -> dict[str, Any]:
@@ -100,7 +117,7 @@ class BoostedClassifier(BinaryClassifier):
         seed = settings.pop("random_state")
         if not isinstance(seed, int):
             seed = check_random_state(seed).randint(2**31 - 1)
-        return settings | {"objective": "binary:logistic", "tree_method": "hist", "seed": seed}
+        return settings | {"tree_method": "hist", "seed": seed}
 
     def _keep(self, model: dict[str, Any]) -> None:
         def joined(field: str, kind: type) -> np.ndarray:
@@ -117,7 +134,7 @@ class BoostedClassifier(BinaryClassifier):
         gains = joined("loss_changes", np.float64) * splits
         self.feature_importances_ = shares(np.bincount(self.feature_, gains, self.n_features_in_))
 
-    def _log_odds(self, X: Matrix) -> np.ndarray:
+    def _margins(self, X: Matrix) -> np.ndarray:
         splits = np.flatnonzero(self.left_ != _LEAF)
         if (np.minimum(self.left_, self.right_)[splits] <= splits).any():
             raise InputError("The model is damaged: a tree loops. Train it again.")
@@ -130,4 +147,13 @@ class BoostedClassifier(BinaryClassifier):
         while (descending := self.left_[node] != _LEAF).any():
             below = np.take_along_axis(X, self.feature_[node], axis=1) < self.value_[node]
             node = np.where(descending, np.where(below, self.left_[node], self.right_[node]), node)
-        return self.value_[node].astype(np.float64).sum(axis=1)
+        leaves = self.value_[node].reshape(len(X), -1, len(self.intercept_)).swapaxes(1, 2)
+        return np.ascontiguousarray(leaves, np.float64).sum(axis=2)
+
+
+class BoostedClassifier(Classifier, Boosted):
+    """`Boosted` with the log loss. More than two classes get a tree each in every round."""
+
+
+class BoostedRegressor(Regressor, Boosted):
+    """`Boosted` with the squared error."""

@@ -4,12 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, check_consistent_length, check_random_state
+from sklearn.utils import Tags, check_consistent_length
 
 from crossbiome.data.errors import InputError
 from crossbiome.data.units import dense
 from crossbiome.models.binary import shares
-from crossbiome.models.lasso import _folds
+from crossbiome.models.folds import inner_folds
 from crossbiome.preprocess.checks import check_number, check_option, check_table
 from crossbiome.stats.concordance import weighted_concordance
 from crossbiome.stats.cox import CoxBooster, RiskSets
@@ -90,7 +90,7 @@ class CoxBoost(BaseEstimator):
 
         steps = self.n_steps
         if steps is None:
-            fold = _folds(y[:, 1], cohort, subject, check_random_state(self.random_state))
+            fold = inner_folds(y[:, 1], cohort, subject, self.random_state)
             subsets = np.unique(fold)[:, None] != fold[sets.order]
             steps = _best_steps(CoxBooster(columns, sets, subsets, self.learning_rate))
         booster = CoxBooster(columns, sets, np.ones((1, len(y)), bool), self.learning_rate)

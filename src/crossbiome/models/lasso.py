@@ -1,33 +1,33 @@
-"""The lasso: L1-penalised logistic regression that chooses its own penalty."""
+"""The lasso: L1-penalised regression that chooses its own penalty."""
 
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import check_consistent_length, check_random_state
+from sklearn.utils import check_consistent_length
 
 from crossbiome.data.units import Matrix, dense
-from crossbiome.models.binary import BinaryClassifier, shares
+from crossbiome.models.bases import Classifier, Learner, Regressor
+from crossbiome.models.binary import shares
+from crossbiome.models.folds import inner_folds
 from crossbiome.preprocess.checks import check_number
-from crossbiome.stats.logistic_lasso import LogisticLasso
+from crossbiome.stats.lasso import LassoSolver
 
-_FOLDS = 5
-_FEWEST_COHORTS = 3
 # Penalties, as shares of the smallest one that leaves the model empty.
 _PATH = np.geomspace(0.8, 0.005, 24)
 _PATIENCE = 3
 _UNVALIDATED_SHARE = 0.3
 
 
-class LassoClassifier(BinaryClassifier):
-    """Minimises ``C * sum(log loss) + sum(|coef|)``, with an unpenalised intercept.
+class Lasso(Learner):
+    """Minimises ``C * sum(loss) + sum(|coef|)``, with an unpenalised intercept.
 
     The penalty treats all features alike, so they should be on one scale.
 
     Parameters
     ----------
     C
-        Inverse strength of the penalty. By default `fit` takes the value with the lowest log loss
-        in cross-validation, which holds out whole cohorts if there are at least three, and never
+        Inverse strength of the penalty. By default `fit` takes the value with the lowest loss in
+        cross-validation, which holds out whole cohorts if there are at least three, and never
         splits a subject. It then averages the folds' models, which predicts better than a refit.
     tol
         How far a gradient may be from optimality, as a share of the penalty.
@@ -38,6 +38,8 @@ class LassoClassifier(BinaryClassifier):
     ----------
     C_
         The value used.
+    coef_, intercept_
+        A row and an entry for each output: one, or with more than two classes one a class.
     feature_importances_
         Each feature's share of ``|coef| * standard deviation``.
     """
@@ -59,16 +61,17 @@ class LassoClassifier(BinaryClassifier):
         check_number(self, "tol")
         if self.C is not None:
             check_number(self, "C")
-        X, case = self._training_data(X, y)
-        check_consistent_length(case, cohort, subject)
-        X, samples = dense(X), len(case)
+        X, y = self._training_data(X, y)
+        check_consistent_length(y, cohort, subject)
+        X, samples = dense(X), len(y)
         means = X.mean(axis=0)
         columns = np.empty(X.shape[::-1], np.float32)
         np.subtract(X, means, out=columns.T, casting="same_kind")
 
-        whole = LogisticLasso(columns, case, np.full(samples, 1 / samples))
+        loss, targets, unit = self._objective(y)
+        whole = LassoSolver(columns, loss, targets, np.full(samples, 1 / samples))
         if self.C is None:
-            fold = _folds(case, cohort, subject, check_random_state(self.random_state))
+            fold = inner_folds(y, cohort, subject, self.random_state)
             penalty, intercept, coef = _cross_validate(whole, fold, self.tol)
         else:
             penalty = 1 / (self.C * samples)
@@ -76,43 +79,39 @@ class LassoClassifier(BinaryClassifier):
             intercept, coef = whole.intercept, whole.coef
 
         self.C_ = 1 / (penalty * samples)
-        self.coef_, self.intercept_ = coef[None, :], np.array([intercept - means @ coef])
-        self.feature_importances_ = shares(np.abs(coef) * np.sqrt(np.vecdot(columns, columns)))
+        self.coef_, self.intercept_ = coef * unit, (intercept - coef @ means) * unit
+        spread = np.sqrt(np.vecdot(columns, columns))
+        self.feature_importances_ = shares(np.abs(coef).sum(axis=0) * spread)
         return self
 
-    def _log_odds(self, X: Matrix) -> np.ndarray:
-        return np.vecdot(dense(X), self.coef_[0]) + self.intercept_[0]
+    def _margins(self, X: Matrix) -> np.ndarray:
+        return np.vecdot(dense(X)[:, None], self.coef_) + self.intercept_
 
 
-def _folds(case: np.ndarray, cohort: Any, subject: Any, rng: np.random.RandomState) -> np.ndarray:
-    """Each sample's fold. A subject goes where its first sample does."""
-    subject = np.arange(len(case)) if subject is None else np.asarray(subject)
-    _, first, person = np.unique(subject, return_index=True, return_inverse=True)
-    if cohort is not None:
-        _, study, sizes = np.unique(
-            np.asarray(cohort, dtype=str), return_inverse=True, return_counts=True
-        )
-        if len(sizes) >= _FEWEST_COHORTS:
-            return _deal(np.argsort(-sizes, kind="stable"))[study[first]][person]
-    return _deal(np.lexsort((rng.permutation(len(first)), case[first])))[person]
+class LassoClassifier(Classifier, Lasso):
+    """`Lasso` with the log loss: logistic, or multinomial for more than two classes."""
 
 
-def _deal(order: np.ndarray) -> np.ndarray:
-    """The fold of each item, when they are dealt out like cards in this order."""
-    return np.argsort(order) % _FOLDS
+class LassoRegressor(Regressor, Lasso):
+    """`Lasso` with half the squared error, in standard deviations of the outcome."""
+
+    @staticmethod
+    def search_space(trial: Any) -> dict[str, Any]:
+        return {"C": trial.suggest_float("C", 1e-4, 1, log=True)}
 
 
 def _cross_validate(
-    whole: LogisticLasso, fold: np.ndarray, tolerance: float
-) -> tuple[float, float, np.ndarray]:
+    whole: LassoSolver, fold: np.ndarray, tolerance: float
+) -> tuple[float, np.ndarray, np.ndarray]:
     """The best penalty, and the folds' mean intercept and coefficients at it.
 
-    The path is followed until the held-out loss has stopped falling.
+    The path is followed until the held-out loss has stopped falling. A fold whose training part
+    lacks a class is left out.
     """
     parts = [
-        LogisticLasso(whole.columns, whole.case, training / training.sum())
+        LassoSolver(whole.columns, whole.loss, whole.targets, training / training.sum())
         for training in (fold != held_out for held_out in np.unique(fold))
-        if len(np.unique(whole.case[training])) == 2
+        if training.any() and np.ptp(whole.targets[:, training], axis=1).all()
     ]
     path = _PATH
     if not parts:
@@ -122,7 +121,7 @@ def _cross_validate(
         for part in parts:
             part.solve(penalty, tolerance)
         losses.append(sum(part.losses()[part.weight == 0].sum() for part in parts))
-        intercept = float(np.mean([part.intercept for part in parts]))
+        intercept = np.mean([part.intercept for part in parts], axis=0)
         models.append((float(penalty), intercept, np.mean([part.coef for part in parts], axis=0)))
         if len(losses) - np.argmin(losses) > _PATIENCE:
             break

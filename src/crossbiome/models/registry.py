@@ -54,8 +54,10 @@ STAGES: dict[str, dict[str, str | dict[str, str]]] = {
     "model": {
         "default": _FOREST | _COX | {"binary": "models.default:DefaultClassifier"},
         "forest": _FOREST,
-        "xgboost": {"binary": "models.boosting:BoostedClassifier"},
-        "lasso": {"binary": "models.lasso:LassoClassifier"},
+        "xgboost": _for_classes("models.boosting:BoostedClassifier")
+        | {"numeric": "models.boosting:BoostedRegressor"},
+        "lasso": _for_classes("models.lasso:LassoClassifier")
+        | {"numeric": "models.lasso:LassoRegressor"},
         "mlp": {"binary": "models.mlp:MlpClassifier"},
         "knn": {"binary": "models.knn:KnnClassifier"},
         "svm": {"binary": "models.svm:SvmClassifier"},

@@ -1,11 +1,11 @@
-"""L1-penalised logistic regression, by Newton steps that are solved by coordinate descent."""
+"""L1-penalised regression, by Newton steps that are solved by coordinate descent."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit
 
 from crossbiome.execution.kernel import kernel
+from crossbiome.stats.losses import Loss
 
 _MOST_NEWTON_STEPS = 200
 _MOST_SWEEPS = 200
@@ -15,73 +15,72 @@ _INNER_TOLERANCE = 0.1
 
 
 @dataclass
-class LogisticLasso:
-    """Minimises the ``weight``-ed mean log loss + penalty * sum(|coef|).
+class LassoSolver:
+    """Minimises the ``weight``-ed mean loss + penalty * sum(|coef|).
 
-    The intercept is not penalised. Each `solve` starts from the last solution, so a falling
-    sequence of penalties is cheap.
+    The intercepts are not penalised. Each `solve` starts from the last solution, so a falling
+    sequence of penalties is cheap. Several outputs take their steps in turn.
 
     Attributes
     ----------
     columns
         Features x samples, in single precision, each feature centred.
+    targets
+        Outputs x samples.
     weight
-        Sums to 1. Samples of weight 0 are held out, and still get their ``log_odds``.
+        Sums to 1. Samples of weight 0 are held out, and still get their ``margins``.
     """
 
     columns: np.ndarray
-    case: np.ndarray
+    loss: Loss
+    targets: np.ndarray
     weight: np.ndarray
 
     def __post_init__(self) -> None:
-        self.coef = np.zeros(len(self.columns))
-        self.intercept = float(logit(self.weight @ self.case))
-        self.log_odds = np.full(len(self.case), self.intercept)
-        self.largest_penalty = float(np.abs(self.columns @ self._residual()).max())
+        self.coef = np.zeros((len(self.targets), len(self.columns)))
+        self.intercept = self.loss.link(self.targets @ self.weight)
+        self.margins = np.repeat(self.intercept[:, None], len(self.weight), axis=1)
+        residuals = self.weight * (self.targets - self.loss.fitted(self.margins))
+        self.largest_penalty = float(np.abs(self.columns @ residuals.T.astype(np.float32)).max())
 
     def losses(self) -> np.ndarray:
-        """Each sample's log loss."""
-        return _losses(self.log_odds, self.case)
+        """Each sample's loss."""
+        return self.loss.by_sample(self.margins, self.targets)
 
     def solve(self, penalty: float, tolerance: float) -> None:
         """Stops when no gradient is further than ``tolerance * penalty`` from optimality."""
         for _ in range(_MOST_NEWTON_STEPS):
-            residual = self._residual()
-            pull = self.columns @ residual
-            violation = np.where(
-                self.coef == 0, np.abs(pull) - penalty, np.abs(pull - penalty * np.sign(self.coef))
-            ).max()
-            if violation <= tolerance * penalty:
-                return
-            active = np.flatnonzero((self.coef != 0) | (np.abs(pull) > penalty))
-            if not self._newton_step(active, residual, penalty, violation * _INNER_TOLERANCE):
+            if not sum(self._step(output, penalty, tolerance) for output in range(len(self.coef))):
                 return
 
-    def _residual(self) -> np.ndarray:
-        return (self.weight * (self.case - expit(self.log_odds))).astype(np.float32)
-
-    def _newton_step(
-        self, active: np.ndarray, residual: np.ndarray, penalty: float, enough: float
-    ) -> bool:
-        """Whether the objective could still be lowered."""
-        fitted = expit(self.log_odds)
-        curvature = (self.weight * np.maximum(fitted * (1 - fitted), 1e-5)).astype(np.float32)
+    def _step(self, output: int, penalty: float, tolerance: float) -> bool:
+        """Whether a Newton step was needed, and lowered the objective."""
+        coef, fitted = self.coef[output], self.loss.fitted(self.margins)[output]
+        residual = (self.weight * (self.targets[output] - fitted)).astype(np.float32)
+        pull = self.columns @ residual
+        violation = np.where(
+            coef == 0, np.abs(pull) - penalty, np.abs(pull - penalty * np.sign(coef))
+        ).max()
+        if len(self.coef) > 1:  # the other outputs' steps unsettle this one's intercept
+            violation = max(violation, abs(residual.sum()))
+        if violation <= tolerance * penalty:
+            return False
+        active = np.flatnonzero((coef != 0) | (np.abs(pull) > penalty))
+        curvature = (self.weight * self.loss.curvature(fitted)).astype(np.float32)
         step, lift, change = _minimise_quadratic(
-            self.columns, active, curvature, residual, self.coef, penalty, enough
+            self.columns, active, curvature, residual, coef, penalty, violation * _INNER_TOLERANCE
         )
-        before = self.weight @ self.losses() + penalty * np.abs(self.coef).sum()
+        before = self.weight @ self.losses() + penalty * np.abs(coef).sum()
+        margins = self.margins.copy()
         for halvings in range(_MOST_HALVINGS):
             length = 0.5**halvings
-            coef, log_odds = self.coef + length * step, self.log_odds + length * change
-            if self.weight @ _losses(log_odds, self.case) + penalty * np.abs(coef).sum() < before:
-                self.coef, self.log_odds = coef, log_odds
-                self.intercept += length * lift
+            moved, margins[output] = coef + length * step, self.margins[output] + length * change
+            loss = self.weight @ self.loss.by_sample(margins, self.targets)
+            if loss + penalty * np.abs(moved).sum() < before:
+                self.coef[output], self.margins = moved, margins
+                self.intercept[output] += length * lift
                 return True
         return False
-
-
-def _losses(log_odds: np.ndarray, case: np.ndarray) -> np.ndarray:
-    return np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds))) - case * log_odds
 
 
 @kernel
@@ -94,7 +93,7 @@ def _minimise_quadratic(
     penalty: float,
     enough: float,
 ) -> tuple[np.ndarray, float, np.ndarray]:
-    """The Newton step in the coefficients, in the intercept and in the samples' log odds.
+    """The Newton step in the coefficients, in the intercept and in the samples' margins.
 
     Features are centred on their curvature-weighted means, which uncouples them from the
     intercept. ``residual`` is overwritten.
