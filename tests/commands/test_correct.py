@@ -136,3 +136,52 @@ def test_an_earlier_table_is_kept_without_force(run, tmp_path):
     assert run("--cohort study")[0] == 1
     assert (tmp_path / "out.tsv").read_text() == "mine"
     assert run("--cohort study --force")[0] == 0
+
+
+def test_conqur_brings_cohorts_to_the_reference_and_keeps_a_covariate():
+    sheet = SHEET.assign(dosed=np.where(np.arange(90) % 30 < np.repeat([8, 15, 22], 30), "y", "n"))
+    counts = COUNTS.copy()
+    counts[TAXA[0]] = np.where(sheet["dosed"] == "y", 500, 100) + np.arange(90) % 7
+
+    def table(**options):
+        done = crossbiome.correct(counts, sheet, cohort="study", method="conqur", **options)
+        return done.table.loc[IDS, TAXA]
+
+    def medians(table):
+        return np.log1p(table[TAXA[1:]]).groupby(sheet["study"]).median()
+
+    for reference in "ac":
+        gaps = medians(table(reference=reference.upper())) - medians(counts).loc[reference]
+        assert gaps.abs().to_numpy().mean() < 0.1
+    kept, lost = (table(reference="a", covariates=names)[TAXA[0]] for names in ("dosed", None))
+    assert (kept - counts[TAXA[0]]).abs().max() < 10
+    assert (lost - counts[TAXA[0]]).abs().max() > 300
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--method combat --outcome diagnosis --case CRC --control control",
+        "--method limma --outcome age",
+        "--method mmuphin",
+        "--method conqur --outcome diagnosis",
+    ],
+)
+def test_the_report_shows_the_cohorts_apart_before_and_together_after(run, tmp_path, options):
+    status, out, err = run(f"--cohort study {options} --report {tmp_path / 'report'}")
+    assert status == 0, err
+    assert "report.html" in out
+    figures = {path.stem for path in (tmp_path / "report/figures").glob("*.png")}
+    views = ["cohort", "outcome"] if "--outcome" in options else ["cohort"]
+    assert figures == {f"pcoa-{view}-{stage}" for view in views for stage in ("before", "after")}
+    points = pd.read_csv(tmp_path / "report/ordination.tsv", sep="\t").set_index("stage")
+    between = points.groupby(["stage", "cohort"])["PCo1"].transform("mean").groupby("stage").var()
+    share = between / points["PCo1"].groupby("stage").var()
+    assert share["after"] < 0.2 < 0.5 < share["before"]
+
+
+def test_a_report_folder_in_use_is_refused_before_any_work(run, tmp_path):
+    status, _, err = run(f"--cohort study --report {tmp_path}")
+    assert status != 0
+    assert "Give --report a new" in " ".join(err.split())
+    assert not (tmp_path / "out.tsv").exists()

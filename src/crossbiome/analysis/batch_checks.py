@@ -9,10 +9,12 @@ from crossbiome.data.errors import InputError
 from crossbiome.data.units import scale_rows
 from crossbiome.stats.design import build_design
 from crossbiome.stats.ecology.distances import distance_matrix
+from crossbiome.stats.ecology.ordination import pcoa
 from crossbiome.stats.ecology.permanova import permanova
 
 # Distances grow with the square of the samples, and a share of variance needs no more than this.
 MOST_COMPARED = 4000
+AXES = ["PCo1", "PCo2"]
 # Shares of a variable's variance that lie between cohorts.
 _MOSTLY, _WHOLLY = 0.5, 1 - 1e-9
 
@@ -48,10 +50,14 @@ def check_confounding(cohort: pd.Series, variable: pd.Series, *, protected: bool
     return [Note(text, warning=True)]
 
 
-def variance_explained(
-    values: CorrectedValues, cohort: pd.Series, outcome: pd.Series | None
-) -> pd.DataFrame:
-    """PERMANOVA's R² before and after: of the cohort alone, and of the outcome after the cohort."""
+def compare_stages(
+    values: CorrectedValues, cohort: pd.Series, outcome: pd.Series | None, *, ordinate: bool
+) -> dict[str, pd.DataFrame]:
+    """The tables that compare the samples before and after correction.
+
+    ``variance`` has PERMANOVA's R² of the cohort alone, and of the outcome after the cohort. With
+    ``ordinate``, ``ordination`` has the first two principal coordinates and ``axes`` their shares.
+    """
     metric = "bray-curtis" if values.are_abundances else "euclidean"
     by_id = cohort.index.argsort()
     rows = by_id[np.linspace(0, len(by_id) - 1, min(len(by_id), MOST_COMPARED)).round().astype(int)]
@@ -62,15 +68,26 @@ def variance_explained(
         labelled = terms.iloc[known].assign(outcome=outcome[terms.index[known]])
         models[outcome.name] = labelled, known
 
-    shares = {}
-    for stage, table in (("r2_before", values.before[rows]), ("r2_after", values.after[rows])):
+    labels = terms if outcome is None else terms.assign(outcome=outcome.reindex(terms.index))
+    labels = labels.rename_axis("sample_id").reset_index()
+    shares, points, axes = {}, [], []
+    for stage, table in (("before", values.before[rows]), ("after", values.after[rows])):
         if values.are_abundances:
             totals = table.sum(axis=1)
             table = np.asarray(scale_rows(table, 1 / np.where(totals > 0, totals, 1)))
         distances = distance_matrix(table, metric)
-        shares[stage] = [
+        shares[f"r2_{stage}"] = [
             permanova(distances[np.ix_(used, used)], frame, permutations=0)["r2"].iloc[-1]
             for frame, used in models.values()
         ]
+        if ordinate:
+            coordinates, explained = pcoa(distances, len(AXES))
+            points.append(labels.assign(stage=stage).join(pd.DataFrame(coordinates, columns=AXES)))
+            axes.append(pd.DataFrame({"stage": stage, "axis": AXES, "explained": explained}))
     sizes = [len(used) for _, used in models.values()]
-    return pd.DataFrame({"term": list(models), **shares, "n": sizes, "distance": metric})
+    variance = pd.DataFrame({"term": list(models), **shares, "n": sizes, "distance": metric})
+    tables = {"variance": variance}
+    if ordinate:
+        tables["ordination"] = pd.concat(points, ignore_index=True)
+        tables["axes"] = pd.concat(axes, ignore_index=True)
+    return tables

@@ -18,6 +18,7 @@ def run(
     reference: str | None = None,
     transform: str | None = None,
     out: Path = Path("corrected.tsv"),
+    report: Path | None = None,
     **options: Unpack[AnalysisOptions],
 ) -> None:
     """Remove the effect of --cohort from a table.
@@ -36,17 +37,20 @@ def run(
     covariates
         Metadata columns whose effects are to be kept, comma-separated.
     reference
-        A cohort that stays as it is, and that the others are brought to. Not for mmuphin.
+        The cohort that the others are brought to. combat and limma leave it as it is; conqur takes
+        the largest by default, and can move its counts too. Not for mmuphin.
     transform
         For combat and limma: clr (centred log-ratios, the default for abundances) or none.
     out
         The samples x features table to write, as .tsv or .csv.
+    report
+        A folder for a page with ordination plots, before and after.
     """
     from crossbiome.commands.correct import correct
 
     done = correct(
         table, metadata, method=method, covariates=covariates, reference=reference,
-        transform=transform, out=out, **options,
+        transform=transform, out=out, report=report, **options,
     )  # fmt: skip
     for reason, count in Counter(done.left_out.values()).most_common():
         print(f"Left out: {count:,} ({reason})")
@@ -55,3 +59,5 @@ def run(
     print_table(done.variance)
     print(f"Scale: {done.scale}")
     print(f"Table: {out} ({done.table.shape[0]:,} samples x {done.table.shape[1]:,} features)")
+    if report is not None:
+        print(f"Report: {report / 'report.html'}")

@@ -6,9 +6,10 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from crossbiome.analysis.batch_checks import check_confounding, variance_explained
+from crossbiome.analysis.batch_checks import check_confounding, compare_stages
 from crossbiome.analysis.correction import TRANSFORMS, correct_study
 from crossbiome.commands.loading import announce, load_study
+from crossbiome.commands.saving import build_result, check_out, save
 from crossbiome.data.columns import fold
 from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, check_options, choose
@@ -56,6 +57,7 @@ def correct(
     reference: str | None = None,
     transform: str | None = None,
     out: Path | str | None = None,
+    report: Path | str | None = None,
     **options: Unpack[AnalysisOptions],
 ) -> Correction:
     """Remove the effect of ``cohort`` from a table.
@@ -72,12 +74,15 @@ def correct(
     covariates
         Metadata columns whose effects are to be kept.
     reference
-        A cohort that stays as it is, and that the others are brought to. Not for ``mmuphin``.
+        The cohort that the others are brought to. ``combat`` and ``limma`` leave it as it is;
+        ``conqur`` takes the largest by default, and can move its counts too. Not for ``mmuphin``.
     transform
         What ``combat`` and ``limma`` work on and return: ``clr`` (centred log-ratios, the default
         for abundances) or ``none``.
     out
         A ``.tsv`` or ``.csv`` file to write.
+    report
+        A result folder to write, whose page has ordination plots before and after.
     **options
         The shared options; ``cohort`` is required. ``outcome`` is only reported on: it changes
         neither the values nor which samples are corrected.
@@ -88,6 +93,10 @@ def correct(
     force = options.get("force", False)
     if out is not None:
         check_file_target(Path(out), force=force)
+    try:
+        check_out(report, options)
+    except InputError as error:
+        raise InputError(str(error).replace(" --out", " --report")) from None
     unlabelled = {name: value for name, value in options.items() if name not in _LABEL_OPTIONS}
     study = load_study(table, metadata, unlabelled | {"subject": "none"}, covariates=covariates)
     dataset = study.dataset
@@ -96,22 +105,46 @@ def correct(
     cohort = pd.Series(study.cohort, dataset.samples, name=options.get("cohort") or "cohort")
     outcome = _outcome(study, {name: options.get(name) for name in _LABEL_OPTIONS})
 
-    notes = [*dataset.notes, *_design_notes(study, cohort, outcome)]
+    notes = _design_notes(study, cohort, outcome)
     if fold(options.get("subject") or "none") != "none":
         notes.append(Note("No method models --subject: every sample counts once.", warning=True))
     with limit_threads(options.get("threads")):
         values = correct_study(
             study, method, transform=transform, reference=reference, seed=options.get("seed", 0)
         )
-        variance = variance_explained(values, cohort, outcome)
+        tables = compare_stages(values, cohort, outcome, ordinate=report is not None)
     notes += values.notes
-    announce(notes)
+    all_notes, variance = (*dataset.notes, *notes), tables["variance"]
+    if report is None:
+        announce(all_notes)
+    else:
+        settings = {
+            "method": method, "covariates": covariates, "reference": reference,
+            "transform": transform, **options,
+        }  # fmt: skip
+        result = build_result(
+            "correct", study, tables, summary=_summary(variance, method), settings=settings,
+            notes=notes, scale=values.scale, classes=_classes(outcome),
+        )  # fmt: skip
+        save(result, report, options)
 
     corrected = pd.DataFrame(values.after, dataset.samples.rename("sample_id"), dataset.features)
     if out is not None:
         with new_file(Path(out), force=force) as staged:
             write_tidy(corrected.reset_index(), staged)
-    return Correction(corrected, values.scale, variance, dataset.left_out, tuple(notes))
+    return Correction(corrected, values.scale, variance, dataset.left_out, all_notes)
+
+
+def _summary(variance: pd.DataFrame, method: str) -> str:
+    return " ".join(
+        f"{row.term} explains {row.r2_before:.1%} of the variance before {method}, and "
+        f"{row.r2_after:.1%} after."
+        for row in variance.itertuples()
+    )
+
+
+def _classes(outcome: pd.Series | None) -> list[str]:
+    return [] if outcome is None or outcome.dtype != "category" else list(outcome.cat.categories)
 
 
 def _outcome(study: Study, labelling: dict[str, Any]) -> pd.Series | None:
@@ -123,7 +156,7 @@ def _outcome(study: Study, labelling: dict[str, Any]) -> pd.Series | None:
     if outcome.kind == "numeric":
         return values
     names = outcome.classes or (" or ".join(outcome.control), " or ".join(outcome.case))
-    return values.map(dict(enumerate(names)))
+    return values.map(dict(enumerate(names))).astype(pd.CategoricalDtype(names))
 
 
 def _design_notes(study: Study, cohort: pd.Series, outcome: pd.Series | None) -> list[Note]:

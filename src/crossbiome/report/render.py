@@ -35,7 +35,7 @@ from crossbiome.report.closing import closing_sections
 from crossbiome.report.style import styled
 
 REPORT, FIGURES = "report.html", "figures"
-_PAGES = ("evaluate", "predict", "search", "diversity", "differential", "correlate")
+_PAGES = ("evaluate", "predict", "search", "diversity", "differential", "correlate", "correct")
 _PNG_DPI = 150
 
 
