@@ -4,6 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from crossbiome.models.part import Part
+from crossbiome.models.pipeline import Fitter
+from crossbiome.models.recipe import TEST, Choice
 from crossbiome.preprocess.batch import ComBat, MMUPHin, RemoveBatchEffect
 
 DESIGNS = {"none": ("~1", []), "covariates": ("~age+case", ["age", "case"])}
@@ -41,6 +44,23 @@ def test_combat_matches_sva(run_r, cohorts, design, reference):
         values, cohort=sheet["batch"], covariates=sheet[covariates].to_numpy()
     )
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-9)
+
+
+def test_combat_towards_the_test_cohort_matches_sva(run_r, cohorts):
+    values, sheet = cohorts
+    whole, is_test = Part(values, cohort=sheet["batch"].to_numpy(object)), sheet["batch"] == "c"
+    train, test = (whole.take(np.flatnonzero(rows)) for rows in (~is_test, is_test))
+    expected = run_r(
+        """do.call(rbind, lapply(c("a", "b"), function(own) {
+            pair <- sheet$batch %in% c(own, "c")
+            t(ComBat(t(x[pair, ]), sheet$batch[pair], ref.batch="c"))[sheet$batch[pair] == own, ]
+        }))""",
+        packages=["sva"], x=values, sheet=sheet,
+    )  # fmt: skip
+    choice = Choice("correct", "combat", (f"reference={TEST}",), "binary")
+    pipeline, corrected = Fitter(train, 0, reference=test).fit([choice])
+    np.testing.assert_allclose(corrected.X, expected, rtol=0, atol=1e-9)
+    np.testing.assert_array_equal(pipeline.transform(test).X, test.X)
 
 
 def test_combat_matches_sva_on_real_abundances(run_r, shared):
