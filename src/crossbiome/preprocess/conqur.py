@@ -136,7 +136,9 @@ class ConQuR(CohortStep):
         X = dense(check_table(self, X, fitting=False))
         design, adapted = covariate_matrix(X, covariates, self.slopes_.shape[1]), copy(self)
         counts, reads = _counts(X, depth)
-        for name, rows in self._new_cohorts(X, cohort):
+        for name, given in self._new_cohorts(X, cohort):
+            # In the order of their values, so that each count gets the same noise in any file.
+            rows = given[np.lexsort(np.hstack([counts[given], design[given]]).T)]
             predictors = self._predictors(design[rows], reads[rows])
             values = self._continuous(counts[np.ix_(rows, self.adjusted_)], reads[rows])
             offset = predictors @ self.odds_slopes_ if predictors.shape[1] else None
