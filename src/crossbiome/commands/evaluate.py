@@ -66,7 +66,7 @@ def evaluate(
         ``decisions`` for two classes; and those of the analyses in `ScrutinyOptions`.
     """
     check_options(options, EvaluateOptions)
-    check_out(out, options)
+    check_out(out, options, table, metadata, test, test_metadata)
     recipes = chosen_recipes(options)
     if len(recipes) > _MOST_PIPELINES:
         raise InputError(

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.commands.loading import announce
-from crossbiome.commands.saving import check_out, package_versions, save
+from crossbiome.commands.saving import check_out, inputs_of, package_versions, save
 from crossbiome.data.columns import column, labels
 from crossbiome.data.dataset import Dataset, Note
 from crossbiome.data.errors import InputError, check_options, listing
@@ -63,7 +63,7 @@ def predict(
     check_options(options, PredictOptions)
     force, explain = options.get("force", False), options.get("explain")
     if out is not None:
-        check_file_target(Path(out), force=force)
+        check_file_target(Path(out), force=force, inputs=inputs_of(options, model, table, metadata))
         check_out(explanation_folder(out) if explain else None, options)
     with limit_threads(options.get("threads")):
         model = model if isinstance(model, Model) else load_model(model)

@@ -18,10 +18,16 @@ from crossbiome.io.result import Result, write_result
 _PACKAGES = ("crossbiome", "numpy", "scipy", "pandas", "scikit-learn", "numba")
 
 
-def check_out(out: Path | str | None, options: Mapping[str, Any]) -> None:
-    """Call first, so that a refused destination costs no work."""
+def check_out(out: Path | str | None, options: Mapping[str, Any], *sources: object) -> None:
+    """Call first, so that a refused destination costs no work. No input may be replaced."""
     if out is not None:
-        check_folder_target(Path(out), force=options.get("force", False))
+        inputs = inputs_of(options, *sources)
+        check_folder_target(Path(out), force=options.get("force", False), inputs=inputs)
+
+
+def inputs_of(options: Mapping[str, Any], *sources: object) -> list[object]:
+    """A command's tables, and the files that its options name."""
+    return [*sources, *map(options.get, ("manifest", "taxonomy", "synonyms", "pipeline"))]
 
 
 def describe_study(study: Study) -> dict[str, Any]:

@@ -73,7 +73,7 @@ def search(
         for the winner and the baseline.
     """
     check_options(options, ValidationOptions)
-    check_out(out, options)
+    check_out(out, options, table, metadata, grid)
     if len(split_list(options.get("scheme"))) > 1:
         raise InputError("search ranks pipelines under one --scheme. Choose one.")
     chosen_recipes(options, _grids(grid, []))  # refuses a bad grid before the table is read

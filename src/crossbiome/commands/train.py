@@ -5,7 +5,7 @@ from typing import Unpack
 
 from crossbiome.commands.loading import announce
 from crossbiome.commands.model_study import load_model_table, model_study
-from crossbiome.commands.saving import describe_study, package_versions
+from crossbiome.commands.saving import describe_study, inputs_of, package_versions
 from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, check_options, listing
 from crossbiome.evaluation.inputs import Inputs
@@ -44,7 +44,7 @@ def train(
     check_options(options, TrainOptions)
     force, seed = options.get("force", False), options.get("seed", 0)
     if out is not None:
-        check_file_target(Path(out), force=force)
+        check_file_target(Path(out), force=force, inputs=inputs_of(options, table, metadata))
     recipe, *others = chosen_recipes(options)
     if others:
         raise InputError(

@@ -1,48 +1,91 @@
-"""Writing files and folders so that they appear whole or not at all."""
+"""Writing files and folders so that they appear whole or not at all, and destroy nothing else."""
 
+import json
+import logging
+import os
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from crossbiome.data.errors import InputError
 
 RESULT_MARKER = "run.json"
+WRITTEN = "written"
+"""The marker's list of the files that crossbiome wrote. All others are the user's."""
+_SCRATCH = ".crossbiome-"
 
 
-def check_file_target(path: Path, *, force: bool) -> None:
+def check_file_target(path: Path, *, force: bool, inputs: Iterable[object] = ()) -> None:
     """Refuse a destination before any long work is spent on it."""
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give --out the name of a file.")
+    _spare_inputs([path], inputs)
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is a device or a pipe. Give --out the name of a file.")
     if path.exists() and not force:
         raise InputError(f"{path} exists. Choose another --out, or replace it with --force.")
+    _require_writable(path.resolve().parent, path)
 
 
-def check_folder_target(path: Path, *, force: bool) -> None:
+def check_folder_target(path: Path, *, force: bool, inputs: Iterable[object] = ()) -> None:
     """Refuse a destination. Even ``force`` replaces only an earlier result."""
-    if path.is_file():
+    if path.exists() and not path.is_dir():
         raise InputError(f"{path} is a file. Give --out the name of a folder.")
-    if not path.exists() or not any(path.iterdir()):
+    _require_writable(path.resolve(), path)
+    if not path.exists() or all(entry.name.startswith(_SCRATCH) for entry in path.iterdir()):
         return
-    if not (path / RESULT_MARKER).is_file():
+    if not (earlier := _earlier_result(path)):
         raise InputError(
             f"{path} holds files that are no crossbiome result. Give --out a new or empty folder."
         )
+    _spare_inputs(earlier, inputs)
     if not force:
         raise InputError(
             f"{path} holds an earlier result. Choose another --out, or replace it with --force."
         )
 
 
+def _spare_inputs(replaced: list[Path], inputs: Iterable[object]) -> None:
+    for source in inputs:
+        read = os.path.expanduser(source) if isinstance(source, str | Path) else ""
+        if os.path.isfile(read) and any(path.exists() and path.samefile(read) for path in replaced):
+            raise InputError(f"This would replace the input {source}. Choose another --out.")
+
+
+def _require_writable(folder: Path, destination: Path) -> None:
+    nearest = next(place for place in (folder, *folder.parents) if place.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+        obstacle = "read-only" if nearest.is_dir() else "a file"
+        raise InputError(
+            f"Cannot write {destination}, because {nearest} is {obstacle}. Choose another --out."
+        )
+
+
+def _files(folder: Path) -> list[str]:
+    """Their relative names, the marker's last."""
+    names = (path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+    return sorted(names, key=lambda name: (name == RESULT_MARKER, name))
+
+
+def _earlier_result(folder: Path) -> list[Path]:
+    """The files that crossbiome wrote there, the marker first. None without a sound marker."""
+    try:
+        written = set(json.loads((folder / RESULT_MARKER).read_bytes())[WRITTEN])
+    except (OSError, ValueError, KeyError, TypeError):
+        return []
+    return [folder / name for name in reversed(_files(folder)) if name in written]
+
+
 @contextmanager
-def _beside(path: Path) -> Iterator[Path]:
+def scratch_in(folder: Path, destination: Path) -> Iterator[Path]:
     """A scratch folder on the destination's file system, where renaming is atomic."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".crossbiome-") as scratch:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder, prefix=_SCRATCH) as scratch:
             yield Path(scratch)
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+        raise InputError(f"Cannot write {destination}: {error.strerror or error}.") from error
 
 
 @contextmanager
@@ -50,7 +93,7 @@ def new_file(path: Path, *, force: bool) -> Iterator[Path]:
     """Yields a path to write; it becomes ``path`` if the block ends well."""
     check_file_target(path, force=force)
     path = path.resolve()
-    with _beside(path) as scratch:
+    with scratch_in(path.parent, path) as scratch:
         yield scratch / path.name
         check_file_target(path, force=force)
         (scratch / path.name).replace(path)
@@ -58,18 +101,51 @@ def new_file(path: Path, *, force: bool) -> Iterator[Path]:
 
 @contextmanager
 def new_folder(path: Path, *, force: bool) -> Iterator[Path]:
-    """Yields a folder to fill; it becomes ``path`` if the block ends well."""
+    """Yields a folder to fill with a result; it becomes ``path`` if the block ends well."""
     check_folder_target(path, force=force)
     path = path.resolve()
-    with _beside(path) as scratch:
-        staged, earlier = scratch / "new", scratch / "earlier"
+    with scratch_in(path if path.exists() else path.parent, path) as scratch:
+        staged = scratch / "new"
         staged.mkdir()
         yield staged
+        marker = staged / RESULT_MARKER
+        record = json.loads(marker.read_bytes()) | {WRITTEN: _files(staged)}
+        marker.write_text(json.dumps(record, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
         check_folder_target(path, force=force)
-        try:
-            if path.exists():
-                path.rename(earlier)
+        if path.exists():
+            _exchange(staged, path, scratch)
+        else:
             staged.rename(path)
-        finally:
-            if earlier.exists() and not path.exists():
-                earlier.rename(path)
+
+
+def _exchange(staged: Path, folder: Path, discard: Path) -> None:
+    """Swap the results file by file: the folder may be a shell's, a mount, or hold other work.
+
+    The marker leaves first and arrives last, so a folder that has one is whole.
+    """
+    earlier, done = _earlier_result(folder), []
+
+    def move(source: Path, target: Path) -> None:
+        done.append((source, target))
+        target.parent.mkdir(exist_ok=True)
+        source.rename(target)
+
+    try:
+        for number, path in enumerate(earlier):
+            move(path, discard / str(number))
+        for name in _files(staged):
+            kept = target = folder / name
+            while os.path.lexists(kept):
+                kept = kept.with_stem(f"{kept.stem}.yours")
+            if kept != target:
+                move(target, kept)
+                logging.getLogger("crossbiome").warning("Your %s is now %s.", target, kept.name)
+            move(staged / name, target)
+    except BaseException:
+        for source, target in reversed(done):
+            if not os.path.lexists(source):
+                target.rename(source)
+        raise
+    for emptied in {path.parent for path in earlier} - {folder}:
+        with suppress(OSError):  # it is still in use
+            emptied.rmdir()

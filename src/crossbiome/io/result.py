@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from crossbiome.data.errors import InputError, listing
-from crossbiome.io.atomic import RESULT_MARKER
+from crossbiome.io.atomic import RESULT_MARKER, WRITTEN
 from crossbiome.io.tidy import read_tidy, text_columns, write_tidy
 
 FORMAT_VERSION = 1
@@ -77,6 +77,7 @@ def load_result(folder: Path | str) -> Result:
         if record.pop("format_version") > FORMAT_VERSION:
             raise InputError(f"{folder} comes from a newer crossbiome. Upgrade to open it.")
         command, contents, names = record.pop("command"), record.pop("tables"), record.pop("files")
+        record.pop(WRITTEN, None)
         tables, files = {}, {}
         for name, content in contents.items():
             path = folder / Path(f"{name}.tsv").name

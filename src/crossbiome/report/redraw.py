@@ -1,11 +1,11 @@
 """Replacing the report of a saved result."""
 
-import tempfile
 from pathlib import Path
 
 from jinja2 import UndefinedError
 
 from crossbiome.data.errors import InputError
+from crossbiome.io.atomic import scratch_in
 from crossbiome.io.result import load_result
 from crossbiome.report.render import FIGURES, REPORT, draw_result
 
@@ -17,8 +17,12 @@ def redraw(folder: Path | str) -> Path:
     """
     folder = Path(folder)
     result = load_result(folder)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".crossbiome-") as scratch:
-        staged = Path(scratch)
+    if result.command == "simulate":
+        raise InputError(
+            f"{folder} holds simulated data, which have no report. Give its tables to a command "
+            "such as evaluate."
+        )
+    with scratch_in(folder, folder / REPORT) as staged:
         try:
             draw_result(result, staged)
         except InputError:
