@@ -66,7 +66,8 @@ def replicate(templates, settings, seed):
     *_, second, last = sheet["study"].unique()
     test = (sheet["study"] == last).to_numpy()
     options = {
-        "outcome": "diagnosis", "cohort": "study", "test": table[test], "model": FOREST, "specificity": 0,
+        "outcome": "diagnosis", "cohort": "study", "test": table[test], "model": FOREST,
+        "specificity": 0,
         "transform": "log" if table.min(axis=None) >= 0 else None, "correct": ["none", COMBAT],
     }  # fmt: skip
     both = means(crossbiome.evaluate(table[~test], sheet, **options, integrate="merge,avg"))

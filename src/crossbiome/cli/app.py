@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import sys
 
 from cyclopts import App, Parameter
@@ -46,6 +47,8 @@ def console() -> None:
     """The installed command."""
     # Imports make many objects and no garbage; searching them is a fifth of a small run.
     gc.set_threshold(200_000)
+    # Commands give BLAS one thread, so the pool that it starts on loading would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         main()
     finally:

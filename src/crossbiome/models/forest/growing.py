@@ -20,7 +20,7 @@ from crossbiome.models.forest.columns import SortedColumns
 
 LEAF = -1
 _FEW = 32  # so few places are sorted by counting the smaller ones; more, through a bit set
-_LOOKUP_COST = 2  # of one looked-up sample, in scanned entries
+_LOOKUP_COST = 4  # of one looked-up sample, in scanned entries
 
 _intrinsic: Any = intrinsic  # callers leave out its first argument, which type checkers miss
 
