@@ -76,7 +76,7 @@ class _Plan:
 
 class Runner:
     def __init__(self, inputs: Inputs, executor: Executor, cache: Cache | None) -> None:
-        self.inputs, self._executor, self._cache = inputs, executor, cache
+        self.inputs, self.executor, self._cache = inputs, executor, cache
         self.fitted = self.resumed = 0
         """How many learners were fitted, and how many came from the cache."""
 
@@ -159,7 +159,7 @@ class Runner:
             tasks.sort(
                 key=lambda task: -len(task.train) * len(task.jobs)
             )  # no long task at the end
-            self._executor.run(work, tasks, finished, description)
+            self.executor.run(work, tasks, finished, description)
         return answers, sum(len(task.jobs) for task in tasks)
 
     def _fit(self, answer: dict[str, Any], split: Split, place: int) -> Fit:

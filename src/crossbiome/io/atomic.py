@@ -48,8 +48,10 @@ def check_folder_target(path: Path, *, force: bool, inputs: Iterable[object] = (
 
 def _spare_inputs(replaced: list[Path], inputs: Iterable[object]) -> None:
     for source in inputs:
-        read = os.path.expanduser(source) if isinstance(source, str | Path) else ""
-        if os.path.isfile(read) and any(path.exists() and path.samefile(read) for path in replaced):
+        if not isinstance(source, str | Path):
+            continue
+        read = Path(os.path.expanduser(source))  # noqa: PTH111, as Path's raises on "~name"
+        if read.is_file() and any(path.exists() and path.samefile(read) for path in replaced):
             raise InputError(f"This would replace the input {source}. Choose another --out.")
 
 

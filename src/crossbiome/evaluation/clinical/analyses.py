@@ -30,7 +30,6 @@ from crossbiome.evaluation.runner import Fits, Runner
 from crossbiome.evaluation.schemes import plan_schemes
 from crossbiome.evaluation.scoring import all_splits
 from crossbiome.evaluation.wording import joined
-from crossbiome.execution.executor import open_executor
 from crossbiome.models.explain.ensembles import require_explainable
 from crossbiome.models.recipe import Recipe
 from crossbiome.options import split_list
@@ -174,11 +173,9 @@ class Analyses:
         scheduler = options.get("scheduler")
         sound = [split for split in splits if fits[recipe, split].features]
         if options.get("explain") and sound:
-            with open_executor(inputs, scheduler) as executor:
-                tables |= contribution_tables(inputs, executor, recipe, sound)
+            tables |= contribution_tables(inputs, runner.executor, recipe, sound)
         if options.get("panel_curve") and sound:
-            with open_executor(inputs, scheduler) as executor:
-                tables["panel_curve"] = panel_curve(inputs, executor, recipe, splits, fits)
+            tables["panel_curve"] = panel_curve(inputs, runner.executor, recipe, splits, fits)
         if options.get("cohort_curve"):
             tables["cohort_curve"] = cohort_curve(runner, recipe, self._among)
         if count := options.get("permutations"):
