@@ -166,6 +166,18 @@ def test_boosting_matches_xgboost():
     np.testing.assert_allclose(model.feature_importances_, peer.feature_importances_, atol=1e-5)
 
 
+def test_boosting_leaves_out_only_the_columns_that_xgboost_cannot_split():
+    cases = np.flatnonzero(Y)
+    rare = np.zeros((len(Y), 12))
+    for count in range(12):
+        rare[cases[6 * count : 7 * count], count] = 1
+    table = np.hstack([rare, X[:, 3:6]])
+    model = BoostedClassifier(colsample_bytree=1, subsample=1).fit(table, Y)
+    peer = XGBClassifier(**model.get_params(), n_jobs=1).fit(table, Y)
+    np.testing.assert_allclose(scores(model, table), scores(peer, table), atol=1e-5)
+    assert model.feature_importances_[4:7].any()
+
+
 def test_boosting_uses_only_order_at_any_thread_count(monkeypatch):
     monkeypatch.setattr(boosting, "_CELLS_PER_THREAD", 100)
     model = BoostedClassifier(10)

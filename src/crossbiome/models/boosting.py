@@ -88,9 +88,13 @@ class Boosted(Learner):
         start = loss.link(targets.mean(axis=1))
         # Single precision would lose a small spread around a large mean.
         centre = start if loss is SQUARED else 0.0
-        threads = min(thread_budget(), 1 + X.shape[0] * X.shape[1] // _CELLS_PER_THREAD)
+        X = dense(X.astype(np.float32))
+        # The loss's curvature peaks at even chances; XGBoost doubles it for several classes.
+        heaviest = float(loss.curvature(np.array(0.5))) * (2 if loss is MULTINOMIAL else 1)
+        columns = _splittable(X, self.min_child_weight / heaviest)
+        threads = min(thread_budget(), 1 + len(X) * len(columns) // _CELLS_PER_THREAD)
         binned = xgboost.QuantileDMatrix(
-            dense(X.astype(np.float32)), y / unit - centre, max_bin=self.max_bin, nthread=threads,
+            X.take(columns, axis=1), y / unit - centre, max_bin=self.max_bin, nthread=threads,
             base_margin=np.tile(start - centre, (len(y), 1)),
         )  # fmt: skip
         settings |= {"objective": _OBJECTIVES[loss], "nthread": threads}
@@ -100,7 +104,8 @@ class Boosted(Learner):
         for iteration in range(self.n_estimators):
             booster.update(binned, iteration)
         self.intercept_ = start * unit
-        self._keep(json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"])
+        saved = json.loads(booster.save_raw("json"))
+        self._keep(saved["learner"]["gradient_booster"]["model"], columns)
         self.value_[self.left_ == _LEAF] *= unit
         return self
 
@@ -119,7 +124,7 @@ class Boosted(Learner):
             seed = check_random_state(seed).randint(2**31 - 1)
         return settings | {"tree_method": "hist", "seed": seed}
 
-    def _keep(self, model: dict[str, Any]) -> None:
+    def _keep(self, model: dict[str, Any], columns: np.ndarray) -> None:
         def joined(field: str, kind: type) -> np.ndarray:
             return np.array([entry for tree in model["trees"] for entry in tree[field]], kind)
 
@@ -129,7 +134,7 @@ class Boosted(Learner):
         splits = left != _LEAF
         self.left_ = np.where(splits, left + root, _LEAF)
         self.right_ = np.where(splits, joined("right_children", np.int64) + root, _LEAF)
-        self.feature_ = np.where(splits, joined("split_indices", np.int64), 0)
+        self.feature_ = np.where(splits, columns[joined("split_indices", np.int64)], 0)
         self.value_ = joined("split_conditions", np.float32)
         gains = joined("loss_changes", np.float64) * splits
         self.feature_importances_ = shares(np.bincount(self.feature_, gains, self.n_features_in_))
@@ -157,3 +162,12 @@ class BoostedClassifier(Classifier, Boosted):
 
 class BoostedRegressor(Regressor, Boosted):
     """`Boosted` with the squared error."""
+
+
+def _splittable(X: np.ndarray, fewest: float) -> np.ndarray:
+    """The columns in which at least ``fewest`` samples lie above the lowest value, or else one.
+
+    A split of any other column would leave too little on its upper side.
+    """
+    columns = np.flatnonzero((X.min(axis=0) < X).sum(axis=0) >= fewest)
+    return columns if len(columns) else np.arange(1)
