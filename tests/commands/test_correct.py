@@ -185,3 +185,10 @@ def test_a_report_folder_in_use_is_refused_before_any_work(run, tmp_path):
     assert status != 0
     assert "Give --report a new" in " ".join(err.split())
     assert not (tmp_path / "out.tsv").exists()
+
+
+def test_force_does_not_replace_the_input(tmp_path):
+    COUNTS.to_csv(path := tmp_path / "table.tsv", sep="\t")
+    with pytest.raises(crossbiome.InputError, match=r"table\.tsv"):
+        correct(path, out=path, force=True)
+    pd.testing.assert_frame_equal(pd.read_csv(path, sep="\t", index_col=0), COUNTS)

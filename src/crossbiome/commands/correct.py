@@ -9,7 +9,7 @@ import pandas as pd
 from crossbiome.analysis.batch_checks import check_confounding, compare_stages
 from crossbiome.analysis.correction import TRANSFORMS, correct_study
 from crossbiome.commands.loading import announce, load_study
-from crossbiome.commands.saving import build_result, check_out, save
+from crossbiome.commands.saving import build_result, check_out, inputs_of, save
 from crossbiome.data.columns import fold
 from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, check_options, choose
@@ -92,9 +92,9 @@ def correct(
     transform = None if transform is None else choose(transform, TRANSFORMS, "--transform")
     force = options.get("force", False)
     if out is not None:
-        check_file_target(Path(out), force=force)
+        check_file_target(Path(out), force=force, inputs=inputs_of(options, table, metadata))
     try:
-        check_out(report, options)
+        check_out(report, options, table, metadata)
     except InputError as error:
         raise InputError(str(error).replace(" --out", " --report")) from None
     unlabelled = {name: value for name, value in options.items() if name not in _LABEL_OPTIONS}
