@@ -122,9 +122,12 @@ def _with_external(
             unmatched = {k: v for k, v in external.left_out.items() if k not in dataset.samples}
             external = replace(external, left_out=unmatched)
         external = define_study(external, outcome=outcome, subject="none", where=test_where).dataset
-        joined, tested = join_external(training.dataset, external, design["cohort"])
+        joined, tested, cohort = join_external(training.dataset, external, design["cohort"])
     except InputError as error:
         raise InputError(f"--test: {error}") from error
-    groups = {"cohort": design["cohort"], "subject": design.get("subject")}
-    groups["covariates"] = options.get("protect")
+    groups = {
+        "cohort": cohort,
+        "subject": design.get("subject"),
+        "covariates": options.get("protect"),
+    }
     return checked(define_study(joined, outcome=outcome, **groups)), tested

@@ -9,18 +9,25 @@ from scipy import sparse
 from crossbiome.data.columns import column, fold
 from crossbiome.data.dataset import Dataset, Note
 from crossbiome.data.merging import finest_together
+from crossbiome.data.study import ONE_COHORT
 from crossbiome.data.units import Units, dense
 from crossbiome.models.expectation import Expectation
 
+_TABLE = "(table)"
+
 
 def join_external(
-    training: Dataset, test: Dataset, cohort: str | None, name: str = "test"
-) -> tuple[Dataset, pd.Index]:
-    """Both tables as one, in the training table's features; and the ids of the test samples.
+    training: Dataset, test: Dataset, cohort: str | None
+) -> tuple[Dataset, pd.Index, str]:
+    """Both tables as one, in the training table's features; the ids of the test samples; and the
+    column of cohorts.
 
-    ``cohort`` is the training sheet's column of studies. Where the test sheet lacks it, its
-    samples form the one cohort ``name``.
+    ``cohort`` is the training sheet's column of studies. Where either sheet has none, the test
+    samples form a cohort of their own, which batch correction must not take for a known one.
     """
+    if cohort is None:
+        cohort = _TABLE
+        training = replace(training, metadata=training.metadata.assign(**{cohort: ONE_COHORT}))
     known = training.relative()
     expects = Expectation.of(known, training.taxonomy, training)
     aligned, notes = expects.align(test, None)
@@ -31,11 +38,10 @@ def join_external(
 
     spelling = {fold(title): title for title in training.metadata.columns}
     sheet = test.metadata.rename(columns=lambda title: spelling.get(fold(title), title))
-    if (
-        cohort is not None
-        and (title := column(training.metadata, cohort, "--cohort").name) not in sheet
-    ):
-        sheet = sheet.assign(**{str(title): name})
+    studies = column(training.metadata, cohort, "--cohort")
+    if studies.name not in sheet:
+        name = "test (external)" if "test" in set(studies.dropna().map(fold)) else "test"
+        sheet = sheet.assign(**{str(studies.name): name})
     taken = test.samples.isin(training.samples)
     sheet.index = test.samples.where(~taken, test.samples + " (test)")
     depths = [
@@ -60,4 +66,4 @@ def join_external(
             *(Note(f"--test: {note.text}", note.warning) for note in (*test.notes, *notes)),
         ),
     )
-    return joined, sheet.index
+    return joined, sheet.index, cohort

@@ -61,6 +61,11 @@ def plan_schemes(
 
 
 def _require_a_score(inputs: Inputs, splits: list[Split]) -> None:
+    if all(split.withheld and not len(split.train) for split in splits):
+        raise InputError(
+            "Nothing is left to train on: every training sample is a copy of a tested one, or is "
+            "of the same subject. Check --test, --cohort and --subject."
+        )
     cells = cells_of(splits, inputs)
     if all(cell.obstacle for cell in cells):
         reasons = dict.fromkeys(f"{cell.cohort}: {cell.obstacle}" for cell in cells)
@@ -68,7 +73,7 @@ def _require_a_score(inputs: Inputs, splits: list[Split]) -> None:
             f"No tested cohort can be given a score ({'; '.join(reasons)}). "
             "Where the outcome goes wholly with the cohort, a model can only tell cohorts apart. "
             "Check --outcome and --cohort; "
-            "to score samples without comparing them, use train and predict."
+            "to score a cohort of one class, train on others and use predict."
         )
 
 

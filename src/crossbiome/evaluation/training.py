@@ -21,6 +21,7 @@ from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.runner import Fits, open_runner
 from crossbiome.evaluation.scoring import metrics_table
 from crossbiome.evaluation.tables import cohorts_table
+from crossbiome.evaluation.wording import untrained_cohorts
 from crossbiome.models.decision import Decision
 from crossbiome.models.ensemble import Ensemble, Trainer
 from crossbiome.models.expectation import Expectation
@@ -57,7 +58,8 @@ def fit_model(
     with open_runner(inputs) as runner:
         fits = runner.run([recipe], splits)
         nested = inner_scores(runner, [recipe], splits) if clinical else {}
-    inner, predictors, decision, notes = gathered(inputs, recipe, splits, fits), None, None, []
+    inner, predictors, decision = gathered(inputs, recipe, splits, fits), None, None
+    notes = untrained_cohorts(inputs, [recipe], np.flatnonzero(everyone))
     if clinical:
         if inner.failure:
             raise InputError(f"--predictors cannot be weighed: {inner.failure.rstrip('.')}.")
@@ -86,6 +88,13 @@ def fit_model(
 def _fit(inputs: Inputs, recipe: Recipe) -> tuple[Ensemble, np.ndarray]:
     if reason := inputs.lacks(np.arange(len(inputs.y)), FEWEST_TO_TRAIN):
         raise InputError(f"A model cannot be trained: {reason}. Check --where and --subject.")
+    cohorts = [inputs.y[inputs.cohort == name] for name in set(inputs.cohort)]
+    if len(cohorts) < len(inputs.y) and all((y == y[0]).all() for y in cohorts):
+        raise InputError(
+            f"{inputs.target.outcome.column!r} never varies within a cohort, so a model could only "
+            "learn to tell the cohorts apart. Add a cohort in which it varies. If the column of "
+            "--cohort names no real batches, leave that option out."
+        )
     if recipe.sees is Sees.LABELS:
         raise InputError(
             f"--integrate {recipe.integrate} weighs models by the new cohort's own labels, which "

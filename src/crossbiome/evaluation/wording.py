@@ -12,6 +12,7 @@ from crossbiome.data.outcome import Outcome
 from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.runner import Fits
 from crossbiome.evaluation.scoring import Schemes, all_splits
+from crossbiome.models.default.contrast import Contrast
 from crossbiome.models.integration import BLOCK, MERGE, by_block
 from crossbiome.models.recipe import Choice, Recipe
 from crossbiome.preprocess.step import Sees, most_seen
@@ -67,6 +68,8 @@ def figures(value: float, low: float, high: float) -> str:
 def achievement(outcome: Outcome, shown: bool) -> str:
     """``told CRC from control``, or that this was not shown."""
     case, control = " or ".join(outcome.case), " or ".join(outcome.control)
+    if control.casefold() in ("0", "no", "false"):
+        case = f"{outcome.column} = {case}"  # "1 from 0" would say nothing
     did, do, what = {
         "binary": ("told", "tell", f"{case} from {control}"),
         "multiclass": ("told", "tell", f"the classes of {outcome.column} apart"),
@@ -102,7 +105,7 @@ def verdict(metrics: pd.DataFrame, target: Target) -> str:
 
 def search_verdict(headline: pd.DataFrame, target: Target, pipelines: int) -> str:
     best, (metric, measure, chance) = headline.iloc[0], target.skill
-    finding = f"had an {best.metric.upper()}"
+    finding = f"had an {best.metric.upper()} of"
     if best.metric == metric:
         finding = f"{achievement(target.outcome, best.ci_low > chance)} with {measure}"
     return (
@@ -124,7 +127,8 @@ def search_methods(pipelines: int, race: bool) -> str:
 def run_notes(
     inputs: Inputs, metrics: pd.DataFrame, recipes: Sequence[Recipe], schemes: Schemes, fits: Fits
 ) -> list[Note]:
-    notes, splits = _left_out_of_ensembles(inputs, recipes), all_splits(schemes)
+    splits = all_splits(schemes)
+    notes = untrained_cohorts(inputs, recipes, np.concatenate([split.train for split in splits]))
     if withheld := max(split.withheld for split in splits):
         notes.append(
             Note(
@@ -152,14 +156,28 @@ def run_notes(
     return notes
 
 
-def _left_out_of_ensembles(inputs: Inputs, recipes: Sequence[Recipe]) -> list[Note]:
-    if all(recipe.integrate == MERGE or by_block(recipe.integrate) for recipe in recipes):
-        return []
-    return [
-        Note(f"Cohort {name!r} has no model of its own in the ensembles: {reason}.", warning=True)
-        for name in sorted(set(inputs.cohort))
-        if (reason := inputs.lacks(np.flatnonzero(inputs.cohort == name), FEWEST_TO_TRAIN))
-    ]
+def untrained_cohorts(inputs: Inputs, recipes: Sequence[Recipe], rows: np.ndarray) -> list[Note]:
+    """A warning for the cohorts among these training rows that a model does not learn from."""
+    rows, notes = np.unique(rows), []
+    cohort = inputs.cohort[rows]
+    merging = [r for r in recipes if r.integrate == MERGE or by_block(r.integrate)]
+    for name in sorted(set(cohort)) if len(merging) < len(recipes) else ():
+        if reason := inputs.lacks(rows[cohort == name], FEWEST_TO_TRAIN):
+            text = f"Cohort {name!r} has no model of its own in the ensembles: {reason}."
+            notes.append(Note(text, warning=True))
+    if inputs.target.outcome.kind == "binary" and any(
+        recipe.choices[-1].name == "default" for recipe in merging
+    ):
+        compared = Contrast.of(inputs.y, inputs.cohort, inputs.subject, rows).rows
+        if len(unused := np.setdiff1d(rows, compared)):
+            text = (
+                "The default model compares cases with the controls of their own cohort, so it "
+                f"does not learn from the {counted(len(unused), 'sample')} of "
+                f"{listing(sorted(set(inputs.cohort[unused])))}, where there is one class. "
+                "--model forest pools all samples."
+            )
+            notes.append(Note(text, warning=True))
+    return notes
 
 
 def methods(inputs: Inputs, recipes: Sequence[Recipe], schemes: Schemes) -> str:
@@ -170,7 +188,7 @@ def methods(inputs: Inputs, recipes: Sequence[Recipe], schemes: Schemes) -> str:
         f"We predicted {inputs.target.outcome} from the {values} of {counted(features, 'feature')} "
         f"in {counted(len(inputs.y), 'sample')} of {counted(len(set(inputs.cohort)), 'cohort')}, "
         f"using crossbiome {__version__} with seed {inputs.seed}.",
-        *(f"We fitted {_describe(inputs.effective(recipe))}." for recipe in recipes),
+        *_pipelines([inputs.effective(recipe) for recipe in recipes]),
         f"Performance was estimated by {joined([_design(name, schemes) for name in schemes])}.",
         _SEEN[most_seen(*(recipe.sees for recipe in recipes))],
     ]
@@ -191,21 +209,49 @@ def _design(scheme: str, schemes: Schemes) -> str:
     return _DESIGNS[scheme].format(k_fold=k_fold)
 
 
+def _pipelines(recipes: Sequence[Recipe]) -> list[str]:
+    """A sentence for each of one or two. Of more, each ingredient is named once."""
+    if len(recipes) <= 2:
+        return list(dict.fromkeys(f"We fitted {_describe(recipe)}." for recipe in recipes))
+    methods = [recipe.integrate for recipe in recipes]
+    ingredients = {
+        "learner": [_learner(recipe) for recipe in recipes],
+        "taxonomic level": [recipe.level for recipe in recipes if recipe.level],
+        "preprocessing step": [_step(step) for recipe in recipes for step in recipe.choices[:-1]],
+        "integration method": methods if set(methods) != {MERGE} else [],
+    }
+    return [f"We compared {len(recipes)} pipelines on the same splits."] + [
+        f"The {noun}s were {joined(list(dict.fromkeys(used)))}."
+        if len(set(used)) > 1
+        else f"The {noun} was {used[0]}."
+        for noun, used in ingredients.items()
+        if used
+    ]
+
+
 def _describe(recipe: Recipe) -> str:
-    *steps, learner = recipe.choices
-    text = _LEARNERS[learner.name] + _parameters(learner, recipe)
-    if steps:
-        text += " after " + joined(
-            [_STAGES[c.stage].format(c.name) + _parameters(c) for c in steps]
-        )
+    text = _learner(recipe) + (f" at the level of {recipe.level}" if recipe.level else "")
+    if steps := recipe.choices[:-1]:
+        text += f" after {joined([_step(step) for step in steps])}"
     if recipe.integrate.startswith(BLOCK):
         text += f", on the block {recipe.integrate.removeprefix(BLOCK)}"
     elif recipe.integrate != MERGE:
         member = "block" if by_block(recipe.integrate) else "training cohort"
         text += f", on each {member} alone, and combined these by {recipe.integrate}"
-    if recipe.tune:
-        text += f", tuned by {recipe.tune} trials of Bayesian optimisation in inner folds"
     return text
+
+
+def _learner(recipe: Recipe) -> str:
+    learner = recipe.choices[-1]
+    text = _LEARNERS[learner.name]
+    if learner.kind == "numeric":
+        text = text.replace("logistic", "linear")
+    tuning = f", tuned by {recipe.tune} trials of Bayesian optimisation in inner folds"
+    return text + _parameters(learner, recipe) + tuning * bool(recipe.tune)
+
+
+def _step(choice: Choice) -> str:
+    return _STAGES[choice.stage].format(choice.name) + _parameters(choice)
 
 
 def _parameters(choice: Choice, recipe: Recipe | None = None) -> str:

@@ -14,6 +14,7 @@ from crossbiome.models.decision import choose_cutoff
 from crossbiome.models.recipe import Recipe
 from crossbiome.validation.intervals import Estimate, mean_estimate
 from crossbiome.validation.splits import Split
+from crossbiome.validation.targets import FEWEST_TO_SCORE
 
 RATES = {"sensitivity": 1, "specificity": 0}
 """The class that each is the share of right calls in."""
@@ -61,17 +62,18 @@ def estimate_columns(estimate: Estimate | None, metric: str) -> dict[str, float]
 def decisions_table(
     inputs: Inputs, recipe: Recipe, scheme: str, calls: Calls, specificity: float
 ) -> pd.DataFrame:
-    """Sensitivity and specificity in each cohort that has the class, and their means."""
+    """Sensitivity and specificity in each cohort that has enough of the class, and their means."""
     cohort, y, subject = (facts[calls.rows] for facts in (inputs.cohort, inputs.y, inputs.subject))
     table: list[dict[str, Any]] = []
     for metric, label in RATES.items():
         cells = {name: (cohort == name) & (y == label) for name in sorted(set(cohort[y == label]))}
+        cells = {k: own for k, own in cells.items() if len(set(subject[own])) >= FEWEST_TO_SCORE}
         estimates: dict[str, Estimate] = {
             name: share_estimate(calls.called[own] == label, subject[own])
             for name, own in cells.items()
         }
         if estimates:
-            involved, cells["mean"] = [{name} for name in cells], y == label
+            involved, cells["mean"] = [{name} for name in cells], np.any([*cells.values()], axis=0)
             estimates["mean"] = mean_estimate(
                 [*estimates.values()], involved, train_each_other=False
             )
