@@ -1,10 +1,14 @@
 """Splits inside a training set, whose predictions stand in for those of a new cohort."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from crossbiome.execution.seeds import derive_seed
 from crossbiome.validation.splits import Split, Splitter
 from crossbiome.validation.targets import FEWEST_TO_TRAIN
+
+_FOLDS, _FEWEST_COHORTS = 5, 3
 
 
 def cohort_groups(cohort: np.ndarray, among: np.ndarray, most: int) -> list[np.ndarray]:
@@ -43,7 +47,22 @@ def inner_splits(splitter: Splitter, among: np.ndarray, most: int) -> list[Split
     """Cohorts left out in at most ``most`` groups; k-fold where that cannot be done."""
     if splits := leaving_out(splitter, among, cohort_groups(splitter.cohort, among, most)):
         return splits
-    facts = splitter.target, splitter.y, splitter.cohort, splitter.subject
-    return Splitter(*facts, min(most, 5), seed=derive_seed(splitter.seed, "inner")).splits(
-        "cv", among
-    )
+    return _k_fold(splitter, among, min(most, _FOLDS))
+
+
+def tuning_splits(splitter: Splitter) -> list[Split]:
+    """Splits that can each be scored: by cohort if three or more can, and otherwise k-fold."""
+
+    def scorable(splits: list[Split]) -> list[Split]:
+        y, subject, support = splitter.y, splitter.subject, splitter.target.support
+        return [s for s in splits if all(support(y[r], subject[r]) for r in (s.train, s.test))]
+
+    by_cohort = scorable(splitter.splits("lodo"))
+    if len(by_cohort) >= _FEWEST_COHORTS:
+        return by_cohort
+    return scorable(_k_fold(splitter, None, _FOLDS))
+
+
+def _k_fold(splitter: Splitter, among: np.ndarray | None, folds: int) -> list[Split]:
+    inner = replace(splitter, folds=folds, repeats=1, seed=derive_seed(splitter.seed, "inner"))
+    return inner.splits("cv", among)

@@ -7,14 +7,13 @@ import numpy as np
 
 from crossbiome.execution.seeds import derive_seed
 from crossbiome.execution.threads import thread_map
+from crossbiome.models.holdout import tuning_splits
 from crossbiome.models.part import Part
 from crossbiome.models.pipeline import Fitter, NothingSelected
 from crossbiome.models.recipe import Choice, Recipe
-from crossbiome.validation.splits import Split, Splitter
+from crossbiome.validation.splits import Splitter
 from crossbiome.validation.targets import Target
 
-_FOLDS = 5
-_FEWEST_COHORTS = 3
 _RANDOM_TRIALS = 5
 
 
@@ -30,7 +29,8 @@ def tuned_choices(recipe: Recipe, outer: Fitter, target: Target) -> tuple[Choice
 
     *steps, learner = recipe.choices
     training, seed, folds = outer.part, outer.seed, []
-    for split in inner_splits(training, target, seed):
+    splitter = Splitter(target, training.y, training.cohort, training.subject, seed=seed)
+    for split in tuning_splits(splitter):
         test = training.held_out(split.test)
         try:
             fitter = Fitter(training.take(split.train), seed, outer.columns, test)
@@ -64,21 +64,3 @@ def tuned_choices(recipe: Recipe, outer: Fitter, target: Target) -> tuple[Choice
             tried[candidate] = inner_merit(candidate)
         study.tell(trial, tried[candidate])
     return (*steps, max(tried, key=tried.__getitem__))
-
-
-def inner_splits(training: Part, target: Target, seed: int) -> list[Split]:
-    """One cohort left out at a time if three or more can be scored, and otherwise k-fold."""
-    y, subject = training.y, training.subject
-    splitter = Splitter(
-        target, y, training.cohort, subject, _FOLDS, seed=derive_seed(seed, "inner")
-    )
-
-    def usable(scheme: str) -> list[Split]:
-        return [
-            split
-            for split in splitter.splits(scheme)
-            if all(target.support(y[rows], subject[rows]) for rows in (split.train, split.test))
-        ]
-
-    by_cohort = usable("lodo")
-    return by_cohort if len(by_cohort) >= _FEWEST_COHORTS else usable("cv")
