@@ -66,3 +66,24 @@ def test_the_words_suit_the_outcome():
     assert "died = 1 from 0" in coded.record["summary"]
     numeric = crossbiome.evaluate(COUNTS, SHEET, outcome="severity", **options)
     assert "L1-penalised linear regression" in numeric.record["methods"]
+
+
+@pytest.mark.parametrize("race", [False, True])
+def test_a_search_with_nothing_to_train_on_says_so(race):
+    sheet = SHEET.assign(diagnosis=SHEET["diagnosis"].mask(LAST, "case"))
+    with pytest.raises(InputError, match="No pipeline can be scored"):
+        crossbiome.search(
+            COUNTS, sheet, **DESIGN, where="study!=Cohort 1", model=f"{QUICK},knn", race=race
+        )
+
+
+def test_a_search_says_what_its_winner_saw():
+    result = crossbiome.search(COUNTS, SHEET, **DESIGN, model=QUICK, integrate="stuart,rra")
+    assert "(which saw held-out features)" in result.record["summary"]
+
+
+def test_a_fold_that_recurs_is_not_taken_for_an_earlier_run(tmp_path):
+    sheet = SHEET[LAST].groupby("diagnosis").head(3)
+    options = {"model": "forest:5,forest:6", "repeats": 5, "cache": tmp_path / "cache"}
+    result = crossbiome.search(COUNTS, sheet, **DESIGN, **options, race=True)
+    assert result.record["work"]["resumed"] == 0

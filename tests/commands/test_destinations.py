@@ -25,3 +25,8 @@ def test_force_spares_the_inputs(cli, simulated, tmp_path):
 
 def test_simulated_data_have_no_report(cli, simulated, tmp_path):
     assert "simulated data, which have no report" in cli("report", tmp_path)[2]
+
+
+def test_text_is_never_written_under_a_workbooks_name(cli, tmp_path):
+    status, _, error = cli("predict", "model", "table", "--out", tmp_path / "scores.XLSX")
+    assert (status, "use .tsv or .csv" in error) == (1, True)

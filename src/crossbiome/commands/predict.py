@@ -64,7 +64,7 @@ def predict(
     force, explain = options.get("force", False), options.get("explain")
     if out is not None:
         check_file_target(Path(out), force=force, inputs=inputs_of(options, model, table, metadata))
-        check_out(explanation_folder(out) if explain else None, options)
+        check_out(explanation_folder(out) if explain else None, options, model, table, metadata)
     with limit_threads(options.get("threads")):
         model = model if isinstance(model, Model) else load_model(model)
         model = model.adapting() if options.get("adapt") else model

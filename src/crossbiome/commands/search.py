@@ -133,7 +133,7 @@ def _search(
     if len(effects := options_table(ranking, recipes, inputs.target.sign)):
         tables["options"] = effects
     record["summary"] = wording.search_verdict(headline, inputs.target, len(recipes))
-    record["methods"] += wording.search_methods(len(recipes), race)
+    record["methods"] += wording.search_methods(len(recipes), race, len(shown))
     record["notes"] += _notes(ranking, work["resumed"])
     level = found.winner.level or settings.get("level")
     return build_result(

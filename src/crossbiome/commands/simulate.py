@@ -51,7 +51,7 @@ def cohorts(
         With the tables ``abundance``, ``metadata`` and ``truth``.
     """
     check_options(options, CohortOptions)
-    check_out(out, options)
+    check_out(out, options, table, metadata)
     record: dict[str, Any] = {}
     if table is None and metadata is None and options.get("manifest") is None:
         _refuse_template_options(options)

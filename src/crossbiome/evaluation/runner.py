@@ -78,7 +78,8 @@ class Runner:
     def __init__(self, inputs: Inputs, executor: Executor, cache: Cache | None) -> None:
         self.inputs, self.executor, self._cache = inputs, executor, cache
         self.fitted = self.resumed = 0
-        """How many learners were fitted, and how many came from the cache."""
+        """How many learners were fitted, and how many came from an earlier run."""
+        self._met: set[str] = set()
 
     def run(
         self, recipes: Sequence[Recipe], splits: Sequence[Split], *, importance: bool = False
@@ -105,7 +106,9 @@ class Runner:
                         starts[head] = start, fingerprint(name, *tests, columns)
                     keys[name, recipe] = plan.add(Job(tail, tests, importance), *starts[head])
         scored, fitted = self._complete(fit_and_score, plan, "Fitting models")
-        self.fitted, self.resumed = self.fitted + fitted, self.resumed + len(scored) - fitted
+        self.fitted += len(fitted)
+        self.resumed += len(scored.keys() - fitted - self._met)
+        self._met |= scored.keys()
 
         for name, group in by_training.items():
             places = list(_distinct_tests(group))
@@ -140,8 +143,8 @@ class Runner:
 
     def _complete(
         self, work: Callable[[Inputs, Task], dict[str, Any]], plan: _Plan, description: str
-    ) -> tuple[dict[str, Any], int]:
-        """Every job's answer, and how many of them were not in the cache."""
+    ) -> tuple[dict[str, Any], set[str]]:
+        """Every job's answer, and the keys of those that were not in the cache."""
         answers: dict[str, Any] = {}
         tasks = []
         for task in plan.tasks.values():
@@ -156,11 +159,10 @@ class Runner:
                 self._cache.put(new)
 
         if tasks:
-            tasks.sort(
-                key=lambda task: -len(task.train) * len(task.jobs)
-            )  # no long task at the end
+            # No long task at the end.
+            tasks.sort(key=lambda task: -len(task.train) * len(task.jobs))
             self.executor.run(work, tasks, finished, description)
-        return answers, sum(len(task.jobs) for task in tasks)
+        return answers, {key for task in tasks for key in task.jobs}
 
     def _fit(self, answer: dict[str, Any], split: Split, place: int) -> Fit:
         if "scores" not in answer:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from crossbiome.data.errors import InputError
 from crossbiome.evaluation.cells import Cell, cells_of
 from crossbiome.evaluation.runner import Fits, Runner
 from crossbiome.execution.threads import thread_map
@@ -49,6 +50,11 @@ def run_search(
         for cell in cells
         if not any(inputs.lacks(split.train, FEWEST_TO_TRAIN) for split in cell.splits)
     ]
+    if not cells:
+        raise InputError(
+            "No pipeline can be scored: wherever a cohort can be tested, the training samples have "
+            "one class or are too few. Use --scheme cv, or add a cohort."
+        )
     needed = list(dict.fromkeys(split for cell in cells for split in cell.splits))
     needed.sort(key=lambda split: (split.repeat, -len(split.test)))
     alive, stopped = list(recipes), {}

@@ -14,6 +14,7 @@ RESULT_MARKER = "run.json"
 WRITTEN = "written"
 """The marker's list of the files that crossbiome wrote. All others are the user's."""
 _SCRATCH = ".crossbiome-"
+_UNWRITTEN = (".xlsx", ".xls", ".ods", ".parquet", ".feather", ".biom", ".h5ad", ".qza", ".rds")
 
 
 def check_file_target(path: Path, *, force: bool, inputs: Iterable[object] = ()) -> None:
@@ -23,6 +24,10 @@ def check_file_target(path: Path, *, force: bool, inputs: Iterable[object] = ())
     _spare_inputs([path], inputs)
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is a device or a pipe. Give --out the name of a file.")
+    if path.suffix.casefold() in _UNWRITTEN:
+        raise InputError(
+            f"crossbiome writes no {path.suffix} files. For a table, use .tsv or .csv."
+        )
     if path.exists() and not force:
         raise InputError(f"{path} exists. Choose another --out, or replace it with --force.")
     _require_writable(path.resolve().parent, path)

@@ -36,7 +36,7 @@ def _guarded(frame: pd.DataFrame) -> pd.DataFrame:
 
 def write_tidy(frame: pd.DataFrame, path: Path) -> None:
     """Write without the index: comma-separated for a ``.csv`` name, and tab-separated otherwise."""
-    separator = "," if ".csv" in path.suffixes else "\t"
+    separator = "," if ".csv" in map(str.casefold, path.suffixes) else "\t"
     _guarded(frame).to_csv(path, sep=separator, index=False, lineterminator="\n")
 
 

@@ -14,6 +14,11 @@ FORMAT = "crossbiome model"
 INTENDED_USE = "For research only. It has not been validated or approved for diagnosis."
 
 
+def measure(metric: str) -> str:
+    """A metric's name in prose."""
+    return {"c_index": "C-index", "pearson_r": "correlation"}.get(metric, metric.upper())
+
+
 @dataclass(frozen=True, repr=False)
 class ModelCard:
     """Facts about a model, as plain values. Print it to read it.
@@ -78,7 +83,7 @@ class ModelCard:
             "cv": "In cross-validation, which does not test a new cohort",
         }[found["scheme"]]
         return (
-            f"{setting}, its {found['metric'].upper().replace('_', '-')} was {found['value']:.2f} "
+            f"{setting}, its {measure(found['metric'])} was {found['value']:.2f} "
             f"(95% interval {found['ci_low']:.2f} to {found['ci_high']:.2f})."
         )
 

@@ -5,14 +5,11 @@ import pandas as pd
 
 from crossbiome.data.dataset import Note
 from crossbiome.evaluation.wording import figures, joined
+from crossbiome.models.card import measure
 from crossbiome.validation.targets import Target
 
 _STRONG = {"auc": 0.15, "c_index": 0.15, "pearson_r": 0.3}
 _MOST_NAMED = 6
-
-
-def measure(metric: str) -> str:
-    return {"c_index": "C-index", "pearson_r": "correlation"}.get(metric, metric.upper())
 
 
 def _mean(table: pd.DataFrame, **equal: str) -> pd.Series:
@@ -89,12 +86,10 @@ def confounder_warnings(associations: pd.DataFrame, target: Target) -> list[Note
     notes = []
     for name, rows in strong.assign(distance=distance).groupby("covariate", sort=False):
         rows = rows.sort_values("distance", ascending=False).drop_duplicates("cohort")
-        places = [
-            f"{row.cohort} ({measure(metric)} {chance + row.distance:.2f})".removeprefix("all ")
-            for row in rows.head(_MOST_NAMED).itertuples()
-        ]
+        scores = [f"({measure(metric)} {chance + far:.2f})" for far in rows["distance"]]
+        places = list(map("{} {}".format, rows["cohort"], scores[:_MOST_NAMED]))
         places += [f"{len(rows) - _MOST_NAMED} more cohorts"] * (len(rows) > _MOST_NAMED)
-        where = f"in {joined(places)}" if associations["cohort"].nunique() > 1 else places[0]
+        where = f"in {joined(places)}" if associations["cohort"].nunique() > 1 else scores[0]
         text = f"By itself, {name} predicts the outcome {where}. A model can pick that up instead."
         notes.append(Note(text, warning=True))
     return notes
