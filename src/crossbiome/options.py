@@ -51,7 +51,7 @@ class SampleOptions(ReadOptions, total=False):
     """Metadata column that names each sample's study."""
     subject: str | None
     """Metadata column that names the person. A column such as subject_id is used by default;
-    'none' treats all samples as unrelated."""
+    'none' uses no column. Duplicate samples count as one subject even then."""
     where: list[str] | str | None
     """Keep samples that meet a condition: 'age>=18', 'country=FRA,DEU'. Repeatable."""
 
