@@ -87,3 +87,15 @@ def test_a_fold_that_recurs_is_not_taken_for_an_earlier_run(tmp_path):
     options = {"model": "forest:5,forest:6", "repeats": 5, "cache": tmp_path / "cache"}
     result = crossbiome.search(COUNTS, sheet, **DESIGN, **options, race=True)
     assert result.record["work"]["resumed"] == 0
+
+
+@pytest.mark.parametrize("one_table", [False, True])
+def test_a_common_sheet_leaves_out_only_what_neither_side_uses(one_table):
+    sheet = SHEET.copy()
+    sheet.loc[sheet.index[[0, -1]], "diagnosis"] = "adenoma"
+    table, options = COUNTS[~LAST], {"test": COUNTS[LAST]}
+    if one_table:
+        table = COUNTS
+        options = {"test": COUNTS, "where": "study!=Cohort 3", "test_where": "study=Cohort 3"}
+    left_out = crossbiome.evaluate(table, sheet, **PLAIN, **options).left_out
+    assert sorted(left_out["sample_id"]) == list(sheet.index[[0, -1]])

@@ -1,7 +1,6 @@
 """``evaluate``: how well does a model predict?"""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -15,11 +14,12 @@ from crossbiome.data.errors import InputError, check_options
 from crossbiome.data.study import Study, define_study
 from crossbiome.evaluation.clinical.analyses import Analyses
 from crossbiome.evaluation.clinical.columns import columns_named
-from crossbiome.evaluation.external import join_external
+from crossbiome.evaluation.external import join_external, of_one_sheet
 from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.leakage import leakage_table
 from crossbiome.evaluation.runner import open_runner
 from crossbiome.execution.threads import limit_threads
+from crossbiome.io.inputs import is_path
 from crossbiome.io.load import Source, load_dataset
 from crossbiome.io.result import Result
 from crossbiome.model_options import EvaluateOptions
@@ -118,11 +118,11 @@ def _with_external(
         if not dataset.units.is_abundance:
             shared["units"] = dataset.units
         external = load_dataset(test, test_metadata, like=dataset.taxonomy, uses=uses, **shared)
-        if test_metadata is metadata:  # the training samples' rows of a common sheet
-            unmatched = {k: v for k, v in external.left_out.items() if k not in dataset.samples}
-            external = replace(external, left_out=unmatched)
         external = define_study(external, outcome=outcome, subject="none", where=test_where).dataset
-        joined, tested, cohort = join_external(training.dataset, external, design["cohort"])
+        sides = training.dataset, external
+        if test_metadata is metadata or (is_path(metadata) and str(test_metadata) == str(metadata)):
+            sides = of_one_sheet(*sides)
+        joined, tested, cohort = join_external(*sides, design["cohort"])
     except InputError as error:
         raise InputError(f"--test: {error}") from error
     groups = {

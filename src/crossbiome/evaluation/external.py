@@ -9,6 +9,7 @@ from scipy import sparse
 from crossbiome.data.columns import column, fold
 from crossbiome.data.dataset import Dataset, Note
 from crossbiome.data.merging import finest_together
+from crossbiome.data.sample_ids import NOT_IN_TABLE
 from crossbiome.data.study import ONE_COHORT
 from crossbiome.data.units import Units, dense
 from crossbiome.models.expectation import Expectation
@@ -45,7 +46,7 @@ def join_external(
     taken = test.samples.isin(training.samples)
     sheet.index = test.samples.where(~taken, test.samples + " (test)")
     depths = [
-        np.full(len(d.samples), np.nan) if d.reads() is None else d.reads()
+        np.full(len(d.samples), np.nan) if (reads := d.reads()) is None else reads
         for d in (training, test)
     ]
     digests = training.provenance.get("inputs", {}) | {
@@ -67,3 +68,12 @@ def join_external(
         ),
     )
     return joined, sheet.index, cohort
+
+
+def of_one_sheet(training: Dataset, test: Dataset) -> tuple[Dataset, Dataset]:
+    """Where both share a sheet, a sample is left out once, and only if neither side uses it."""
+    own = {name: why for name, why in training.left_out.items() if why != NOT_IN_TABLE}
+    used = {*training.samples, *test.samples}
+    reasons = training.left_out | test.left_out | own
+    left_out = {name: why for name, why in reasons.items() if name not in used}
+    return replace(training, left_out=left_out), replace(test, left_out={})

@@ -25,9 +25,7 @@ def check_file_target(path: Path, *, force: bool, inputs: Iterable[object] = ())
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is a device or a pipe. Give --out the name of a file.")
     if path.suffix.casefold() in _UNWRITTEN:
-        raise InputError(
-            f"crossbiome writes no {path.suffix} files. For a table, use .tsv or .csv."
-        )
+        raise InputError(f"crossbiome writes no {path.suffix} file. For tables, use .tsv or .csv.")
     if path.exists() and not force:
         raise InputError(f"{path} exists. Choose another --out, or replace it with --force.")
     _require_writable(path.resolve().parent, path)
