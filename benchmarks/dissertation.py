@@ -5,7 +5,6 @@ As there, ComBat takes log abundances and the test cohort as its reference.
 
 import logging
 
-import numpy as np
 import pandas as pd
 
 import crossbiome
@@ -17,7 +16,12 @@ MICROPRO = DATA / "crc-micropro/known.tsv.gz", DATA / "crc-micropro/metadata.tsv
 TEMPLATES = "HanniganGD_2017,YuJ_2015,FengQ_2015"
 SCENARIOS = [
     *({"scenario": 1, "effect": effect} for effect in (1.1, 1.075, 1.05)),
-    *({"scenario": 2, "batch_mean": m, "batch_variance": v} for m, v in ((0, 1), (3, 1), (0, 4))),
+    {"scenario": 2, "batch_mean": 0, "batch_variance": 1},
+    # Only an abundant feature can show a change of 2.5%, so these draw from the top 100.
+    *(
+        {"scenario": 2, "features": 100, "batch_mean": mean, "batch_variance": variance}
+        for mean, variance in ((0, 1), (3, 1), (0, 4))
+    ),
     *({"scenario": 3, "overlap": overlap} for overlap in (2, 6, 10)),
 ]
 BY_CLASS = "merge,avg,reg-s,loso-auc,stuart"
@@ -80,7 +84,8 @@ def scenario_row(templates, settings):
     row = {"setting": ", ".join(f"{name} {value}" for name, value in settings.items())}
     for (method, corrected), values in runs.items():
         row[method + ", ComBat" * corrected] = f"{values.mean():.2f}"
-    return row | {"largest standard error": f"{np.max(runs.sem()):.3f}"}
+    single = runs["one cohort", True]
+    return row | {"range of one cohort, ComBat": f"{single.min():.2f} to {single.max():.2f}"}
 
 
 def real_rows(name, table, sheet, options):
