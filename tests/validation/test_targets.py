@@ -72,8 +72,15 @@ def test_copies_of_a_subject_do_not_narrow_the_interval():
 def test_a_perfect_score_still_has_an_interval():
     y = np.arange(20) % 2
     low, high = estimate(y, y * 0.5 + 0.2, np.arange(20)).interval(BINARY.metrics)
-    assert 0.6 < low[0] < 0.9
+    assert 0.75 < low[0] < 0.9
     assert high[0] == 1
+
+
+def test_a_perfect_score_is_no_less_certain_than_a_nearly_perfect_one():
+    y = np.repeat([0, 1], 25)
+    perfect, nearly = np.arange(50) / 50, np.r_[0:24, 25, 24, 26:50] / 50
+    lows = [estimate(y, s, np.arange(50)).interval(BINARY.metrics)[0][0] for s in (perfect, nearly)]
+    assert lows[0] > lows[1]
 
 
 def test_the_mean_of_unlike_cohorts_has_the_wider_interval():

@@ -82,7 +82,7 @@ def correlate(
     """
     check_options(options, AnalysisOptions)
     check_options(second_options or {}, ReadOptions)
-    check_out(out, options)
+    check_out(out, options, table, second, metadata)
     check_permutations(permutations)
     estimator = choose(estimator, ESTIMATORS, "estimator")
     interval = choose(interval, INTERVALS, "interval")

@@ -82,7 +82,7 @@ def differential(
         the overall result. ``agreement`` says which methods and cohorts found each feature.
     """
     check_options(options, AnalysisOptions)
-    check_out(out, options)
+    check_out(out, options, table, metadata)
     settings = Settings(
         tuple(dict.fromkeys(choose(name, METHODS, "method") for name in split_list(method))),
         normalise and choose(normalise, NORMALISATIONS, "normalisation"),

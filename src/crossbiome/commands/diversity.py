@@ -83,7 +83,7 @@ def diversity(
     ``axis_effects``, ``permanova``, ``dispersion`` and ``mirkat``.
     """
     check_options(options, AnalysisOptions)
-    check_out(out, options)
+    check_out(out, options, table, metadata)
     check_permutations(permutations)
     estimator = choose(estimator, ESTIMATORS, "estimator")
     interval = choose(interval, INTERVALS, "interval")

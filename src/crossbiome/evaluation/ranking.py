@@ -93,11 +93,12 @@ def options_table(ranking: pd.DataFrame, recipes: Sequence[Recipe], sign: int) -
 
 
 def headline_table(inputs: Inputs, found: Search, metrics: pd.DataFrame) -> pd.DataFrame:
-    """The winner's score with and without the correction. Its interval moves with it."""
+    """The winner's score with and without the correction. Its interval reaches as much further."""
     target = inputs.target
     own = metrics[(metrics["test"] == "mean") & (metrics["metric"] == target.metrics[0])].iloc[0]
     corrected = target.sign * corrected_best(found.draws, inputs.seed)
-    interval = own[["ci_low", "ci_high"]].to_numpy(float) + corrected - own["value"]
+    shift = corrected - own["value"]
+    interval = own["ci_low"] + min(shift, 0), own["ci_high"] + max(shift, 0)
     low, high = np.clip(interval, 0, 1 if target.sign > 0 else np.inf)
     names = own[["scheme", "pipeline", "sees", "metric"]].to_dict()
     values = {"value": corrected, "ci_low": low, "ci_high": high, "uncorrected": own["value"]}

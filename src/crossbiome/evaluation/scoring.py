@@ -52,7 +52,8 @@ def differences_table(
                 cell: a if isinstance(a, str) else b if isinstance(b, str) else a[:1] - b[:1]
                 for (cell, a), b in zip(ours.items(), theirs.values(), strict=True)
             }
-            found = _rows(gaps, recipe, inputs.target.metrics[:1], ["difference"])
+            metric = inputs.target.metrics[0]
+            found = _rows(gaps, recipe, [metric], [f"{metric} difference"])
             rows += [row | {"baseline": str(baseline)} for row in found]
     return pd.DataFrame(rows)
 

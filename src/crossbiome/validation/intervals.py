@@ -6,8 +6,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-_UNBOUNDED_BELOW = ("r2", "pearson_r", "difference")
+# Metrics that are no shares. Errors stay positive, and the rest within these bounds.
 _POSITIVE = ("rmse", "mae")
+_BOUNDS = {
+    "r2": (-np.inf, 1),
+    "pearson_r": (-1, 1),
+    "auc difference": (-1, 1),
+    "c_index difference": (-1, 1),
+    "rmse difference": (-np.inf, np.inf),
+}
+# A share of pairs has at most this effective size for each subject of the smaller class: that of
+# an AUC of 0.5 against countless controls. Near 1 a bootstrap would claim far more.
+_PAIRWISE, _SIZE_PER_SUBJECT = ("auc", "c_index"), 3
 
 
 class Estimate(NamedTuple):
@@ -17,8 +27,8 @@ class Estimate(NamedTuple):
     variance: np.ndarray
     freedom: np.ndarray | float
     """The variance's degrees of freedom."""
-    fallback_size: float
-    """Stands in for the effective sample size where no resample differs, as at an AUC of 1."""
+    support: float
+    """Subjects in the smaller class. It stands in for the variance where no resample differs."""
 
     def interval(self, metrics: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """Student's interval, on a scale that keeps each metric within its range."""
@@ -26,20 +36,20 @@ class Estimate(NamedTuple):
         margin = np.array([[-1], [1]]) * quantile * np.sqrt(self.variance)
         with np.errstate(all="ignore"):
             by_ratio = self.value * np.exp(np.nan_to_num(margin / self.value))
-        plain = np.minimum(
-            self.value + margin, np.where(np.equal(metrics, "difference"), np.inf, 1)
-        )
-        kinds = [np.isin(metrics, _POSITIVE), np.isin(metrics, _UNBOUNDED_BELOW)]
-        low, high = np.select(kinds, [by_ratio, plain], self._wilson(quantile))
+        bounds = np.array([_BOUNDS.get(metric, (0, 1)) for metric in metrics], dtype=float)
+        plain = (self.value + margin).clip(*bounds.T)
+        kinds = [np.isin(metrics, _POSITIVE), np.isin(metrics, list(_BOUNDS))]
+        wilson = self._wilson(quantile, np.isin(metrics, _PAIRWISE))
+        low, high = np.select(kinds, [by_ratio, plain], wilson)
         return np.minimum(low, self.value), np.maximum(high, self.value)
 
-    def _wilson(self, quantile: np.ndarray) -> np.ndarray:
+    def _wilson(self, quantile: np.ndarray, pairwise: np.ndarray) -> np.ndarray:
         """Wilson's interval at the sample size that would give a proportion this variance."""
         p = self.value.clip(0, 1)
         varies = (self.variance > 1e-20) & (p * (1 - p) > 1e-12)
-        size = np.where(
-            varies, p * (1 - p) / np.where(varies, self.variance, 1), self.fallback_size
-        )
+        size = np.where(varies, p * (1 - p) / np.where(varies, self.variance, 1), np.inf)
+        most = np.where(pairwise, _SIZE_PER_SUBJECT, np.where(varies, np.inf, 1)) * self.support
+        size = np.minimum(size, most)
         spread = quantile**2 / size
         half = np.array([[-1], [1]]) * np.sqrt(spread * p * (1 - p) + spread**2 / 4)
         return ((p + spread / 2 + half) / (1 + spread)).clip(0, 1)
@@ -102,5 +112,5 @@ def mean_estimate(
     between = np.maximum(between, sampling)
     variance = between + sampling * train_each_other
     inflation = np.divide(variance, between, out=np.ones_like(variance), where=between > 0)
-    size = np.mean([estimate.fallback_size for estimate in estimates]) * len(names)
+    size = np.mean([estimate.support for estimate in estimates]) * len(names)
     return Estimate(values.mean(axis=0), variance, (len(names) - 1) * inflation, float(size))
