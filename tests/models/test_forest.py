@@ -61,7 +61,7 @@ def test_classification_tree_equals_scikit_learns(criterion, classes, kind):
     theirs = DecisionTreeClassifier(**limits).fit(X, y, weights)
     unseen = table(2, kind=kind)[0]
     np.testing.assert_allclose(ours.predict_proba(unseen), theirs.predict_proba(unseen), atol=1e-9)
-    np.testing.assert_allclose(ours.feature_importances_, theirs.feature_importances_, atol=1e-9)
+    np.testing.assert_allclose(ours.feature_importances_, theirs.feature_importances_, atol=1e-7)
 
 
 def test_more_rows_than_16_bits_count():

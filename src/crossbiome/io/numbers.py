@@ -8,6 +8,7 @@ import numpy as np
 
 from crossbiome.data.columns import MISSING
 from crossbiome.data.errors import InputError
+from crossbiome.execution.threads import thread_budget
 
 _SPACES = " '\u2019\xa0\u202f"
 _NUMBER = re.compile(
@@ -19,6 +20,7 @@ _GROUPED = {
     for mark, other in (".,", ",.")
 }
 _PLAIN = str.maketrans("\u2212", "-", _SPACES + "%")
+_LEAST_SHARE, _LONGEST_LINE = 1 << 17, 1 << 10  # characters, for one thread
 MARKS = {"point": ".", "comma": ","}
 
 
@@ -96,10 +98,12 @@ def parse_numbers(text: str) -> np.ndarray | None:
     import pyarrow as pa
     from pyarrow import csv
 
+    threads = thread_budget()
+    share = max(len(text) // threads + _LONGEST_LINE, _LEAST_SHARE)
     try:
         table = csv.read_csv(
             pa.BufferReader(text.encode()),
-            csv.ReadOptions(column_names=["value"], use_threads=False),
+            csv.ReadOptions(column_names=["value"], use_threads=threads > 1, block_size=share),
             csv.ParseOptions(quote_char=False, ignore_empty_lines=False),
             csv.ConvertOptions(column_types={"value": pa.float64()}, null_values=["", "NA"]),
         )

@@ -154,15 +154,16 @@ class _Forest(BaseEstimator):
             used = sizes.sum()
             per_tree = np.add.reduceat(gains[:used], np.cumsum(sizes) - sizes)
             shares = gains[:used] / np.repeat(np.where(per_tree > 0, per_tree, 1), sizes)
-            return sizes, shares, *(array[:used].copy() for array in nodes)
+            return sizes, shares.astype(np.float32), *(array[:used].copy() for array in nodes)
 
         threads = self._threads()
         n_batches = threads * math.ceil(len(seeds) * n_rows / _BATCH_CELLS / threads)
         batches = np.array_split(seeds, min(n_batches, len(seeds)))
-        grown = zip(*thread_map(grow, batches, threads=threads), strict=True)
-        self.tree_sizes_, shares, *arrays = map(np.concatenate, grown)
-        for name, array in zip(Nodes._fields, arrays, strict=True):
-            setattr(self, f"node_{name}_", array)
+        grown = [*zip(*thread_map(grow, batches, threads=threads), strict=True)]
+        # Joined one kind at a time, and let go, so that the trees are never held twice.
+        for name in reversed(Nodes._fields):
+            setattr(self, f"node_{name}_", np.concatenate(grown.pop()))
+        self.tree_sizes_, shares = map(np.concatenate, grown)
         gains = np.bincount(self.node_feature_ + 1, shares, self.n_features_in_ + 1)[1:]
         self.feature_importances_ = gains / (gains.sum() or 1)
 
