@@ -51,13 +51,15 @@ def fit_model(
         target_specificity(options, outcome),
     )
     clinical = Columns.of(metadata, options.get("predictors"), "--predictors", outcome)
-    ensemble, shares = _fit(inputs, recipe)
+    _require_trainable(inputs, recipe)
 
     splitter, validates = splitter_of(inputs), clinical or options.get("specificity") != 0
     splits = inner_splits(splitter, everyone, _MOST_FITS) if validates else []
     with open_runner(inputs) as runner:
         fits = runner.run([recipe], splits)
         nested = inner_scores(runner, [recipe], splits) if clinical else {}
+    # Last, so that a large model is not held through the fits above.
+    ensemble, shares = _fit(inputs, recipe)
     inner, predictors, decision = gathered(inputs, recipe, splits, fits), None, None
     notes = untrained_cohorts(inputs, [recipe], np.flatnonzero(everyone))
     if clinical:
@@ -85,7 +87,7 @@ def fit_model(
     return model, notes
 
 
-def _fit(inputs: Inputs, recipe: Recipe) -> tuple[Ensemble, np.ndarray]:
+def _require_trainable(inputs: Inputs, recipe: Recipe) -> None:
     if reason := inputs.lacks(np.arange(len(inputs.y)), FEWEST_TO_TRAIN):
         raise InputError(f"A model cannot be trained: {reason}. Check --where and --subject.")
     cohorts = [inputs.y[inputs.cohort == name] for name in set(inputs.cohort)]
@@ -100,6 +102,14 @@ def _fit(inputs: Inputs, recipe: Recipe) -> tuple[Ensemble, np.ndarray]:
             f"--integrate {recipe.integrate} weighs models by the new cohort's own labels, which "
             "predict does not have. Use it in evaluate with --test, or train with avg."
         )
+    if recipe.follows_test:
+        raise InputError(
+            "reference=test fits a new model for each test cohort, so there is no one model to "
+            "save. Use unseen=adapt, which brings each new cohort to the model instead."
+        )
+
+
+def _fit(inputs: Inputs, recipe: Recipe) -> tuple[Ensemble, np.ndarray]:
     try:
         trainer = Trainer(inputs.parts[recipe.level], inputs.target, inputs.seed)
         return trainer.fit(inputs.effective(recipe), importance=True)

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
-from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
 from crossbiome.data.errors import InputError
@@ -21,7 +20,11 @@ _budget: ContextVar[int | None] = ContextVar("threads", default=None)
 
 def thread_budget() -> int:
     """How many threads the calling code may keep busy."""
-    return _budget.get() or cpu_count()
+    if budget := _budget.get():
+        return budget
+    from joblib import cpu_count  # slow to import, but it knows of containers' quotas
+
+    return cpu_count()
 
 
 @contextmanager

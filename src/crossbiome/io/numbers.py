@@ -98,7 +98,7 @@ def parse_numbers(text: str) -> np.ndarray | None:
     import pyarrow as pa
     from pyarrow import csv
 
-    threads = thread_budget()
+    threads = thread_budget() if len(text) > _LEAST_SHARE else 1
     share = max(len(text) // threads + _LONGEST_LINE, _LEAST_SHARE)
     try:
         table = csv.read_csv(

@@ -111,11 +111,7 @@ class Fitter:
 
     def _towards_reference(self, step: Any, before: Pipeline, part: Part) -> Part:
         """Correct each training cohort by itself, with the test samples as the reference."""
-        if self._reference is None:
-            raise InputError(
-                "reference=test fits a new model for each test cohort, so there is no one model to "
-                "save. Use unseen=adapt, which brings each new cohort to the model instead"
-            )
+        assert self._reference is not None
         test, corrected = before.transform(self._reference), dense(part.X).copy()
         for name in set(part.cohort):
             rows = np.flatnonzero(part.cohort == name)
