@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS ?= $(filter-out harness tasks,$(basename $(notdir $(wildcard benchmarks/*.py))))
+BENCHMARKS ?= $(filter-out harness,$(basename $(notdir $(wildcard benchmarks/*.py))))
 SIMULATIONS ?= $(basename $(notdir $(wildcard verification/simulations/*.py)))
 
 .PHONY: demo test lint verify simulate bench

@@ -3,19 +3,18 @@
 import platform
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from crossbiome import __version__
 from crossbiome.commands.loading import announce
 from crossbiome.data.dataset import Note
 from crossbiome.data.study import Study
+from crossbiome.execution.fingerprint import library_versions
 from crossbiome.io.atomic import check_folder_target, new_folder
 from crossbiome.io.result import Result, write_result
-
-_PACKAGES = ("crossbiome", "numpy", "scipy", "pandas", "scikit-learn", "numba")
 
 
 def check_out(out: Path | str | None, options: Mapping[str, Any], *sources: object) -> None:
@@ -44,7 +43,7 @@ def describe_study(study: Study) -> dict[str, Any]:
 
 
 def package_versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
+    return {"crossbiome": __version__, "python": platform.python_version()} | library_versions()
 
 
 def build_result(

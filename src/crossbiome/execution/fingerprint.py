@@ -8,7 +8,10 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-_LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "xgboost", "xgboost-cpu", "optuna")
+_LIBRARIES = (
+    "numpy", "scipy", "pandas", "scikit-learn", "numba", "xgboost", "xgboost-cpu", "optuna",
+    "pydeseq2",
+)  # fmt: skip
 
 
 def fingerprint(*items: object) -> str:
@@ -32,7 +35,7 @@ def library_versions() -> dict[str, str]:
     for name in _LIBRARIES:
         try:
             found[name] = version(name)
-        except PackageNotFoundError:  # XGBoost comes under one of two names
+        except PackageNotFoundError:  # an extra, or XGBoost's other name
             continue
     return found
 
