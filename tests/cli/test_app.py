@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from typing import get_args, get_type_hints
 
 import pytest
 
@@ -23,6 +24,16 @@ def test_every_command_has_help_and_a_python_function(cli, command):
     status, printed, _ = cli(command, "--help")
     assert (status, f"crossbiome {command}" in printed) == (0, True)
     assert callable(getattr(crossbiome, command))
+
+
+@pytest.mark.parametrize("command", sorted(set(_COMMANDS) - {"report", "simulate"}))
+def test_help_lists_every_option_of_the_python_function(cli, command):
+    hints = get_type_hints(getattr(crossbiome, command), localns={"ModelCard": object})
+    (group,) = get_args(hints["options"])
+    printed = cli(command, "--help")[1]
+    assert not [
+        name for name in group.__annotations__ if f"--{name.replace('_', '-')} " not in printed
+    ]
 
 
 def test_shared_options_are_explained(cli):

@@ -22,6 +22,7 @@ _PANELS = {
     "PipelineOptions": "Pipeline",
     "ClinicalOptions": "Clinical use",
     "ScrutinyOptions": "Further analyses",
+    "PredictOptions": "Scoring",
     "RunOptions": "Running",
     "ReadOptions": "Reading the files",
 }
@@ -34,7 +35,7 @@ def _parameters() -> dict[str, dict[str, Parameter]]:
     for module in (options, model_options):
         for node in ast.parse(getsource(module)).body:
             if isinstance(node, ast.ClassDef):
-                group = _GROUPS.get(_PANELS.get(node.name, ""))
+                group = _GROUPS[_PANELS[node.name]] if node.name in _PANELS else _GROUPS["Running"]
                 found[node.name] = {
                     ast.unparse(field.target): Parameter(
                         help=" ".join(ast.literal_eval(text.value).split()), group=group

@@ -18,7 +18,7 @@ _MARGIN = 0.7
 # training itself has failed samples; the upper, when training is narrower than other cohorts are.
 _MEASURES = {
     "reads": (0.001, 0.05, "it has far fewer reads"),
-    "known": (0.1, 0.6, "much of it is features that training never saw"),
+    "known": (0.1, 0.6, "much of it lies outside the features that training saw"),
     "common": (0.05, 0.15, "it lacks most of the common features"),
     "usual": (0.1, 0.25, "features that are scarce in training dominate it"),
     "grain": (0.0001, 0.003, "it has no scarce feature at all, as if from very few reads"),
