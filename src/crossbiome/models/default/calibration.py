@@ -5,6 +5,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from crossbiome.models.default.contrast import Contrast
+from crossbiome.models.folds import deal_folds
 
 _FOLDS = 4
 _NEUTRAL_SLOPE = 4.0  # leaves a probability near one half as it is
@@ -12,14 +13,8 @@ _NEUTRAL_SLOPE = 4.0  # leaves a probability near one half as it is
 
 def calibration_folds(contrast: Contrast, seed: int) -> np.ndarray:
     """Each row's fold: whole cohorts if there are several, and never part of a subject."""
-    _, first, person = np.unique(contrast.subject, return_index=True, return_inverse=True)
-    if contrast.cohort.any():
-        groups = contrast.cohort[first][person]
-        order = np.argsort(-np.bincount(contrast.cohort), kind="stable")
-    else:
-        shuffled = np.random.default_rng(seed).permutation(len(first))
-        groups, order = person, np.lexsort((shuffled, contrast.case[first]))
-    return np.argsort(order)[groups] % _FOLDS
+    cohort = contrast.cohort if contrast.cohort.any() else None
+    return deal_folds(contrast.case, cohort, contrast.subject, _FOLDS, np.random.default_rng(seed))
 
 
 def fit_calibration(score: np.ndarray, case: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
