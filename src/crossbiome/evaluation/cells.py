@@ -11,6 +11,7 @@ import numpy as np
 from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.runner import Fits
 from crossbiome.execution.seeds import derive_seed
+from crossbiome.models.integration import weighing
 from crossbiome.models.recipe import Recipe
 from crossbiome.validation.intervals import resample_weights
 from crossbiome.validation.splits import Split
@@ -77,7 +78,7 @@ class Cell:
             places = order[np.searchsorted(tested, self.rows, sorter=order)]
             repeats.append(self.inputs.target.evaluate(self.y, scores[places], weights))
         draws = np.mean(repeats, axis=0)
-        if "loso" in recipe.integrate:
+        if weighing(recipe.integrate, self.inputs.target.outcome.kind).startswith("loso"):
             draws = draws[:, :1] + _LOSO_SPREAD * (draws - draws[:, :1])
         return draws
 

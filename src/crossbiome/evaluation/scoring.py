@@ -44,15 +44,16 @@ def differences_table(
     inputs: Inputs, pairs: Sequence[tuple[Recipe, Recipe]], schemes: Schemes, fits: Fits
 ) -> pd.DataFrame:
     """The first metric of each recipe less that of its ``baseline``, on the same resamples."""
-    rows = []
+    rows, metric = [], inputs.target.metrics[0]
+    recipes = {recipe for pair in pairs for recipe in pair}
     for splits in schemes.values():
+        draws = {recipe: _draws(inputs, splits, recipe, fits) for recipe in recipes}
         for recipe, baseline in pairs:
-            ours, theirs = (_draws(inputs, splits, one, fits) for one in (recipe, baseline))
+            ours, theirs = draws[recipe], draws[baseline]
             gaps: _Draws = {
                 cell: a if isinstance(a, str) else b if isinstance(b, str) else a[:1] - b[:1]
                 for (cell, a), b in zip(ours.items(), theirs.values(), strict=True)
             }
-            metric = inputs.target.metrics[0]
             found = _rows(gaps, recipe, [metric], [f"{metric} difference"])
             rows += [row | {"baseline": str(baseline)} for row in found]
     return pd.DataFrame(rows)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
@@ -57,26 +58,24 @@ def run_search(
         )
     needed = list(dict.fromkeys(split for cell in cells for split in cell.splits))
     needed.sort(key=lambda split: (split.repeat, -len(split.test)))
-    alive, stopped = list(recipes), {}
+    alive = list(recipes)
+    stopped: dict[Recipe, str] = {}
     fits: Fits = {}
-    evidence = np.empty((len(alive), 0, 0))
+    evidence: dict[Recipe, list[np.ndarray]] = {recipe: [] for recipe in alive}
     rounds = [[split] for split in needed] if race else [needed]
     for number, own in enumerate(rounds, 1):
         fits |= runner.run(alive, own)
-        for recipe in alive:
-            if failure := next(filter(None, (fits[recipe, split].failure for split in own)), ""):
-                stopped[recipe] = f"failed: {failure}"
         unit = Cell(own[0].source, f"round {number}", own[0].test, own, inputs)
-        evidence = evidence[[recipe not in stopped for recipe in alive]]
+        stopped |= {r: f"failed: {why}" for r in alive if (why := unit.failure(r, fits))}
         alive = [recipe for recipe in alive if recipe not in stopped]
         if number == len(rounds) or not alive or unit.obstacle or own[0].repeat > 1:
             continue
-        latest = _draws(alive, [unit], fits)
-        evidence = np.concatenate([evidence, latest], axis=1) if evidence.size else latest
-        for recipe, trailing in zip(alive, hopeless(evidence, inputs.seed), strict=True):
-            if trailing and recipe not in protected:
+        for recipe, latest in zip(alive, _draws(alive, [unit], fits)[:, 0], strict=True):
+            evidence[recipe].append(latest)
+        trailing = hopeless(np.array([evidence[recipe] for recipe in alive]), inputs.seed)
+        for recipe in compress(alive, trailing):
+            if recipe not in protected:
                 stopped[recipe] = f"dropped after {number} of {len(rounds)} splits"
-        evidence = evidence[[recipe not in stopped for recipe in alive]]
         alive = [recipe for recipe in alive if recipe not in stopped]
     return Search(alive, cells, _draws(alive, cells, fits), fits, stopped)
 
