@@ -7,14 +7,20 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that `crossbiome --help` imports no scientific library.
 _HOMES = {
+    "ancestry": "commands.ancestry",
+    "associate": "commands.associate",
     "correct": "commands.correct",
     "correlate": "commands.correlate",
     "demo": "commands.demo",
     "differential": "commands.differential",
     "diversity": "commands.diversity",
     "evaluate": "commands.evaluate",
+    "gwas": "commands.gwas",
+    "index": "commands.index",
     "inspect": "commands.inspect",
+    "longitudinal": "commands.longitudinal",
     "predict": "commands.predict",
+    "profile": "commands.profile",
     "search": "commands.search",
     "train": "commands.train",
     "load_dataset": "io.load",

@@ -21,6 +21,12 @@ _COMMANDS = {
     "diversity": "Compare alpha and beta diversity, by cohort and pooled.",
     "differential": "Find biomarkers, by cohort and pooled.",
     "correlate": "Find links between the features of two tables.",
+    "associate": "Test every feature against many covariates.",
+    "ancestry": "Estimate admixture proportions and principal components from genotypes.",
+    "gwas": "Test every genetic variant against every feature.",
+    "longitudinal": "Find the features that drive a time series.",
+    "profile": "Turn sequencing reads into feature tables.",
+    "index": "Build a database for profile from your own genomes.",
     "simulate": "Make data with known truth.",
     "report": "Draw a saved result again.",
 }

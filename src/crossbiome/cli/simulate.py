@@ -2,7 +2,12 @@
 
 from cyclopts import App
 
-_KINDS = {"cohorts": "Training cohorts and a test cohort whose disease features are known."}
+_KINDS = {
+    "cohorts": "Training cohorts and a test cohort whose disease features are known.",
+    "genotypes": "Admixed genotypes, paired with abundances that some variants affect.",
+    "series": "Time series whose response follows known features.",
+    "reads": "FASTQ files of small communities, with an organism that is in no database.",
+}
 
 run = App(name="simulate")
 for kind, purpose in _KINDS.items():

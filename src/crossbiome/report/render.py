@@ -35,7 +35,10 @@ from crossbiome.report.closing import closing_sections
 from crossbiome.report.style import styled
 
 REPORT, FIGURES = "report.html", "figures"
-_PAGES = ("evaluate", "predict", "search", "diversity", "differential", "correlate", "correct")
+_PAGES = (
+    "evaluate", "predict", "search", "diversity", "differential", "correlate", "correct",
+    "associate", "ancestry", "gwas", "longitudinal", "profile",
+)  # fmt: skip
 _PNG_DPI = 150
 
 

@@ -1,0 +1,1 @@
+"""Ancestry and the genome-wide scan."""
