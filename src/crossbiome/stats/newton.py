@@ -1,0 +1,119 @@
+"""Maximum likelihood by Newton's method, for many responses at once."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+NOT_CONVERGED, SEPARATION = "did not converge", "separation"
+
+_ITERATIONS, _HALVINGS = 100, 30
+# Twice the gain in log-likelihood that the next step promises.
+_TOLERANCE = 1e-8
+# At a finite maximum the last step is negligible; towards an infinite one it stays near 1.
+_DRIFT = 0.02
+_LONGEST_STEP = 10.0
+
+Derivatives = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""For each response: the log-likelihood, its gradient, and the observed information."""
+
+
+class Likelihood(Protocol):
+    """One model of several responses, each with its own parameters."""
+
+    @property
+    def reach(self) -> np.ndarray:
+        """For each parameter, how far a unit change can move a linear predictor."""
+
+    def derivatives(self, parameters: np.ndarray, responses: np.ndarray) -> Derivatives:
+        """At one row of parameters for each of these responses. Impossible ones give NaN."""
+
+    def scores(self, parameters: np.ndarray, response: int) -> np.ndarray:
+        """Each sample's part of one response's gradient, as parameters x samples."""
+
+
+@dataclass(frozen=True, eq=False)
+class Maximum:
+    """Every array has one entry, row or matrix for each response.
+
+    Attributes
+    ----------
+    converged
+        The log-likelihood has reached its upper bound, be it at infinite parameters.
+    diverging
+        The parameters that are on their way to infinity. The others keep their meaning.
+    """
+
+    parameters: np.ndarray
+    log_likelihood: np.ndarray
+    covariance: np.ndarray
+    converged: np.ndarray
+    diverging: np.ndarray
+
+
+def maximise(likelihood: Likelihood, start: np.ndarray) -> Maximum:
+    """Climb from ``start`` (responses x parameters), halving each step until it gains."""
+    parameters, reach = np.array(start, dtype=float), likelihood.reach
+    active = np.arange(len(parameters))
+    converged, diverging = np.zeros(len(active), bool), np.zeros(parameters.shape, bool)
+    with np.errstate(all="ignore"):
+        value, gradient, information = likelihood.derivatives(parameters, active)
+        for _ in range(_ITERATIONS):
+            active = active[np.isfinite(value[active] + information[active].sum(axis=(1, 2)))]
+            step = solve_definite(information[active], gradient[active, :, None])[:, :, 0]
+            done = np.einsum("fk,fk->f", step, gradient[active]) < _TOLERANCE
+            moves = np.abs(step) * reach
+            converged[active[done]], diverging[active[done]] = True, moves[done] > _DRIFT
+            step *= np.minimum(1, _LONGEST_STEP / moves.max(axis=1, keepdims=True))
+            parameters[active[done]] += step[done]
+            active, step = active[~done], step[~done]
+            trying = active
+            for _ in range(_HALVINGS):
+                if not len(trying):
+                    break
+                trial = likelihood.derivatives(parameters[trying] + step, trying)
+                gains = trial[0] >= value[trying] - 1e-13 * np.abs(value[trying])
+                moved = trying[gains]
+                parameters[moved] += step[gains]
+                value[moved], gradient[moved], information[moved] = (part[gains] for part in trial)
+                trying, step = trying[~gains], step[~gains] / 2
+            active = np.setdiff1d(active, trying, assume_unique=True) if len(trying) else active
+            if not len(active):
+                break
+        covariance = np.full(information.shape, np.nan)
+        covariance[converged] = solve_definite(information[converged], np.eye(len(reach)))
+    return Maximum(parameters, value, covariance, converged, diverging)
+
+
+def solve_definite(matrices: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Solve a stack of symmetric systems, with any curvature of the wrong sign turned round."""
+    diagonal = np.abs(np.diagonal(matrices, axis1=1, axis2=2))
+    scale = np.maximum(diagonal, 1e-30)[:, :, None] ** -0.5
+    scaled = matrices * scale * scale.transpose(0, 2, 1)
+    if not _is_definite(scaled):
+        for matrix in scaled:
+            if not _is_definite(matrix):
+                values, vectors = np.linalg.eigh(matrix)
+                floor = 1e-13 * max(np.abs(values).max(), 1)
+                matrix[:] = vectors * np.maximum(np.abs(values), floor) @ vectors.T
+    return scale * np.linalg.solve(scaled, scale * right)
+
+
+def _is_definite(matrices: np.ndarray) -> bool:
+    try:
+        return bool((np.diagonal(np.linalg.cholesky(matrices), axis1=-2, axis2=-1) > 1e-7).all())
+    except np.linalg.LinAlgError:
+        return False
+
+
+def weighted_squares(columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """X'WX for each row of weights, where ``columns`` is X' (columns x samples)."""
+    squares = np.empty((len(weights), len(columns), len(columns)))
+    scaled = np.empty_like(columns)
+    for square, weight, positive in zip(squares, weights, (weights >= 0).all(axis=1), strict=True):
+        # BLAS does half the work for the product of a matrix with itself.
+        np.multiply(columns, np.sqrt(weight) if positive else weight, out=scaled)
+        np.matmul(scaled, scaled.T if positive else columns.T, out=square)
+    return squares
