@@ -1,0 +1,72 @@
+"""From what a user types to the genotype files that it means."""
+
+import glob
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from crossbiome.data.errors import InputError, listing, suggestion
+
+GenotypeSource = Path | str | Sequence[Path | str]
+
+_MAIN = (".bed", ".pgen", ".bgen", ".bcf", ".vcf", ".vcf.gz", ".vcf.bgz")
+_OWNERS = {
+    ".bim": ".bed", ".fam": ".bed", ".pvar": ".pgen", ".psam": ".pgen", ".sample": ".bgen",
+}  # fmt: skip
+
+
+def ending(path: Path) -> str | None:
+    """Which kind of genotype file the name says that it is."""
+    return next((end for end in _MAIN if path.name.casefold().endswith(end)), None)
+
+
+def genotype_paths(source: GenotypeSource) -> list[Path]:
+    """Files, prefixes as PLINK takes them, folders and patterns; several with commas between."""
+    given = [source] if isinstance(source, str | os.PathLike) else list(source)
+    paths = [path.resolve() for item in given for path in _paths(os.path.expanduser(item))]  # noqa: PTH111
+    if not paths:
+        raise InputError("Give GENOTYPES: a .bed, .pgen, .vcf, .vcf.gz, .bcf or .bgen file.")
+    return list(dict.fromkeys(paths))
+
+
+def _paths(text: str) -> list[Path]:
+    path = Path(text)
+    if path.is_file() and path.suffix in _OWNERS:
+        return _paths(str(path.with_suffix(_OWNERS[path.suffix])))
+    if path.is_file():
+        if ending(path) is None:
+            raise InputError(
+                f"{path} is no genotype file: its name ends in none of {listing(_MAIN)}. Give "
+                "the genotypes first. To convert another format, use plink2 --make-pgen."
+            )
+        return [path]
+    prefixed = [Path(text + end) for end in _MAIN if Path(text + end).is_file()]
+    if prefixed:
+        return prefixed[:1]
+    matches = path.iterdir() if path.is_dir() else map(Path, glob.glob(text))  # noqa: PTH207
+    found = sorted(filter(ending, matches), key=_natural)
+    if len(kinds := set(map(ending, found))) > 1:
+        raise InputError(
+            f"{text} holds genotypes in several formats ({listing(sorted(map(str, kinds)))}). "
+            "Choose one with a pattern such as 'chr*.pgen'."
+        )
+    if found:
+        return found
+    if "," in text:
+        return [path for part in text.split(",") for path in _paths(part.strip())]
+    near = suggestion(path.name, (entry.name for entry in path.parent.glob("*") if ending(entry)))
+    raise InputError(f"There is no genotype file at {text}.{near}")
+
+
+def _natural(path: Path) -> list[str]:
+    """chr2 before chr10."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(path))]
+
+
+def companion(path: Path, *endings: str) -> Path:
+    """The file beside ``path`` that has the first of these endings."""
+    for end in endings:
+        if path.with_suffix(end).is_file():
+            return path.with_suffix(end)
+    raise InputError(f"{path} needs {path.with_suffix(endings[0]).name} beside it.")
