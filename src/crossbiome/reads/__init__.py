@@ -1,0 +1,1 @@
+"""From sequencing reads to feature tables, by a Snakemake workflow around the field's tools."""

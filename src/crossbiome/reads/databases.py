@@ -1,0 +1,121 @@
+"""Finding a database's files, whether ``index`` built it or it was downloaded."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from crossbiome.data.errors import InputError, listing
+from crossbiome.io.files import user_path
+
+GENOMES = "genomes.tsv"
+"""The phages of a catalogue, with their taxon ids and voted lineages."""
+_BOWTIE = [f".{part}.bt2" for part in ("1", "2", "3", "4", "rev.1", "rev.2")]
+_LARGE_BOWTIE = [f"{ending}l" for ending in _BOWTIE]
+_CENTRIFUGE = [".1.cf", ".2.cf", ".3.cf"]
+_ENDINGS = {
+    "host": [_BOWTIE, _LARGE_BOWTIE],
+    "phages": [_CENTRIFUGE],
+    "centrifuge": [_CENTRIFUGE],
+    "metaphlan": [[*_LARGE_BOWTIE, ".pkl"]],
+}
+_KRAKEN = ("hash.k2d", "opts.k2d", "taxo.k2d")
+_BRACKEN = re.compile(r"database(\d+)mers\.kmer_distrib")
+_SAMPLED_BYTES = 1 << 16
+
+
+@dataclass(frozen=True)
+class Database:
+    """``files`` maps the plain names that the tools see to the user's files."""
+
+    files: dict[str, Path]
+    name: str = "index"
+
+    @property
+    def megabytes(self) -> int:
+        return sum(path.stat().st_size for path in self.files.values()) >> 20
+
+    @property
+    def bracken_lengths(self) -> list[int]:
+        return sorted(int(found[1]) for name in self.files if (found := _BRACKEN.fullmatch(name)))
+
+
+def signature(files: Iterable[Path]) -> str:
+    """Changes when a file does, without reading terabytes: its size, its time and its two ends."""
+    digest = hashlib.sha256()
+    for path in files:
+        facts = path.stat()
+        digest.update(f"{facts.st_size} {facts.st_mtime_ns}".encode())
+        with path.open("rb") as stream:
+            digest.update(stream.read(_SAMPLED_BYTES))
+            stream.seek(max(0, facts.st_size - _SAMPLED_BYTES))
+            digest.update(stream.read())
+    return digest.hexdigest()
+
+
+def find_database(kind: str, given: Path | str) -> Database:
+    """``given`` is a folder, or the common start of an index's file names."""
+    path = user_path(given).absolute()
+    if kind == "kraken":
+        names = [*_KRAKEN, *(f.name for f in path.glob("*") if _BRACKEN.fullmatch(f.name))]
+        database = Database({name: path / name for name in sorted(names)})
+    elif kind == "humann":
+        database = Database({_plain(file.name): file for file in sorted(path.glob("*.dmnd"))})
+    elif kind == "bins":
+        database = Database({"bins.fna": path / "bins.fna" if path.is_dir() else path})
+    else:
+        database = _indexed(kind, path)
+    absent = [file.name for file in database.files.values() if not file.is_file()]
+    if not database.files or len(absent) == len(database.files):
+        state = "holds no such database" if path.exists() else "does not exist"
+        raise InputError(f"--{kind}: {given} {state}. {_remedy(kind)}")
+    if absent:
+        raise InputError(f"--{kind}: {given} lacks {listing(absent)}. {_remedy(kind)}")
+    if kind == "bins":
+        with database.files["bins.fna"].open("rb") as stream:
+            if not re.match(rb">bin_\w+\.1\s", stream.read(100)):
+                raise InputError(f"--bins: {given} holds no bins of profile. {_remedy(kind)}")
+    return database
+
+
+def _indexed(kind: str, path: Path) -> Database:
+    folder = path if path.is_dir() else path.parent
+    found = {
+        file.name.removesuffix(endings[1]): endings
+        for endings in _ENDINGS[kind]
+        for file in sorted(folder.glob(f"*{endings[1]}"))
+        if not file.name.endswith(f".rev{endings[1]}")
+    }
+    if not path.is_dir():
+        found = {
+            stem: endings
+            for stem, endings in found.items()
+            if path.name in (stem, *(stem + ending for ending in endings))
+        }
+    if len(found) > 1:
+        raise InputError(
+            f"--{kind}: {path} holds several indexes ({listing(found)}). Name one, as in "
+            f"{path / next(iter(found))}."
+        )
+    if not found:
+        return Database({})
+    ((stem, endings),) = found.items()
+    # MetaPhlAn writes its database's name into each profile.
+    name = _plain(stem) if kind == "metaphlan" else "index"
+    files = {name + ending: folder / (stem + ending) for ending in endings}
+    if (sizes := folder / f"{stem}.4.cf").exists() and endings is _CENTRIFUGE:
+        files["index.4.cf"] = sizes  # from Centrifuge 1.0.4 on
+    return Database(files | ({GENOMES: folder / GENOMES} if kind == "phages" else {}), name)
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_.]", "_", name)
+
+
+def _remedy(kind: str) -> str:
+    return {
+        "metaphlan": "Give the folder that metaphlan --install filled.",
+        "humann": "Give the folder of a UniRef database from humann_databases.",
+        "bins": "Give the bins.fna that an earlier run with --novel wrote.",
+    }.get(kind, f"Build one with: crossbiome index {kind}")

@@ -1,0 +1,177 @@
+"""The jobs of a run.
+
+A job's folder is named after a digest of all that decides its result: its inputs, database,
+settings, tools and rules. Work is thus reused exactly while it is valid, and no name that a user
+chose reaches a shell.
+"""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from crossbiome.reads.checks import PROFILERS, Run
+from crossbiome.reads.databases import Database, signature
+from crossbiome.reads.sheet import Sample
+from crossbiome.reads.tools import WORKFLOW
+
+_TOOLS = {
+    "clean": ["fastp"],
+    "host": ["bowtie2"],
+    "phages": ["centrifuge"],
+    "centrifuge": ["centrifuge"],
+    "kraken": ["kraken2"],
+    "bracken": ["bracken"],
+    "metaphlan": ["metaphlan", "bowtie2"],
+    "humann": ["humann", "diamond"],
+    "assemble": ["megahit"],
+    "cover": ["bowtie2"],
+    "bin": ["metabat2"],
+    "quantify": ["bowtie2"],
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    """``facts`` are what its rule reads. Paths in them are relative to the job's own folder."""
+
+    step: str
+    key: str
+    subject: str
+    needs: list[str]
+    facts: dict[str, Any]
+
+    @property
+    def folder(self) -> str:
+        return f"{self.step}/{self.key}"
+
+    @property
+    def place(self) -> str:
+        """The folder, as another job sees it."""
+        return f"../../{self.folder}"
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """A set of bins, the samples whose reads made it, and the job that counts each sample in it."""
+
+    held_out: list[str]
+    sources: list[Sample]
+    bins: Job
+    counts: dict[str, Job]
+
+
+@dataclass
+class Plan:
+    """``of[step][sample]`` is a sample's job. ``links`` and ``texts`` are inputs to lay out."""
+
+    jobs: dict[str, Job] = field(default_factory=dict)
+    of: dict[str, dict[str, Job]] = field(default_factory=dict)
+    catalogues: list[Catalogue] = field(default_factory=list)
+    taxonomy: Job | None = None
+    links: dict[str, str] = field(default_factory=dict)
+    texts: dict[str, str] = field(default_factory=dict)
+
+
+def _digest(*items: object) -> str:
+    return hashlib.sha256(json.dumps(items, sort_keys=True).encode()).hexdigest()[:16]
+
+
+class _Planner:
+    def __init__(self, run: Run) -> None:
+        self.run, self.plan = run, Plan()
+        self.rules = _digest([file.read_text() for file in sorted(WORKFLOW.rglob("*.smk"))])
+        self.databases = {kind: self._link(found) for kind, found in run.databases.items()}
+
+    def _link(self, database: Database) -> dict[str, Any]:
+        folder = f"databases/{_digest(list(database.files), signature(database.files.values()))}"
+        self.plan.links |= {f"{folder}/{name}": str(to) for name, to in database.files.items()}
+        return {"db": f"../../{folder}", "index": database.name, "megabytes": database.megabytes}
+
+    def add(self, step: str, subject: str, needs: Sequence[Job] = (), **facts: Any) -> Job:
+        folders = [job.folder for job in needs]
+        versions = [self.run.versions[tool] for tool in _TOOLS.get(step, [])]
+        key = _digest(step, folders, facts, versions, self.rules)
+        # Samples with the very same files share their jobs.
+        return self.plan.jobs.setdefault(key, Job(step, key, subject, folders, facts))
+
+    def add_sample(self, sample: Sample) -> None:
+        def add(step: str, source: Job, **facts: Any) -> Job:
+            facts |= self.databases.get(step, {})
+            job = self.add(step, f"Sample {sample.name!r}", [source], source=source.place, **facts)
+            self.plan.of.setdefault(step, {})[sample.name] = job
+            return job
+
+        run, databases = self.run, self.databases
+        listing = f"inputs/{_digest(list(map(signature, sample.runs)))}.json"
+        self.plan.texts[listing] = json.dumps([list(map(str, files)) for files in sample.runs])
+        reads = self.add("clean", f"Sample {sample.name!r}", runs=f"../../{listing}")
+        self.plan.of.setdefault("clean", {})[sample.name] = reads
+        if "host" in databases:
+            reads = add("host", reads)
+        if "phages" in databases:
+            rest = not databases.keys().isdisjoint(PROFILERS)
+            reads = add("phages", reads, keep_rest=rest, keep_hits="humann" in databases)
+        if "humann" in databases:
+            add("humann", reads)
+        novel = bool(run.hold_outs) or "bins" in databases
+        if "centrifuge" in databases:
+            add("centrifuge", reads, keep_rest=novel, keep_hits=False)
+        if "kraken" in databases:
+            report = add("kraken", reads, keep_rest=novel and run.classifier == "kraken")
+            if "bracken" in run.versions:
+                own = run.read_lengths[sample.name]
+                length = min(run.databases["kraken"].bracken_lengths, key=lambda n: abs(n - own))
+                add("bracken", report, length=length, **databases["kraken"])
+        if "metaphlan" in databases:
+            series = tuple(int(n) for n in run.versions["metaphlan"].split(".")[:2] if n.isdigit())
+            add("metaphlan", reads, option="bowtie2db" if (0,) < series < (4, 2) else "db_dir")
+
+    def add_assembly(self, held_out: list[str], least_bin: int, seed: int) -> None:
+        sources = [sample for sample in self.run.sheet.samples if sample.cohort not in held_out]
+        subject = f"The bins without {', '.join(held_out)}" if held_out else "The bins"
+        reads = [self._leftover(sample) for sample in sources]
+        paired = [len(sample.runs[0]) == 2 for sample in sources]
+        options = [
+            f"-1 $work/{job.folder}/1.fq.gz -2 $work/{job.folder}/2.fq.gz"
+            if pairs
+            else f"-r $work/{job.folder}/1.fq.gz"
+            for job, pairs in zip(reads, paired, strict=True)
+        ]
+        contigs = self.add("assemble", subject, reads, reads=" ".join(options))
+        covers = [self._mapping("cover", sample, contigs) for sample in sources]
+        alignments = " ".join(f"{job.place}/sorted.bam" for job in covers)
+        bins = self.add(
+            "bin", subject, [contigs, *covers], source=contigs.place, alignments=alignments,
+            least=least_bin, seed=seed % (2**31 - 1) + 1,  # MetaBAT takes 0 for "at random"
+        )  # fmt: skip
+        self.add_catalogue(held_out, sources, bins)
+
+    def add_catalogue(self, held_out: list[str], sources: list[Sample], bins: Job) -> None:
+        counts = {s.name: self._mapping("quantify", s, bins) for s in self.run.sheet.samples}
+        self.plan.catalogues.append(Catalogue(held_out, sources, bins, counts))
+
+    def _leftover(self, sample: Sample) -> Job:
+        return self.plan.of[str(self.run.classifier)][sample.name]
+
+    def _mapping(self, step: str, sample: Sample, target: Job) -> Job:
+        reads = self._leftover(sample)
+        return self.add(
+            step, f"Sample {sample.name!r}", [reads, target], source=reads.place, db=target.place
+        )
+
+
+def plan_run(run: Run, *, least_bin: int, seed: int) -> Plan:
+    planner = _Planner(run)
+    for sample in run.sheet.samples:
+        planner.add_sample(sample)
+    if "centrifuge" in run.databases:
+        facts = planner.databases["centrifuge"]
+        planner.plan.taxonomy = planner.add("taxonomy", "The Centrifuge index", **facts)
+    for held_out in run.hold_outs:
+        planner.add_assembly(held_out, least_bin, seed)
+    if "bins" in run.databases:
+        bins = planner.add("reuse", "The saved bins", **planner.databases["bins"])
+        planner.add_catalogue([], [], bins)
+    return planner.plan

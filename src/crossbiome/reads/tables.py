@@ -1,0 +1,222 @@
+"""From the folders of finished jobs to tables with a row for each sample."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from crossbiome.data.lineage import RANKS, SPECIES, lineage_text, parse_lineage
+from crossbiome.data.taxonomy import is_unclassified
+from crossbiome.io.files import InputFile
+from crossbiome.io.formats import Reading, read_file
+from crossbiome.io.table import Table
+from crossbiome.io.tidy import read_tidy
+from crossbiome.reads.checks import Run
+from crossbiome.reads.databases import GENOMES
+from crossbiome.reads.plan import Catalogue, Job, Plan
+from crossbiome.reads.taxa import Tree
+
+UNCLASSIFIED, OUTSIDE = "unclassified", "outside the bins"
+FATES = ("low_quality", "host", "phage", "known", "novel", "unassigned")
+_PHAGE_RANKS = ("species", "genus", "family")
+
+Profile = Mapping[str, float]
+
+
+def _frame(profiles: Mapping[str, Profile], kind: type = int) -> pd.DataFrame:
+    """Features by name, with the remainder last."""
+    names = {name for profile in profiles.values() for name in profile}
+    ordered = sorted(names, key=lambda name: (name in (UNCLASSIFIED, OUTSIDE), name))
+    place = {name: column for column, name in enumerate(ordered)}
+    values: np.ndarray = np.zeros((len(profiles), len(ordered)), kind)
+    for row, profile in enumerate(profiles.values()):
+        values[row, [place[name] for name in profile]] = list(profile.values())
+    samples = pd.Index(list(profiles), dtype=object, name="sample_id")
+    return pd.DataFrame(values, samples, pd.Index(ordered, dtype=object))
+
+
+def _pooled(profile: Profile, name: Callable[[str], str]) -> Profile:
+    pooled: dict[str, float] = {UNCLASSIFIED: 0}
+    for feature, count in profile.items():
+        pooled[name(feature)] = pooled.get(name(feature), 0) + count
+    return pooled
+
+
+def _at_rank(lineage: tuple[str, ...], depth: int) -> str:
+    named = len(lineage) > depth and lineage[depth]
+    return lineage_text(lineage[: depth + 1]) if named else UNCLASSIFIED
+
+
+def _read(path: Path) -> Table | None:
+    """A profiler's output. The workflow leaves it empty where there was nothing to profile."""
+    if not path.stat().st_size:
+        return None
+    table = read_file(InputFile.at(path), Reading())
+    assert isinstance(table, Table)
+    return table
+
+
+def species_profile(path: Path, whole: float) -> Profile:
+    """The species of a Kraken, Bracken or MetaPhlAn report, and the rest of the ``whole``."""
+    profile: dict[str, float] = defaultdict(float)
+    if (table := _read(path)) is not None:
+        lineages = table.row_facts.get("lineage", table.rows)
+        for text, value in zip(lineages, table.values[:, 0], strict=True):
+            if len(lineage := parse_lineage(text)) == SPECIES + 1 and lineage[-1]:
+                profile[lineage_text(lineage)] += value
+    return {**profile, UNCLASSIFIED: max(0, round(whole - sum(profile.values()), 5))}
+
+
+def function_profile(path: Path) -> Profile:
+    """HUMAnN's community totals."""
+    if (table := _read(path)) is None:
+        return {UNCLASSIFIED: 0}
+    rows = zip(table.rows, table.values[:, 0], strict=True)
+    totals = {name: value for name, value in rows if "|" not in name}
+    return _pooled(totals, lambda name: UNCLASSIFIED if is_unclassified(name) else name)
+
+
+class Collector:
+    """Reads what the jobs of a plan have left in the work folder."""
+
+    def __init__(self, run: Run, plan: Plan, work: Path) -> None:
+        self.run, self.plan, self.work = run, plan, work
+        cleaned = {name: self._fastp(job) for name, job in plan.of["clean"].items()}
+        self.reads = pd.DataFrame(cleaned.values(), list(cleaned), ["reads", "clean"])
+        hosts = plan.of.get("host", {})
+        kept = {name: int(self._file(job, "kept.txt").read_text()) for name, job in hosts.items()}
+        self.microbial = pd.Series(kept) if kept else self.reads["clean"]
+        self.hits = self._counts(plan.of.get("phages", {}))
+        self.phage = self._classified(self.hits)
+        self.profiled = self.microbial - self.phage
+        self.taxa = self._counts(plan.of.get("centrifuge", {}))
+
+    def _file(self, job: Job, name: str) -> Path:
+        return self.work / job.folder / name
+
+    def _fastp(self, job: Job) -> np.ndarray:
+        """Reads, or pairs, before and after cleaning."""
+        totals = np.zeros(2, int)
+        for path in (self.work / job.folder).glob("fastp*.json"):
+            report = json.loads(path.read_bytes())
+            totals += [report[f"read1_{w}_filtering"]["total_reads"] for w in ("before", "after")]
+        return totals
+
+    def _counts(self, jobs: Mapping[str, Job]) -> dict[str, Profile]:
+        def counts(job: Job) -> Profile:
+            rows = map(str.split, self._file(job, "counts.tsv").read_text().splitlines())
+            return {name: int(count) for name, count in rows}
+
+        return {sample: counts(job) for sample, job in jobs.items()}
+
+    def _classified(self, counts: Mapping[str, Profile]) -> pd.Series:
+        totals = {name: sum(own.values()) - own.get("0", 0) for name, own in counts.items()}
+        return pd.Series(totals, dtype=int).reindex(self.reads.index, fill_value=0)
+
+    def known(self) -> dict[str, pd.DataFrame]:
+        """A table of species for each profiler."""
+        tables = {}
+        if self.plan.taxonomy is not None:
+            tree = Tree.read(self.work / self.plan.taxonomy.folder)
+            species = cache(lambda taxid: _at_rank(tree.lineage(taxid), SPECIES))
+            tables["centrifuge"] = _frame({s: _pooled(c, species) for s, c in self.taxa.items()})
+        for step in ("kraken", "bracken", "metaphlan"):
+            shares = step == "metaphlan"
+            profiles = {
+                sample: species_profile(
+                    self._file(job, "report.txt"), 100 if shares else self.profiled[sample]
+                )
+                for sample, job in self.plan.of.get(step, {}).items()
+            }
+            if profiles:
+                tables[step] = _frame(profiles, float if shares else int)
+        if "bracken" in tables:  # its reports give no ancestors
+            lineages = {name.rpartition("|")[2]: name for name in tables["kraken"]}
+            tables["bracken"] = tables["bracken"].rename(columns=lineages)
+        return tables
+
+    def virome(self) -> dict[str, pd.DataFrame]:
+        """Unique hits by genome and by rank, and HUMAnN's tables."""
+        if not self.hits:
+            return {}
+        catalogue = read_tidy(self.run.databases["phages"].files[GENOMES], ["genome", "lineage"])
+        names = dict(zip(catalogue["index_id"].astype(str), catalogue["genome"], strict=True))
+        lineages = dict(zip(catalogue["genome"], catalogue["lineage"], strict=True))
+        genomes = {
+            sample: _pooled(
+                {taxid: count for taxid, count in own.items() if taxid != "0"},
+                lambda taxid: names.get(taxid, UNCLASSIFIED),
+            )
+            for sample, own in self.hits.items()
+        }
+        tables = {"phage_genomes": _frame(genomes)}
+        for rank in _PHAGE_RANKS:
+            taxa = {
+                name: _at_rank(parse_lineage(lineages.get(name, "")), RANKS.index(rank))
+                for name in tables["phage_genomes"]
+            }
+            pooled = {sample: _pooled(own, taxa.__getitem__) for sample, own in genomes.items()}
+            tables[f"phage_{rank}"] = _frame(pooled)
+        found = catalogue[catalogue["genome"].isin(tables["phage_genomes"].columns)]
+        tables["phage_taxonomy"] = found.drop(columns="index_id").set_index("genome")
+        for name, kind in (("viral_genes", "genefamilies"), ("viral_pathways", "pathabundance")):
+            profiles = {
+                sample: function_profile(next((self.work / job.folder).glob(f"*{kind}.tsv")))
+                for sample, job in self.plan.of.get("humann", {}).items()
+            }
+            if profiles:
+                tables[name] = _frame(profiles, float)
+        return tables
+
+    def bin_sizes(self, catalogue: Catalogue) -> pd.DataFrame:
+        """The contigs and bases of each bin."""
+        sizes: dict[str, list[int]] = {}
+        with self._file(catalogue.bins, "bins.fna").open() as lines:
+            for line in lines:
+                if line.startswith(">"):
+                    size = sizes.setdefault(line[1:].partition(".")[0], [0, 0])
+                    size[0] += 1
+                else:
+                    size[1] += len(line.rstrip())
+        rows = [(name, *size) for name, size in sorted(sizes.items())]
+        return pd.DataFrame(rows, columns=["bin", "contigs", "length"])
+
+    def novel(self, catalogue: Catalogue, bins: list[str]) -> pd.DataFrame:
+        """Reads in each bin. The sample's other reads stand beside them, so that a bin's share
+        does not hang on the other bins."""
+        profiles = {
+            sample: dict.fromkeys(bins, 0.0)
+            | dict(own)
+            | {OUTSIDE: self.microbial[sample] - sum(own.values())}
+            for sample, own in self._counts(catalogue.counts).items()
+        }
+        return _frame(profiles)
+
+    def accounting(self, novel: list[pd.DataFrame]) -> pd.DataFrame:
+        """What became of each sample's reads. ``novel`` has a table for each catalogue."""
+        known = self._classified(self.taxa)
+        if self.run.classifier == "kraken":
+            for sample, job in self.plan.of["kraken"].items():
+                table = _read(self._file(job, "report.txt"))
+                rest = table is not None and UNCLASSIFIED in table.rows and table.values[0, 0]
+                known[sample] = self.profiled[sample] - int(rest)
+        samples = self.run.sheet.samples
+        binned = pd.Series(0, self.reads.index)
+        for place, (catalogue, table) in enumerate(zip(self.plan.catalogues, novel, strict=True)):
+            own = [s.name for s in samples if not place or s.cohort in catalogue.held_out]
+            binned[own] = (self.microbial - table[OUTSIDE])[own]
+        fates = (
+            self.reads["reads"] - self.reads["clean"], self.reads["clean"] - self.microbial,
+            self.phage, known, binned, self.profiled - known - binned,
+        )  # fmt: skip
+        facts = {
+            "cohort": [sample.cohort for sample in samples],
+            "runs": [len(sample.runs) for sample in samples],
+            "layout": ["paired" if len(sample.runs[0]) == 2 else "single" for sample in samples],
+            "reads": self.reads["reads"],
+        }
+        return pd.DataFrame(facts | dict(zip(FATES, fates, strict=True))).rename_axis("sample_id")

@@ -1,0 +1,148 @@
+"""Taxonomies as trees in NCBI's format, and the lineages of a user's sequences."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from crossbiome.data.errors import InputError, listing
+from crossbiome.data.lineage import RANKS, SPECIES, Lineage, parse_lineage
+from crossbiome.io.annotations import taxonomy_facts
+from crossbiome.io.files import InputFile
+from crossbiome.io.numbers import whole_text
+from crossbiome.io.sheets import Sheet
+
+_RANKS = ("superkingdom", *RANKS[1 : SPECIES + 1])
+# As in Kraken's reports, the first rank is Bacteria or Viruses, and no kingdom beneath them.
+_DEPTHS = {rank: depth for depth, rank in enumerate(_RANKS)} | {"domain": 0, "acellular root": 0}
+_FIELDS = re.compile(r"\t\|(?:\t|$)|\t")
+_STATED_ID = re.compile(r"kraken:taxid\|(\d+)")
+_ORGANISM = re.compile(r" \[(.+)\]$")
+_ASSEMBLY = re.compile(r"GC[AF]_\d{9}\.\d+")
+FASTA_ENDING = re.compile(r"\.(?:fasta|fna|faa|fas?)(?:\.(?:gz|bz2|xz))?$", re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """``nodes`` gives each taxon id its parent's id and its rank."""
+
+    nodes: dict[str, tuple[str, str]]
+    names: dict[str, str]
+
+    @classmethod
+    def read(cls, folder: Path) -> "Tree":
+        """From nodes.dmp and names.dmp, as NCBI or centrifuge-inspect writes them."""
+        nodes = {row[0]: (row[1], row[2]) for row in _rows(folder / "nodes.dmp", 3)}
+        names = {
+            row[0]: row[1]
+            for row in _rows(folder / "names.dmp", 2)
+            if row[3:4] in ([], ["scientific name"])
+        }
+        return cls(nodes, names)
+
+    def lineage(self, taxid: str) -> Lineage:
+        """At the main ranks, down to the species at most."""
+        found: dict[int, str] = {}
+        seen = set()
+        while taxid in self.nodes and taxid not in seen:
+            seen.add(taxid)
+            parent, rank = self.nodes[taxid]
+            if rank in _DEPTHS or self.names.get(taxid) in ("Bacteria", "Archaea", "Viruses"):
+                found.setdefault(_DEPTHS.get(rank, 0), self.names.get(taxid, taxid))
+            taxid = parent
+        return tuple(found.get(depth, "") for depth in range(max(found, default=-1) + 1))
+
+    @cached_property
+    def ids(self) -> dict[str, str]:
+        return {name: taxid for taxid, name in self.names.items()}
+
+
+def _rows(path: Path, width: int) -> Iterator[list[str]]:
+    for number, line in enumerate(InputFile.at(path).lines(), 1):
+        if len(row := _FIELDS.split(line, 4)) >= width:
+            yield row
+        elif line:
+            raise InputError(f"{path}, line {number} is not in NCBI's format. Is it cut short?")
+
+
+def write_tree(lineages: Iterable[Lineage], folder: Path) -> dict[Lineage, int]:
+    """Write nodes.dmp and names.dmp, and give each lineage's taxon id. The ids are not NCBI's."""
+    ids: dict[Lineage, int] = {(): 1}
+    rows = [(1, 1, "no rank", "root")]
+    for lineage in lineages:
+        for depth, name in enumerate(lineage):
+            taxon, parent = lineage[: depth + 1], ids[lineage[:depth]]
+            if taxon not in ids:
+                ids[taxon] = len(rows) + 1 if name else parent
+                rows += [(ids[taxon], parent, _RANKS[depth], name)] * bool(name)
+    nodes = (f"{taxid}\t|\t{parent}\t|\t{rank}\t|\n" for taxid, parent, rank, _ in rows)
+    names = (f"{taxid}\t|\t{name}\t|\t\t|\tscientific name\t|\n" for taxid, *_, name in rows)
+    (folder / "nodes.dmp").write_text("".join(nodes), encoding="utf-8")
+    (folder / "names.dmp").write_text("".join(names), encoding="utf-8")
+    return ids
+
+
+class Lineages:
+    """Looks sequences up in a table of lineages, or in NCBI's tree, perhaps by a table of ids."""
+
+    def __init__(self, table: Sheet | None, tree: Tree | None) -> None:
+        self.tree = tree
+        listed = {} if table is None else _listed(table, tree)
+        self.listed = {_without_version(name): own for name, own in listed.items()} | listed
+
+    def of(self, header: str, file: str) -> Lineage:
+        """By the sequence's id, its file's name, or what its header says. Empty if unknown."""
+        name, file = header.split()[0], Path(file).name
+        keys = [name, header, _without_version(name), file, FASTA_ENDING.sub("", file)]
+        keys += _ASSEMBLY.findall(file)
+        organism = _ORGANISM.findall(header)
+        for key in (*keys, *organism):
+            if key in self.listed:
+                return self.listed[key]
+        if self.tree is None:
+            return ()
+        taxids = [*_STATED_ID.findall(name), *(self.tree.ids.get(own, "") for own in organism)]
+        return self.tree.lineage(taxids[0]) if taxids else ()
+
+
+def _without_version(name: str) -> str:
+    return re.sub(r"(?<=\d{5})\.\d+$", "", name)
+
+
+def _listed(table: Sheet, tree: Tree | None) -> dict[str, Lineage]:
+    columns = list(table.columns.items())
+    found = taxonomy_facts(table)
+    if len(columns) == 2 and columns[1][0].isdigit():  # a seqid2taxid.map has no header
+        found = [columns[0][0], *columns[0][1]], {"taxid": [columns[1][0], *columns[1][1]]}
+    if found is None:
+        raise InputError(
+            f"--taxonomy: {table.name} needs a column of ids, and one of lineages, one a rank, or "
+            f"one called taxid. Its columns are {listing(table.columns)}."
+        )
+    names, facts = found
+    if "lineage" in facts:
+        lineages = [_parsed(text) for text in facts["lineage"]]
+    elif tree is None:
+        raise InputError(f"--taxonomy: {table.name} gives taxon ids, so it needs --taxdump.")
+    else:
+        lineages = [tree.lineage(whole_text(taxid)) for taxid in facts["taxid"]]
+    listed: dict[str, Lineage] = {}
+    for name, lineage in zip(names, lineages, strict=True):
+        for key in {name, re.sub(r"^(?:RS|GB)_(?=GC)", "", name)} - {""}:  # GTDB's prefixes
+            if listed.setdefault(key, lineage) != lineage:
+                raise InputError(f"--taxonomy: {table.name} gives {name!r} two lineages. Keep one.")
+    return listed
+
+
+def _parsed(text: str) -> Lineage:
+    lineage = parse_lineage(text)
+    if len(lineage) > len(RANKS) - 1 and "__" not in text:
+        raise InputError(
+            f"--taxonomy: {text!r} has more than the seven ranks from kingdom to species. Give "
+            "prefixes such as f__, a column for each rank, or taxon ids with --taxdump."
+        )
+    lineage = lineage[: SPECIES + 1]
+    while lineage and not lineage[-1]:
+        lineage = lineage[:-1]
+    return lineage

@@ -1,0 +1,112 @@
+rule centrifuge:
+    input:
+        needs,
+    output:
+        touch("centrifuge/{key}/done"),
+    log:
+        "logs/centrifuge-{key}.log",
+    params:
+        job=facts,
+    threads: THREADS
+    resources:
+        mem_mb=database_memory,
+    shell:
+        START + READS + CENTRIFUGE
+
+
+rule taxonomy:
+    output:
+        touch("taxonomy/{key}/done"),
+    log:
+        "logs/taxonomy-{key}.log",
+    params:
+        job=facts,
+    resources:
+        mem_mb=database_memory,
+    shell:
+        START + """
+        centrifuge-inspect --taxonomy-tree {params.job[db]}/index >nodes.dmp
+        centrifuge-inspect --name-table {params.job[db]}/index >names.dmp
+        """
+
+
+rule kraken:
+    input:
+        needs,
+    output:
+        touch("kraken/{key}/done"),
+    log:
+        "logs/kraken-{key}.log",
+    params:
+        job=facts,
+    threads: THREADS
+    resources:
+        mem_mb=database_memory,
+    shell:
+        START + READS + """
+        options="--db {params.job[db]} --threads {threads} --gzip-compressed --output -"
+        if ((paired)); then options+=" --paired" rest='rest#.fq'; else rest=rest_1.fq; fi
+        [ {params.job[keep_rest]} = False ] || options+=" --unclassified-out $rest"
+        touch report.txt
+        kraken2 $options --report report.txt ${{files[@]}}
+        if [ {params.job[keep_rest]} = True ]; then
+          for mate in $(seq ${{#files[@]}}); do
+            touch rest_$mate.fq  # Kraken 2 makes no file if it gets no read
+            gzip -1 <rest_$mate.fq >$mate.fq.gz
+            rm rest_$mate.fq
+          done
+        fi
+        """
+
+
+# Bracken fails on a sample in which no species has the least number of reads.
+rule bracken:
+    input:
+        needs,
+    output:
+        touch("bracken/{key}/done"),
+    log:
+        "logs/bracken-{key}.log",
+    params:
+        job=facts,
+        least=10,
+    resources:
+        mem_mb=4000,
+    shell:
+        START + """
+        cp {params.job[source]}/report.txt kraken.txt
+        if awk '$4 == "S" && $2 >= {params.least} {{found = 1}} END {{exit !found}}' kraken.txt; then
+          bracken -d {params.job[db]} -i kraken.txt -o report.txt -r {params.job[length]} -l S \
+            -t {params.least}
+          test -s report.txt  # its script can exit with 0 after an error
+        else
+          touch report.txt
+        fi
+        """
+
+
+# MetaPhlAn fails on a sample without a read of 70 bases.
+rule metaphlan:
+    input:
+        needs,
+    output:
+        touch("metaphlan/{key}/done"),
+    log:
+        "logs/metaphlan-{key}.log",
+    params:
+        job=facts,
+    threads: THREADS
+    resources:
+        mem_mb=database_memory,
+    shell:
+        START + READS + PLAIN_PATH + """
+        gzip -dc ${{files[@]}} >reads.fq
+        touch report.txt
+        if awk 'NR % 4 == 2 && length >= 70 {{found = 1; exit}} END {{exit !found}}' reads.fq; then
+          metaphlan $here/reads.fq --input_type fastq --offline --no_map --tmp_dir $here \
+            --{params.job[option]} $work/databases/$(basename {params.job[db]}) \
+            --index {params.job[index]} --nproc {threads} -o $here/report.txt
+          test -s report.txt
+        fi
+        rm reads.fq
+        """
