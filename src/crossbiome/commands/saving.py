@@ -14,6 +14,7 @@ from crossbiome.data.dataset import Note
 from crossbiome.data.study import Study
 from crossbiome.execution.fingerprint import library_versions
 from crossbiome.io.atomic import check_folder_target, new_folder
+from crossbiome.io.manifest import listed_files
 from crossbiome.io.result import Result, write_result
 
 
@@ -25,8 +26,9 @@ def check_out(out: Path | str | None, options: Mapping[str, Any], *sources: obje
 
 
 def inputs_of(options: Mapping[str, Any], *sources: object) -> list[object]:
-    """A command's tables, and the files that its options name."""
-    return [*sources, *map(options.get, ("manifest", "taxonomy", "synonyms", "pipeline"))]
+    """A command's tables, and the files that its options and its manifest name."""
+    named = map(options.get, ("manifest", "taxonomy", "synonyms", "pipeline"))
+    return [*sources, *named, *listed_files(options.get("manifest"))]
 
 
 def describe_study(study: Study) -> dict[str, Any]:

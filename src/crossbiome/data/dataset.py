@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.errors import InputError, listing
+from crossbiome.data.display import notebook_html
+from crossbiome.data.errors import InputError, counted, listing
 from crossbiome.data.units import LARGE, Matrix, Units, dense, scale_rows
 
 
@@ -63,6 +64,16 @@ class Dataset:
 
     def __repr__(self) -> str:
         return f"Dataset({len(self.samples)} samples, {len(self.features)} features, {self.units})"
+
+    def _repr_html_(self) -> str:
+        corner = self.take(np.arange(len(self.samples))[:5])
+        names = corner.taxonomy.get("label", corner.features).tolist()[:6]
+        preview = pd.DataFrame(dense(corner.values[:, :6]), corner.samples, names)
+        headline = (
+            f"{counted(len(self.samples), 'sample')} × {counted(len(self.features), 'feature')} "
+            f"({self.units}). Metadata: {listing(self.metadata.columns)}. The first values:"
+        )
+        return notebook_html(headline, (note.text for note in self.notes if note.warning), preview)
 
     @property
     def samples(self) -> pd.Index:

@@ -1,59 +1,26 @@
-"""Merging datasets: cohorts below one another, and blocks of features side by side."""
+"""Merging cohorts: their samples below one another, on one level and one scale."""
 
-from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from crossbiome.data.columns import fold
 from crossbiome.data.dataset import Dataset, Note
 from crossbiome.data.errors import InputError, counted, listing
-from crossbiome.data.levels import at_level, levels_of, named_apart
-from crossbiome.data.lineage import RANKS, Lineage, lineage_text
+from crossbiome.data.feature_union import feature_union
+from crossbiome.data.joining import joined_values, joint_provenance, spelt_alike
+from crossbiome.data.levels import at_level, levels_of
+from crossbiome.data.lineage import RANKS
 from crossbiome.data.matching import (
-    feature_keys,
     is_numbered,
-    match_taxonomies,
     numbered_afresh,
-    taxon_key,
 )
 from crossbiome.data.scales import as_fractions
-from crossbiome.data.taxonomy import completed, lineages_of, text_of
+from crossbiome.data.taxonomy import completed, text_of
 from crossbiome.data.units import Matrix, Units, sum_columns
-
-
-def add_up(dataset: Dataset, keys: Sequence[Hashable]) -> Dataset:
-    """Features with the same key become one, named as the first of them."""
-    codes, distinct = pd.factorize(pd.Series(keys, dtype=object))
-    if len(distinct) == len(keys):
-        return dataset
-    first = np.unique(codes, return_index=True)[1]
-    values = sum_columns(dataset.values, codes, len(distinct))
-    return replace(dataset, values=values, taxonomy=dataset.taxonomy.iloc[first])
-
-
-def synonym_keys(dataset: Dataset) -> list[tuple[str, str]]:
-    """What to look each feature up by: its taxon id, and its name."""
-    taxids = (f"ncbi {taxid}" if taxid else "" for taxid in text_of(dataset.taxonomy, "taxid"))
-    return list(zip(taxids, feature_keys(dataset.taxonomy), strict=True))
-
-
-def with_synonyms(dataset: Dataset, groups: Mapping[str, frozenset[str]]) -> Dataset:
-    """Record each feature's other names, and add up features that are one taxon."""
-    names = [
-        "|".join(sorted(groups.get(key) or groups.get(taxid) or ()))
-        for taxid, key in synonym_keys(dataset)
-    ]
-    dataset = replace(dataset, taxonomy=dataset.taxonomy.assign(synonyms=names))
-    if not dataset.units.is_abundance:
-        return dataset
-    ranks = text_of(dataset.taxonomy, "rank")
-    return add_up(dataset, [(n, ranks[p]) if n else p for p, n in enumerate(names)])
 
 
 def merge_cohorts(cohorts: Mapping[str, Dataset], *, must_share: bool = True) -> Dataset:
@@ -64,17 +31,17 @@ def merge_cohorts(cohorts: Mapping[str, Dataset], *, must_share: bool = True) ->
     """
     if len(cohorts) == 1:
         return next(iter(cohorts.values()))
-    provenance = _provenance(cohorts)
+    provenance = joint_provenance(cohorts)
     notes = [note for dataset in cohorts.values() for note in dataset.notes]
     parts = _on_one_scale(_on_one_level(_numbered_apart(cohorts), notes), notes)
-    taxonomy, targets = _union(parts)
+    taxonomy, targets = feature_union(parts)
     width, datasets = len(taxonomy), list(parts.values())
     listed = np.bincount(np.concatenate([np.unique(t) for t in targets]), minlength=width)
     everywhere = listed == len(parts)
     spread = [sum_columns(d.values, t, width) for d, t in zip(datasets, targets, strict=True)]
     merged = Dataset(
-        _joined(spread, axis=0),
-        _stacked_metadata([dataset.metadata for dataset in datasets]),
+        joined_values(spread, axis=0),
+        pd.concat(spelt_alike([dataset.metadata for dataset in datasets])).astype(object),
         taxonomy,
         datasets[0].units,
         _concatenated(datasets, "unclassified", 0.0),
@@ -124,21 +91,6 @@ def _numbered_apart(parts: Mapping[str, Dataset]) -> dict[str, Dataset]:
     return _prefixed(parts) if apart else dict(parts)
 
 
-def _provenance(parts: Mapping[str, Dataset]) -> dict[str, Any]:
-    facts = ("format", "orientation", "level", "database")
-    tables: dict[str, dict[str, Any]] = {
-        name: {fact: part.provenance.get(fact) for fact in facts}
-        | {"units": str(part.units), "samples": len(part.samples), "features": len(part.features)}
-        for name, part in parts.items()
-    }
-    common = {
-        fact: ", ".join(dict.fromkeys(t[fact] for t in tables.values() if t[fact])) or None
-        for fact in facts
-    }
-    depths = [part.provenance["depth"] for part in parts.values() if "depth" in part.provenance]
-    return common | {"tables": tables} | ({"depth": depths[0]} if depths else {})
-
-
 def _on_one_level(parts: dict[str, Dataset], notes: list[Note]) -> dict[str, Dataset]:
     levels = {name: part.provenance.get("level") for name, part in parts.items()}
     ranked = [rank for rank in RANKS if rank in levels.values()]
@@ -166,51 +118,6 @@ def _on_one_scale(parts: dict[str, Dataset], notes: list[Note]) -> dict[str, Dat
         )
     notes.append(Note(f"The cohorts differ in units ({found}), so all are now fractions."))
     return {name: as_fractions(part) for name, part in parts.items()}
-
-
-def _union(parts: Mapping[str, Dataset]) -> tuple[pd.DataFrame, list[np.ndarray]]:
-    """All features, spelt as they first appear, and where each cohort's features are among them."""
-    first, *others = parts
-    known = parts[first].taxonomy
-    targets = [np.arange(len(known))]
-    for name in others:
-        taxonomy = parts[name].taxonomy
-        found = match_taxonomies(known, taxonomy)
-        new = taxonomy[found < 0]
-        if (clash := new.index.intersection(known.index)).size:
-            raise InputError(
-                f"{listing(clash, 3)} of {name!r} are other taxa than the features of those names "
-                "in the cohorts before it. Merge by taxon instead, with --level genus."
-            )
-        known = known.copy()
-        for heading in taxonomy.columns.intersection(["lineage", "taxid", "synonyms"]):
-            cells = np.array(text_of(known, heading), dtype=object)
-            gaps = (found >= 0) & (cells[found] == "") if len(cells) else found >= 0
-            cells[found[gaps]] = taxonomy[heading].to_numpy()[gaps]
-            known[heading] = cells
-        found[found < 0] = len(known) + np.arange(len(new))
-        known = pd.concat([known, new.assign(lineage=_rehomed(new, known))]).fillna("")
-        targets.append(found)
-    return known, targets
-
-
-def _rehomed(new: pd.DataFrame, known: pd.DataFrame) -> list[str]:
-    """New lineages under the ancestors already known, so that a renamed phylum splits no genus."""
-    homes: dict[tuple[int, str], set[Lineage]] = {}
-    for ancestor in {a[:end] for a in set(lineages_of(known)) for end in range(1, len(a) + 1)}:
-        if ancestor[-1] and ancestor[0]:
-            homes.setdefault((len(ancestor), taxon_key(ancestor)), set()).add(ancestor)
-
-    def rehome(lineage: Lineage) -> str:
-        for end in range(len(lineage) - 1, 0, -1):
-            found = homes.get((end, taxon_key(lineage[:end])), ()) if lineage[end - 1] else ()
-            if len(found) == 1 and (home := next(iter(found)))[0] == lineage[0]:
-                return lineage_text(home + lineage[end:])
-        return lineage_text(lineage)
-
-    lineages = lineages_of(new)
-    texts = {lineage: rehome(lineage) for lineage in set(lineages)}
-    return [texts[lineage] for lineage in lineages]
 
 
 def _overlap_notes(
@@ -250,81 +157,9 @@ def _overlap_notes(
     return notes
 
 
-def _joined(matrices: list[Matrix], axis: int) -> Matrix:
-    if all(isinstance(matrix, np.ndarray) for matrix in matrices):
-        return np.concatenate(matrices, axis=axis)
-    join = sparse.hstack if axis else sparse.vstack
-    return sparse.csr_array(join([sparse.csr_array(matrix) for matrix in matrices]))
-
-
 def _concatenated(datasets: list[Dataset], field: str, absent: float) -> np.ndarray | None:
     arrays = [getattr(dataset, field) for dataset in datasets]
     if all(array is None for array in arrays):
         return None
     pairs = zip(datasets, arrays, strict=True)
     return np.concatenate([np.full(len(d.samples), absent) if a is None else a for d, a in pairs])
-
-
-def _spelt_alike(frames: list[pd.DataFrame]) -> list[pd.DataFrame]:
-    """Columns that differ between sheets only in letter case are one column."""
-    spelling: dict[str, str] = {}
-    renamed = []
-    for frame in frames:
-        folded = Counter(map(fold, frame.columns))
-        names = [spelling.setdefault(fold(c), c) if folded[fold(c)] == 1 else c for c in frame]
-        renamed.append(frame.set_axis(names, axis=1).rename_axis(frames[0].index.name))
-    return renamed
-
-
-def _stacked_metadata(frames: list[pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat(_spelt_alike(frames)).astype(object)
-
-
-def merge_blocks(blocks: Mapping[str, Dataset]) -> Dataset:
-    """The samples that all blocks have, with each block relative to its own whole."""
-    if len(blocks) == 1:
-        return next(iter(blocks.values()))
-    samples = reduce(lambda a, b: a[a.isin(b)], (block.samples for block in blocks.values()))
-    if samples.empty:
-        examples = "; ".join(f"{name}: {listing(b.samples[:2])}" for name, b in blocks.items())
-        raise InputError(f"No sample is in every block ({examples}). Blocks need the same ids.")
-    everyone = dict.fromkeys(sample for block in blocks.values() for sample in block.samples)
-    left_out = {sample: why for block in blocks.values() for sample, why in block.left_out.items()}
-    notes = [note for block in blocks.values() for note in block.notes]
-    for name, block in blocks.items():
-        have = set(block.samples)
-        left_out |= {sample: f"is not in block {name}" for sample in everyone if sample not in have}
-    if len(samples) < len(everyone):
-        lost = counted(len(everyone) - len(samples), "sample")
-        notes.append(Note(f"Left out for lack of one block or more: {lost}.", warning=True))
-    parts = [block.take(block.samples.get_indexer(samples)) for block in blocks.values()]
-    metadata, *others = _spelt_alike([part.metadata for part in parts])
-    for other in others:
-        metadata = metadata.reindex(columns=metadata.columns.union(other.columns, sort=False))
-        metadata = metadata.astype(object).where(metadata.notna(), other.reindex_like(metadata))
-    abundances = all(part.units.is_abundance for part in parts)
-    apart = [name for name, block in blocks.items() if block.provenance.get("cohorts_apart")]
-    if apart:
-        notes.append(Note(
-            f"In block {listing(apart)}, each cohort has features of its own, which are zero in "
-            "the others. They can be used within a cohort, but not across cohorts."
-        ))  # fmt: skip
-    aligned = dict(zip(blocks, parts, strict=True))
-    comparable = {name: part.fingerprint() for name, part in aligned.items() if name not in apart}
-    refined = abundances and comparable and (apart or any(part.finest for part in parts))
-    return replace(
-        _side_by_side(aligned), metadata=metadata.astype(object),
-        provenance=_provenance(blocks) | {"blocks": list(blocks), "blocks_apart": apart},
-        left_out=left_out, notes=tuple(dict.fromkeys(notes)),
-        finest=_side_by_side(comparable) if refined else None,
-    )  # fmt: skip
-
-
-def _side_by_side(blocks: Mapping[str, Dataset]) -> Dataset:
-    parts = list(blocks.values())
-    taxonomy = pd.concat([block.taxonomy.assign(block=name) for name, block in blocks.items()])
-    abundances = all(part.units.is_abundance for part in parts)
-    return Dataset(
-        _joined([part.relative() for part in parts], axis=1), parts[0].metadata[[]],
-        named_apart(taxonomy.fillna("")), Units.FRACTIONS if abundances else Units.UNBOUNDED,
-    )  # fmt: skip

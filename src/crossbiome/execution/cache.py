@@ -22,7 +22,10 @@ class Cache:
     def get(self, key: str) -> Any:
         with self._lock:
             row = self._database.execute("SELECT value FROM work WHERE key = ?", [key]).fetchone()
-        return None if row is None else json.loads(row[0])
+        try:
+            return None if row is None else json.loads(row[0])
+        except (ValueError, TypeError):  # damaged, so the work is done again
+            return None
 
     def put(self, entries: Mapping[str, Any]) -> None:
         rows = [(key, json.dumps(value)) for key, value in entries.items()]

@@ -1,11 +1,24 @@
 """The one way to compile a function."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _OptionalCache(FunctionCache):
+    """Numba's own cache ends the run when its disk, often a home with a quota, is full."""
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            super().save_overload(sig, data)
+        except OSError:
+            with suppress(OSError):
+                self.flush()  # the index is written first, and may now point to outdated code
 
 
 def kernel(function: Function) -> Function:
@@ -14,8 +27,7 @@ def kernel(function: Function) -> Function:
     Division follows NumPy: by zero it gives inf or NaN. Numba's cache misses edits in other
     files, so keep a kernel in the same file as the kernels that it calls.
     """
-    compile_ = numba.njit  # noqa: TID251
-    try:
-        return cast(Function, compile_(function, nogil=True, error_model="numpy", cache=True))
-    except RuntimeError:  # nowhere to cache
-        return cast(Function, compile_(function, nogil=True, error_model="numpy"))
+    compiled: Any = numba.njit(function, nogil=True, error_model="numpy")  # noqa: TID251
+    with suppress(RuntimeError):  # nowhere to cache
+        compiled._cache = _OptionalCache(function)
+    return cast(Function, compiled)

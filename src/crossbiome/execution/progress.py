@@ -11,11 +11,12 @@ def progress(description: str | None, total: int) -> Iterator[Callable[[], None]
         yield lambda: None
         return
     from rich.console import Console
+    from rich.markup import escape
     from rich.progress import MofNCompleteColumn, Progress
 
     console = Console(stderr=True)
     watched = console.is_terminal or console.is_jupyter
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=console, transient=True, disable=not watched) as bar:
-        task = bar.add_task(description, total=total)
+        task = bar.add_task(escape(description), total=total)
         yield lambda: bar.advance(task)

@@ -21,8 +21,8 @@ from crossbiome.data.levels import (
     unstack,
 )
 from crossbiome.data.lineage import is_lineage
-from crossbiome.data.merging import add_up
 from crossbiome.data.scales import with_units
+from crossbiome.data.synonyms import add_up
 from crossbiome.data.taxonomy import describe_features, is_unclassified
 from crossbiome.data.units import Units, dense
 from crossbiome.io.annotations import is_understood, lineages_in, taxon_ids_in

@@ -3,17 +3,17 @@
 import json
 import logging
 import os
-import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from crossbiome.data.errors import InputError
+from crossbiome.io.files import user_path
+from crossbiome.io.scratch import SCRATCH_PREFIX, move_all, scratch_for, scratch_in, settle
 
 RESULT_MARKER = "run.json"
 WRITTEN = "written"
 """The marker's list of the files that crossbiome wrote. All others are the user's."""
-_SCRATCH = ".crossbiome-"
 _UNWRITTEN = (".xlsx", ".xls", ".ods", ".parquet", ".feather", ".biom", ".h5ad", ".qza", ".rds")
 
 
@@ -21,7 +21,7 @@ def check_file_target(path: Path, *, force: bool, inputs: Iterable[object] = ())
     """Refuse a destination before any long work is spent on it."""
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give --out the name of a file.")
-    _spare_inputs([path], inputs)
+    _spare_inputs(path, [path], inputs)
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is a device or a pipe. Give --out the name of a file.")
     if path.suffix.casefold() in _UNWRITTEN:
@@ -36,26 +36,34 @@ def check_folder_target(path: Path, *, force: bool, inputs: Iterable[object] = (
     if path.exists() and not path.is_dir():
         raise InputError(f"{path} is a file. Give --out the name of a folder.")
     _require_writable(path.resolve(), path)
-    if not path.exists() or all(entry.name.startswith(_SCRATCH) for entry in path.iterdir()):
+    settle(path)
+    if not path.exists() or all(entry.name.startswith(SCRATCH_PREFIX) for entry in path.iterdir()):
         return
     if not (earlier := _earlier_result(path)):
         raise InputError(
             f"{path} holds files that are no crossbiome result. Give --out a new or empty folder."
         )
-    _spare_inputs(earlier, inputs)
+    _spare_inputs(path, earlier, inputs)
     if not force:
         raise InputError(
             f"{path} holds an earlier result. Choose another --out, or replace it with --force."
         )
 
 
-def _spare_inputs(replaced: list[Path], inputs: Iterable[object]) -> None:
+def _spare_inputs(destination: Path, replaced: list[Path], inputs: Iterable[object]) -> None:
+    """A folder of inputs may hold a result folder, but none of its own files is replaced."""
+    replaced = [path.resolve() for path in replaced if path.exists()]
     for source in inputs:
         if not isinstance(source, str | Path):
             continue
-        read = Path(os.path.expanduser(source))  # noqa: PTH111, as Path's raises on "~name"
-        if read.is_file() and any(path.exists() and path.samefile(read) for path in replaced):
+        read = user_path(source)
+        if read.is_file() and any(path.samefile(read) for path in replaced):
             raise InputError(f"This would replace the input {source}. Choose another --out.")
+        holds_result = destination.is_dir() and read.resolve() in destination.resolve().parents
+        if not holds_result and any(read.resolve() in path.parents for path in replaced):
+            raise InputError(
+                f"This would replace a file of the input folder {source}. Choose another --out."
+            )
 
 
 def _require_writable(folder: Path, destination: Path) -> None:
@@ -77,20 +85,9 @@ def _earlier_result(folder: Path) -> list[Path]:
     """The files that crossbiome wrote there, the marker first. None without a sound marker."""
     try:
         written = set(json.loads((folder / RESULT_MARKER).read_bytes())[WRITTEN])
-    except (OSError, ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
         return []
     return [folder / name for name in reversed(_files(folder)) if name in written]
-
-
-@contextmanager
-def scratch_in(folder: Path, destination: Path) -> Iterator[Path]:
-    """A scratch folder on the destination's file system, where renaming is atomic."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder, prefix=_SCRATCH) as scratch:
-            yield Path(scratch)
-    except OSError as error:
-        raise InputError(f"Cannot write {destination}: {error.strerror or error}.") from error
 
 
 @contextmanager
@@ -109,7 +106,12 @@ def new_folder(path: Path, *, force: bool) -> Iterator[Path]:
     """Yields a folder to fill with a result; it becomes ``path`` if the block ends well."""
     check_folder_target(path, force=force)
     path = path.resolve()
-    with scratch_in(path if path.exists() else path.parent, path) as scratch:
+    with ExitStack() as held:
+        # Another run may make the folder while this one waits for the scratch beside it.
+        if not path.exists() or scratch_for(path.parent, path).with_suffix(".lock").exists():
+            scratch = held.enter_context(scratch_in(path.parent, path))
+        if path.exists():
+            scratch = held.enter_context(scratch_in(path, path))
         staged = scratch / "new"
         staged.mkdir()
         yield staged
@@ -123,34 +125,23 @@ def new_folder(path: Path, *, force: bool) -> Iterator[Path]:
             staged.rename(path)
 
 
-def _exchange(staged: Path, folder: Path, discard: Path) -> None:
+def _exchange(staged: Path, folder: Path, scratch: Path) -> None:
     """Swap the results file by file: the folder may be a shell's, a mount, or hold other work.
 
     The marker leaves first and arrives last, so a folder that has one is whole.
     """
-    earlier, done = _earlier_result(folder), []
-
-    def move(source: Path, target: Path) -> None:
-        done.append((source, target))
-        target.parent.mkdir(exist_ok=True)
-        source.rename(target)
-
-    try:
-        for number, path in enumerate(earlier):
-            move(path, discard / str(number))
-        for name in _files(staged):
-            kept = target = folder / name
-            while os.path.lexists(kept):
-                kept = kept.with_stem(f"{kept.stem}.yours")
-            if kept != target:
-                move(target, kept)
-                logging.getLogger("crossbiome").warning("Your %s is now %s.", target, kept.name)
-            move(staged / name, target)
-    except BaseException:
-        for source, target in reversed(done):
-            if not os.path.lexists(source):
-                target.rename(source)
-        raise
+    earlier, aside = _earlier_result(folder), []
+    arriving = [(staged / name, folder / name) for name in _files(staged)]
+    for target in sorted({target for _, target in arriving}.difference(earlier)):
+        kept = target
+        while os.path.lexists(kept):
+            kept = kept.with_stem(f"{kept.stem}.yours")
+        if kept != target:
+            aside.append((target, kept))
+    leaving = [(path, scratch / "old" / path.relative_to(folder)) for path in earlier]
+    move_all([*leaving, *aside, *arriving], scratch)
+    for target, kept in aside:
+        logging.getLogger("crossbiome").warning("Your %s is now %s.", target, kept.name)
     for emptied in {path.parent for path in earlier} - {folder}:
         with suppress(OSError):  # it is still in use
             emptied.rmdir()

@@ -7,6 +7,7 @@ import gzip
 import hashlib
 import io
 import lzma
+import os
 import tarfile
 import tempfile
 import unicodedata
@@ -16,9 +17,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
-from math import inf
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
+
+import chardet
 
 from crossbiome.data.errors import InputError, suggestion
 
@@ -31,12 +33,17 @@ MAX_CELLS = 2 * 10**9
 MAX_FILES = 200_000
 
 _HEAD = 1 << 18
-_ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le"]
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le")
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open,
     **{b"BZh%d1AY" % level: bz2.open for level in range(1, 9)},
 }  # fmt: skip
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
+
+
+def user_path(source: str | os.PathLike[str]) -> Path:
+    """A path with its ``~`` expanded."""
+    return Path(os.path.expanduser(source))  # noqa: PTH111, as Path's raises on "~name"
 
 
 def check_cells(name: str, cells: int) -> None:
@@ -83,22 +90,24 @@ class InputFile:
 
     @classmethod
     def at(cls, source: Path | str) -> InputFile:
-        path = Path(source).expanduser()
+        path = user_path(source)
         try:
-            if path.is_dir():
-                raise InputError(f"{source} is a folder, where a file is needed.")
             if not path.is_file():  # a pipe can be read only once
                 with path.open("rb") as pipe:
                     return cls.holding(str(source), pipe.read(10 * FREE_EXPANSION))
             size = path.stat().st_size
+        except IsADirectoryError:
+            raise InputError(f"{source} is a folder, where a file is needed.") from None
         except FileNotFoundError:
             near = (entry.name for entry in path.parent.glob("*"))
             raise InputError(f"{source} does not exist.{suggestion(path.name, near)}") from None
-        except OSError as error:
-            raise InputError(f"Cannot read {source}: {error.strerror}.") from error
+        except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", error)
+            raise InputError(f"Cannot read {source}: {reason}.") from error
         if size > MAX_BYTES:
             raise InputError(f"{source} is over the limit of {MAX_BYTES // 10**9} GB. Split it.")
-        return cls(str(source), size, lambda: path.open("rb"), path)
+        name = str(source).encode(errors="replace").decode()  # a file's name need not be UTF-8
+        return cls(name, size, lambda: path.open("rb"), path)
 
     @classmethod
     def holding(cls, name: str, content: bytes) -> InputFile:
@@ -164,19 +173,10 @@ class InputFile:
 
     @cached_property
     def _encoding(self) -> str:
-        head = self.head()
-        if len(head) == _HEAD:
-            head = head.rstrip(bytes(range(128, 256)))  # the last character may be cut
-        if head.isascii() and b"\0" not in head:
-            return "utf-8"
-        from charset_normalizer import from_bytes
-
-        # The library ranks by how text looks, and a few ids can look better misread than read.
-        fitting = from_bytes(head, cp_isolation=_ENCODINGS, threshold=inf)
-        for match in sorted(fitting, key=lambda match: _ENCODINGS.index(match.encoding)):
-            if "\0" not in str(match):
-                return "utf-8-sig" if match.encoding == "utf_8" else match.encoding
-        raise InputError(f"{self.name} is neither text nor in a format that crossbiome reads.")
+        found = chardet.detect(self.head(), max_bytes=_HEAD, include_encodings=_ENCODINGS)
+        if found["encoding"] is None:
+            raise InputError(f"{self.name} is neither text nor in a format that crossbiome reads.")
+        return found["encoding"].replace("ascii", "utf-8")  # accents may come further down
 
     def lines(self) -> Iterator[str]:
         """The text, line by line, without line ends."""
@@ -191,7 +191,9 @@ class InputFile:
                         line = unicodedata.normalize("NFC", line).replace("\xa0", " ")
                     yield line.removesuffix("\n")
             except UnicodeError as error:
-                raise InputError(f"{self.name} mixes text encodings. Save it as UTF-8.") from error
+                raise InputError(
+                    f"{self.name} is not {self._encoding} text throughout. Save it as UTF-8."
+                ) from error
 
 
 @contextmanager

@@ -94,10 +94,13 @@ def is_fact(heading: str, named: Collection[str]) -> bool:
     ``named`` are the headings, in lower case, that the user said so of. With ``none`` among them,
     usual headings such as age are features like any other.
     """
-    return (
-        heading.casefold() in named
-        or holds_ids(heading)
-        or ("none" not in named and (names_sample_fact(heading) or describes_features(heading)))
+    folded = heading.casefold()
+    if folded in named:
+        return True
+    if folded[-1:].isdigit() and "metadata" not in folded:  # a short cut for OTU1, OTU2, ...
+        return False
+    return holds_ids(heading) or (
+        "none" not in named and (names_sample_fact(heading) or describes_features(heading))
     )
 
 
@@ -109,8 +112,10 @@ def sample_facts(names: Sequence[str], named: Collection[str], corner: str) -> n
     """
     facts = np.array([is_fact(name, named) for name in names], dtype=bool)
     taxa = np.array(["__" in name and is_lineage(name) for name in names], dtype=bool)
+    if not taxa.any() or "none" in named:
+        return facts
     rest = sum(not (fact or is_unclassified(n)) for n, fact in zip(names, facts, strict=True))
-    if taxa.sum() > 0.5 * rest * (corner != "index") and "none" not in named:
+    if taxa.sum() > 0.5 * rest * (corner != "index"):
         # Metadata stand before or after the taxa, and have short, plain headings.
         outside = (np.cumsum(taxa) == 0) | (np.cumsum(taxa[::-1])[::-1] == 0)
         for position in np.flatnonzero(outside).tolist():

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from crossbiome.io.files import InputFile, folder_files
+from crossbiome.io.files import InputFile, folder_files, user_path
 
 
 def is_path(source: Any) -> bool:
@@ -30,7 +30,7 @@ class Inputs:
 
     def open_folder(self, folder: Path, others: Sequence[Any]) -> list[InputFile]:
         """A folder's files, apart from those that are given as something else."""
-        apart = {Path(other).expanduser().resolve() for other in others if is_path(other)}
+        apart = {user_path(other).resolve() for other in others if is_path(other)}
         files = [f for f in folder_files(folder) if f.path and f.path.resolve() not in apart]
         contents = "".join(f"{file.digest()} {Path(file.name).name}\n" for file in files)
         self._record(folder.resolve(), hashlib.sha256(contents.encode()).hexdigest())

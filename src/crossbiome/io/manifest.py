@@ -7,12 +7,15 @@ from typing import Any
 
 import pandas as pd
 
+from crossbiome.data.blocks import merge_blocks
 from crossbiome.data.columns import fold, labels
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, counted, listing
-from crossbiome.data.merging import merge_blocks, merge_cohorts
+from crossbiome.data.merging import merge_cohorts
 from crossbiome.data.sample_ids import bare_id
-from crossbiome.io.sheets import Sheet
+from crossbiome.io.files import user_path
+from crossbiome.io.inputs import Inputs, is_path
+from crossbiome.io.sheets import read_sheets
 from crossbiome.options import ReadOptions
 
 COHORT = "cohort"
@@ -30,8 +33,10 @@ class Entry:
     options: dict[str, Any]
 
 
-def read_manifest(sheet: Sheet, folder: Path) -> list[Entry]:
-    """Paths are relative to the manifest's ``folder`` or, failing that, the working directory."""
+def read_manifest(source: Any, inputs: Inputs) -> list[Entry]:
+    """Paths are relative to the manifest's folder or, failing that, the working directory."""
+    sheet = read_sheets(inputs.open(source), "the manifest")[0]
+    folder = user_path(source).parent if is_path(source) else Path()
     sheet.heading("table", "--manifest")
     columns = {fold(h).lstrip("#").replace("-", "_"): cells for h, cells in sheet.columns.items()}
     entries = []
@@ -55,8 +60,16 @@ def read_manifest(sheet: Sheet, folder: Path) -> list[Entry]:
     return _named(entries, sheet.name)
 
 
+def listed_files(source: Any) -> list[Path]:
+    """The files and folders that a manifest names. A pipe is left unread for the real reading."""
+    if source is None or (is_path(source) and not user_path(source).is_file()):
+        return []
+    rows = (vars(entry) | entry.options for entry in read_manifest(source, Inputs()))
+    return [row[heading] for row in rows for heading in _PATHS if row.get(heading)]
+
+
 def _locate(text: str, folder: Path) -> Path:
-    given = Path(text).expanduser()
+    given = user_path(text)
     places = (folder / given, folder / text.replace("\\", "/"), given)
     return next((place for place in places if place.exists()), places[0])
 

@@ -125,10 +125,13 @@ class _Body:
             return None
         *before, rest = line.split(separator, self.left)
         middle, *after = rest.rsplit(separator, self.right)
-        side = [_SIMPLE_CELL.fullmatch(cell) for cell in before + after]
-        if '"' in middle or not all(side):
-            return None
-        return [(c[1] or c[2] or "").strip() for c in side if c], middle.replace(separator, "\n")
+        side = before + after
+        if '"' in line:
+            simple = [_SIMPLE_CELL.fullmatch(cell) for cell in side]
+            if '"' in middle or not all(simple):
+                return None
+            side = [cell[1] or cell[2] or "" for cell in simple if cell]
+        return list(map(str.strip, side)), middle.replace(separator, "\n")
 
     def _pick(self, record: Record) -> tuple[list[str], str]:
         cells = self.text.cells(record, pad=True)
@@ -144,13 +147,13 @@ class _Body:
                 self._keep_as_text(side, middle.split("\n"))
             else:
                 rows.append((number, side, middle))
-        joined = "".join(f"{middle}\n" for _, _, middle in rows)
+        joined = "\n".join([*(middle for _, _, middle in rows), ""])
         self.mark = self.mark or self._settle_mark(joined)
         if self.mark == ",":
             joined = "?" if "." in joined else joined.replace(",", ".")
         values = parse_numbers(joined) if rows else None
         if values is not None:
-            self.numbers += values.tobytes()
+            self.numbers += values.data
             self.sides += [side for _, side, _ in rows]
         else:
             for row in rows:

@@ -7,8 +7,10 @@ from typing import Any
 
 import pandas as pd
 
+from crossbiome.data.display import notebook_html
 from crossbiome.data.errors import InputError, listing
 from crossbiome.io.atomic import RESULT_MARKER, WRITTEN
+from crossbiome.io.scratch import settle
 from crossbiome.io.tidy import read_tidy, text_columns, write_tidy
 
 FORMAT_VERSION = 1
@@ -41,8 +43,20 @@ class Result:
             raise AttributeError(f"This result has no table {name!r}; it has {listing(tables)}.")
         return tables[name]
 
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self.tables]
+
     def __repr__(self) -> str:
-        return f"{self.record['summary']}\nTables: {', '.join(self.tables)}"
+        return f"{self.record.get('summary', self.command)}\nTables: {', '.join(self.tables)}"
+
+    def _repr_html_(self) -> str:
+        sizes = [(len(table), listing(table.columns, 4)) for table in self.tables.values()]
+        saved = "" if self.folder is None else f" Saved in {self.folder}."
+        return notebook_html(
+            f"{self.record.get('summary', self.command)}{saved}",
+            (note["text"] for note in self.record.get("notes", ()) if note["warning"]),
+            pd.DataFrame(sizes, list(self.tables), ["rows", "columns"]),
+        )
 
 
 def write_result(result: Result, folder: Path) -> None:
@@ -58,7 +72,7 @@ def write_result(result: Result, folder: Path) -> None:
     header = {"format_version": FORMAT_VERSION, "command": result.command}
     run = header | result.record | {"tables": contents, "files": list(result.files)}
     text = json.dumps(run, indent=2, ensure_ascii=False, default=_plain)
-    (folder / RESULT_MARKER).write_text(text + "\n", encoding="utf-8")
+    (folder / RESULT_MARKER).write_text(text + "\n", encoding="utf-8", errors="replace")
 
 
 def _plain(value: Any) -> Any:
@@ -70,10 +84,11 @@ def load_result(folder: Path | str) -> Result:
     """Read a result folder."""
     folder = Path(folder)
     path = folder / RESULT_MARKER
+    settle(folder)
     if not path.is_file():
         raise InputError(f"{folder} is no crossbiome result: it has no {RESULT_MARKER}.")
     try:
-        record = json.loads(path.read_text(encoding="utf-8"))
+        record = json.loads(marker := path.read_bytes())
         if record.pop("format_version") > FORMAT_VERSION:
             raise InputError(f"{folder} comes from a newer crossbiome. Upgrade to open it.")
         command, contents, names = record.pop("command"), record.pop("tables"), record.pop("files")
@@ -87,9 +102,11 @@ def load_result(folder: Path | str) -> Result:
         for name in names:
             path = folder / Path(name).name
             files[name] = path.read_text(encoding="utf-8")
+        if (folder / RESULT_MARKER).read_bytes() != marker:
+            raise InputError(f"Another run replaced {folder} while it was read. Try again.")
     except InputError:
         raise
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(
             f"{path} is missing or damaged ({error}). Restore it, or run the analysis again."
         ) from error

@@ -1,0 +1,179 @@
+"""The steps from one table, its sample sheet and its taxonomy to a Dataset."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from crossbiome.data.dataset import Dataset
+from crossbiome.data.errors import choose, counted
+from crossbiome.data.levels import STRATIFIED, at_level, check_level, levels_of
+from crossbiome.data.merging import merge_cohorts
+from crossbiome.data.scales import with_depth, with_units
+from crossbiome.data.synonyms import synonym_keys, with_synonyms
+from crossbiome.data.taxonomy import completed
+from crossbiome.data.units import Units
+from crossbiome.io.annotations import look_up, no_taxonomy, read_synonyms
+from crossbiome.io.assemble import assemble, is_stratum, require_features, set_aside, with_ids
+from crossbiome.io.files import InputFile, user_path
+from crossbiome.io.folders import read_folder
+from crossbiome.io.formats import FORMATS, Reading, read_file, read_object
+from crossbiome.io.headings import is_feature, names_samples
+from crossbiome.io.inputs import Inputs, is_path
+from crossbiome.io.numbers import MARKS
+from crossbiome.io.orientation import check_orientation, orient
+from crossbiome.io.sample_sheets import join_sheets, may_be_metadata
+from crossbiome.io.sheets import Sheet, find_ids, read_sheets, readable_sheets
+from crossbiome.io.table import Table
+from crossbiome.options import ReadOptions, split_list
+
+
+def _level_of_model(like: pd.DataFrame | None) -> str | None:
+    if like is None:
+        return None
+    if any(is_stratum(str(name)) for name in like.index):
+        return STRATIFIED
+    ranks = set(completed(like)["rank"]) - {""}
+    return ranks.pop() if len(ranks) == 1 else None
+
+
+class TableLoader:
+    """The reading of one table and its metadata."""
+
+    def __init__(
+        self, options: ReadOptions, like: pd.DataFrame | None, uses: Sequence[str],
+        inputs: Inputs, preferred: str | None = None,
+    ) -> None:  # fmt: skip
+        def checked(name: str, known: Any) -> Any:
+            value = options.get(name)
+            return None if value is None else choose(str(value), known, f"--{name}")
+
+        self.options, self.like, self.inputs = options, like, inputs
+        self.preferred = preferred or _level_of_model(like)
+        self.level = check_level(level) if (level := options.get("level")) else None
+        self.units = (units := checked("units", list(Units))) and Units(units)
+        self.missing_is_zero = checked("missing", ["zero"]) is not None
+        self.orientation = (side := options.get("orientation")) and check_orientation(side)
+        self.id_column = options.get("id_column")
+        named = [*split_list(options.get("metadata_columns")), options.get("depth"), self.id_column]
+        self.reading = Reading(
+            checked("format", FORMATS),
+            None if options.get("sheet") is None else str(options["sheet"]),
+            MARKS.get(checked("decimal", MARKS)),
+            {str(name).casefold() for name in (*named, *uses) if name},
+            options.get("files") or "*",
+        )
+        self.sheets: list[Sheet] = []
+
+    def run(self, source: Any, metadata: Any) -> Dataset:
+        if isinstance(source, Dataset):
+            dataset, name, naming = self._adjust(source), "the table", "table"
+            self._read_metadata(metadata, "")
+        else:
+            dataset, name, naming = self._read(source, metadata)
+        if self.sheets:
+            dataset = join_sheets(
+                dataset, name, naming, self.sheets, self.id_column, self.reading.mark
+            )
+        if "synonyms" in self.options:
+            wanted = {key for keys in synonym_keys(dataset) for key in keys if key}
+            groups = read_synonyms(self.inputs.open(self.options["synonyms"]), wanted)
+            dataset = with_synonyms(dataset, groups)
+        depth = self.options.get("depth")
+        return dataset if depth is None else with_depth(dataset, depth)
+
+    def _adjust(self, dataset: Dataset) -> Dataset:
+        if self.units is not None:
+            dataset = with_units(dataset, self.units, None, "the table")
+        offered = self.preferred is not None and self.preferred in levels_of(dataset)
+        level = self.level or (self.preferred if offered else None)
+        return dataset if level is None else at_level(dataset, level)
+
+    def _read_metadata(self, metadata: Any, table_name: str) -> None:
+        if metadata is not None:
+            self.sheets = read_sheets(
+                self.inputs.open(metadata), "the metadata", self.options.get("metadata_sheet"),
+                table_name,
+            )  # fmt: skip
+
+    def _read(self, source: Any, metadata: Any) -> tuple[Dataset, str, str]:
+        """The table as a Dataset, its name, and where its sample ids come from."""
+        found: Table | list[InputFile]
+        if not is_path(source):
+            found = read_object(source, self.reading)
+        elif user_path(source).is_dir():
+            others = [metadata, *map(self.options.get, ("taxonomy", "synonyms", "manifest"))]
+            found = self.inputs.open_folder(user_path(source), others)
+        else:
+            found = read_file(self.inputs.open(source), self.reading)
+        self._read_metadata(metadata, found.name if isinstance(found, Table) else "")
+        if isinstance(found, Table):
+            tables = [self._prepare(found)]
+        else:
+            tables = read_folder(str(source), found, self.reading, self._orient_profile)
+            tables = [self._annotate(set_aside(t, self.reading.named), []) for t in tables]
+        parts = {
+            f"{table.format} {table.database or ''}".strip(): assemble(
+                table, level=self.level, preferred=self.preferred, units=self.units,
+                missing_is_zero=self.missing_is_zero, mark=self.reading.mark,
+            )
+            for table in tables
+        }  # fmt: skip
+        return merge_cohorts(parts), tables[0].name, tables[0].naming
+
+    def _count_ids(self, ids: Sequence[str], anywhere: bool = True) -> int:
+        wanted = self.id_column if len(self.sheets) == 1 else None
+        return max(
+            find_ids(sheet, ids[:20_000], wanted, anywhere=anywhere)[1] for sheet in self.sheets
+        )
+
+    def _orient_profile(self, table: Table) -> Table:
+        counter = self._count_ids if self.sheets else None
+        return orient(table, table.samples_in or self.orientation, counter, self.like)
+
+    def _prepare(self, table: Table) -> Table:
+        companions = readable_sheets(table.companions) if table.companions else []
+        inside = not self.sheets
+        if inside:
+            self.sheets = [sheet for sheet in companions if may_be_metadata(sheet, table)]
+            if (wanted := self.options.get("metadata_sheet")) is not None:
+                names = {s.name.rpartition(" [")[2].removesuffix("]"): s for s in companions}
+                self.sheets = [names[choose(wanted, names, "--metadata-sheet")]]
+        table = orient(table, self.orientation, self._count_ids if self.sheets else None, self.like)
+        table = with_ids(table, self._id_heading(table))
+        if inside and self.sheets and not self._count_ids(table.rows):
+            self.sheets = []
+        # A column that the sample sheet has too is metadata, wherever else it stands.
+        headings = {h.casefold() for s in self.sheets for h in s.columns if not is_feature(h)}
+        both = headings.intersection(map(str.casefold, table.columns))
+        table = set_aside(
+            table, {*self.reading.named, *(both if 2 * len(both) < len(table.columns) else ())}
+        )
+        if self.reading.format is None:
+            require_features(table)
+        return self._annotate(table, companions)
+
+    def _id_heading(self, table: Table) -> str | None:
+        """The column of the table that holds sample ids, if the user or the metadata shows it."""
+        own = Sheet(table.name, {table.corner: table.rows} | table.row_facts)
+        if not self.sheets:
+            return self.id_column and own.heading(self.id_column, "--id-column")
+        counts = {heading: self._count_ids(cells) for heading, cells in own.columns.items()}
+        named = sorted(counts, key=lambda heading: not names_samples(heading))
+        return max(named, key=counts.__getitem__) if any(counts.values()) else None
+
+    def _annotate(self, table: Table, companions: list[Sheet]) -> Table:
+        """Add the lineages of --taxonomy, or of another sheet of the workbook."""
+        given = self.options.get("taxonomy")
+        sheets = companions
+        if given is not None:
+            sheets = read_sheets(self.inputs.open(given), "the taxonomy", skip=table.name)
+        facts, count = look_up(sheets, table.columns)
+        if given is not None and not count:
+            raise no_taxonomy(sheets[0], table.columns)
+        if 0 < count < len(table.columns):
+            lacking = counted(len(table.columns) - count, "feature")
+            table = table.noting(f"The taxonomy lacks {lacking} of {table.name}.", warning=True)
+        own = {h: cells for h, cells in table.column_facts.items() if h not in facts}
+        return replace(table, column_facts=facts | own)
