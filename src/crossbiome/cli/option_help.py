@@ -12,7 +12,7 @@ from typing import Annotated, Any, TypedDict, Unpack, get_args
 
 from cyclopts import Group, Parameter
 
-from crossbiome import model_options, options
+from crossbiome import model_options, options, scan_options
 
 _PANELS = {
     "StudyOptions": "Outcome",
@@ -23,6 +23,9 @@ _PANELS = {
     "ClinicalOptions": "Clinical use",
     "ScrutinyOptions": "Further analyses",
     "PredictOptions": "Scoring",
+    "ScanOptions": "Scan",
+    "VariantOptions": "Variants",
+    "AdjustmentOptions": "Adjustment",
     "RunOptions": "Running",
     "ReadOptions": "Reading the files",
 }
@@ -32,7 +35,7 @@ _GROUPS = {title: Group(title, sort_key=place) for place, title in enumerate(_PA
 def _parameters() -> dict[str, dict[str, Parameter]]:
     """For each class of options, how the command line shows those that it declares itself."""
     found: dict[str, dict[str, Parameter]] = {}
-    for module in (options, model_options):
+    for module in (options, model_options, scan_options):
         for node in ast.parse(getsource(module)).body:
             if isinstance(node, ast.ClassDef):
                 group = _GROUPS[_PANELS[node.name]] if node.name in _PANELS else _GROUPS["Running"]

@@ -57,7 +57,7 @@ class Block(NamedTuple):
 
 class _Opened(NamedTuple):
     samples: pd.DataFrame
-    files: list[BedFile] | list[PgenFile]
+    files: list[PgenFile]
     inputs: list[Path]
 
 
@@ -67,7 +67,7 @@ class Genotypes:
 
     samples: pd.DataFrame
     inputs: list[Path]
-    _files: list[BedFile | PgenFile]
+    _files: list[PgenFile]
     _columns: list[np.ndarray]
     """For each file, where it keeps each of ``samples``."""
 
@@ -218,10 +218,8 @@ def _open_plink(path: Path, scratch: Path) -> _Opened:
         people = companion(path, ".psam", ".fam")
     samples = read_plink_samples(people)
     table = VariantTable(_unpacked(variants, scratch) if variants.suffix == ".zst" else variants)
-    inputs = [path, variants, people]
-    if ending(path) == ".bed":
-        return _Opened(samples, [BedFile(path, table, len(samples))], inputs)
-    return _Opened(samples, [PgenFile(path, table, len(samples))], inputs)
+    kind = BedFile if ending(path) == ".bed" else PgenFile
+    return _Opened(samples, [kind(path, table, len(samples))], [path, variants, people])
 
 
 def _unpacked(path: Path, scratch: Path) -> Path:

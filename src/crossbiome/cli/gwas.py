@@ -1,0 +1,40 @@
+"""``crossbiome gwas``."""
+
+from pathlib import Path
+from typing import Unpack
+
+from crossbiome.cli.printing import print_result, print_table
+from crossbiome.scan_options import ScanOptions
+
+
+def run(
+    genotypes: Path,
+    table: Path | None = None,
+    metadata: Path | None = None,
+    /,
+    *,
+    out: Path = Path("results"),
+    **options: Unpack[ScanOptions],
+) -> None:
+    """Test every genetic variant against every feature.
+
+    Parameters
+    ----------
+    genotypes
+        A .bed, .pgen, .vcf, .vcf.gz, .bcf or .bgen file. For one file a chromosome, their folder,
+        or a pattern in quotes such as 'chr*.pgen'.
+    table
+        The feature table, or a square matrix of distances between samples.
+    metadata
+        The sample sheet.
+    out
+        Folder for the tables, figures and report. After a kill, the same command resumes.
+    """
+    from crossbiome.commands.gwas import gwas
+    from crossbiome.data.taxonomy import short_name
+
+    result = gwas(genotypes, table, metadata, out=out, **options)
+    if len(loci := result.loci.head(10)):
+        columns = ["variant", "chrom", "pos", "effect_allele", "eaf", "feature", "effect", "p"]
+        print_table(loci[columns].assign(feature=loci["feature"].map(short_name)))
+    print_result(result)

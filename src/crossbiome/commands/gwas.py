@@ -1,0 +1,222 @@
+"""``gwas``: every genetic variant against every feature."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, fields, replace
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+
+from crossbiome.analysis.diversity.abundances import choose_distances, sample_distances
+from crossbiome.analysis.samples import check_sample_count, sample_notes
+from crossbiome.commands.loading import columns_used, design_of
+from crossbiome.commands.saving import build_result, check_out, save
+from crossbiome.data.dataset import Note
+from crossbiome.data.errors import InputError, check_options, listing
+from crossbiome.data.study import Study, define_study
+from crossbiome.execution.fingerprint import code_fingerprint, fingerprint
+from crossbiome.execution.threads import limit_threads
+from crossbiome.genetics.gwas import findings, tables
+from crossbiome.genetics.gwas.hits import clump, loci_table, refit
+from crossbiome.genetics.gwas.null_models import NullModels, distance_model, feature_models
+from crossbiome.genetics.gwas.p_values import deviate
+from crossbiome.genetics.gwas.people import (
+    conditioning_dosages,
+    covariate_basis,
+    genotyped_people,
+    rows_elsewhere,
+)
+from crossbiome.genetics.gwas.phenotypes import chosen_features, given_distances
+from crossbiome.genetics.gwas.running import Totals, run_scan, work_folder
+from crossbiome.genetics.gwas.scan import Scan
+from crossbiome.genetics.gwas.settings import Settings
+from crossbiome.genetics.gwas.structure import Structure, find_structure, markers
+from crossbiome.genetics.gwas.summary_statistics import file_names, write_summary_statistics
+from crossbiome.io.covariate_files import join_covariate_files
+from crossbiome.io.genotypes import Genotypes, GenotypeSource, open_genotypes
+from crossbiome.io.genotypes.variant_lists import listed_records
+from crossbiome.io.load import Source, load_dataset
+from crossbiome.io.result import Result
+from crossbiome.options import ReadOptions, pick, split_list
+from crossbiome.scan_options import ScanOptions
+
+
+def gwas(
+    genotypes: GenotypeSource,
+    table: Source = None,
+    metadata: Source = None,
+    *,
+    out: Path | str | None = None,
+    **options: Unpack[ScanOptions],
+) -> Result:
+    """Test every autosomal variant against every common feature.
+
+    Parameters
+    ----------
+    genotypes
+        A PLINK 1, PLINK 2, VCF, BCF or BGEN file; or a list, folder or pattern of one for each
+        chromosome.
+    table, metadata
+        As for `load_dataset`. The table may instead be a square matrix of distances.
+    out
+        A folder for the tables, figures and report. A scan that has one resumes if it is killed.
+    **options
+        See `crossbiome.scan_options.ScanOptions`.
+
+    Returns
+    -------
+    Result
+        With the tables ``hits``, ``loci``, ``suggestive``, ``inflation``, ``features``,
+        ``relatives``, ``components``, ``skyline`` and ``quantiles``.
+    """
+    check_options(options, ScanOptions)
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    settings = Settings(**{f.name: given[f.name] for f in fields(Settings) if f.name in given})
+    if settings.summary_statistics and out is None:
+        raise InputError("Summary statistics are too many to return. Give out=FOLDER for them.")
+    if "distance" in given and settings.model != "distance":
+        raise InputError("--distance applies only to --model distance.")
+    files = given.get("covariate_file", [])
+    files = [*files] if isinstance(files, list | tuple) else [files]
+    check_out(out, options, table, metadata, given.get("variants"), *files)
+    study = _load(table, metadata, given)
+    if given_distances(study.dataset) is not None:
+        if "model" in given and settings.model != "distance":
+            raise InputError("The table is a distance matrix, so only --model distance applies.")
+        settings = replace(settings, model="distance")
+
+    with limit_threads(given.get("threads")), work_folder(out) as work:
+        check_out(out, options)  # another run may have finished while this one waited
+        opened = open_genotypes(genotypes, work)
+        listed, notes = listed_records(given.get("variants"), opened)
+        structure = _structure(study, opened, settings, given, work)
+        study, rows = structure.people.study, structure.people.rows
+        conditions = conditioning_dosages(opened, rows, split_list(given.get("condition")))
+        basis = covariate_basis(study, structure.components.to_numpy(), conditions)
+        models = _null_models(study, basis, settings, given)
+
+        digests = opened.digests()
+        identity = fingerprint(
+            code_fingerprint(), digests, rows, basis, models.test.scores, listed, settings
+        )
+        scan = Scan(
+            opened, rows, basis, models.test, len(models.tested), settings, listed,
+            screen_z=0 if settings.summary_statistics else deviate(settings.screen_p),
+            # Lambda is known only at the end, and one below 1 lifts pairs into the list.
+            report_z=deviate(settings.screen_p if settings.corrects else settings.listed_p),
+            folder=work / identity if settings.summary_statistics else None,
+        )  # fmt: skip
+        totals = run_scan(scan, identity, work, given.get("scheduler"))
+        if not totals.tested:
+            raise InputError(f"No variant is left to test: {findings.left_out_text(totals)}.")
+        provenance = study.dataset.provenance
+        provenance = provenance | {"inputs": provenance.get("inputs", {}) | digests}
+        study = replace(study, dataset=replace(study.dataset, provenance=provenance))
+        record = {"genotypes": genotypes, "table": table, "metadata": metadata} | given
+        result = _result(study, structure, models, scan, totals, settings, record, notes)
+
+        def add_statistics(staged: Path) -> None:
+            if scan.folder is not None:
+                divisors = result.inflation["divisor"].to_numpy()
+                write_summary_statistics(scan.folder, scan.parts, models.tested, divisors, staged)
+
+        from crossbiome.io.atomic import new_folder  # TEMP
+        from crossbiome.io.result import write_result
+        from crossbiome.report.render import render_report
+
+        if scan.folder is None:
+            return save(result, out, options)
+        with new_folder(Path(str(out)), force=options.get("force", False)) as staged:
+            write_result(result, staged)
+            add_statistics(staged)
+            render_report(staged)
+        return replace(result, folder=Path(str(out)))
+
+
+def _load(table: Source, metadata: Source, options: Mapping[str, Any]) -> Study:
+    """Genotypes tell who is who, so look-alike samples are not searched for."""
+    covariates, id_column = split_list(options.get("covariates")), options.get("genotype_id")
+    uses = [*columns_used(options), *covariates, *filter(None, [id_column])]
+    dataset = load_dataset(table, metadata, uses=uses, **pick(options, ReadOptions))
+    joined = join_covariate_files(dataset.metadata, options.get("covariate_file"), id_column)
+    inputs = dataset.provenance.get("inputs", {}) | joined.digests
+    dataset = replace(
+        dataset, metadata=joined.metadata, notes=(*dataset.notes, *joined.notes),
+        provenance=dataset.provenance | {"inputs": inputs},
+    )  # fmt: skip
+    covariates = list(dict.fromkeys([*covariates, *joined.adjusting]))
+    return define_study(dataset, covariates=covariates, **design_of(dataset, options))
+
+
+def _structure(
+    study: Study, genotypes: Genotypes, settings: Settings, options: Mapping[str, Any], work: Path
+) -> Structure:
+    people = genotyped_people(study, genotypes, options.get("genotype_id"))
+    covariate_basis(people.study)  # refuses bad covariates before the long steps
+    if "structure" in options:
+        other = open_genotypes(options["structure"], work)
+        calls = markers(other, rows_elsewhere(people, genotypes, other))
+    else:
+        calls = markers(genotypes, people.rows)
+    return find_structure(
+        people, calls, keep_relatives=settings.relatives == "keep", pcs=settings.pcs,
+        seed=options.get("seed", 0),
+    )  # fmt: skip
+
+
+def _null_models(
+    study: Study, basis: np.ndarray, settings: Settings, options: Mapping[str, Any]
+) -> NullModels:
+    dataset, names = study.dataset, split_list(options.get("features"))
+    if settings.model != "distance":
+        return feature_models(
+            dataset, chosen_features(dataset, names), basis, settings.model, settings.transform,
+            settings.min_prevalence,
+        )  # fmt: skip
+    if names:
+        raise InputError("--features does not apply to --model distance, which uses them all.")
+    check_sample_count(study, "--model distance")
+    if (distances := given_distances(dataset)) is not None:
+        return distance_model(distances, "distance", basis)
+    if len(metrics := choose_distances(options.get("distance"), dataset.units)) > 1:
+        raise InputError(f"A scan takes one --distance, not {listing(metrics)}.")
+    return distance_model(sample_distances(dataset, metrics[0]), metrics[0], basis)
+
+
+def _result(
+    study: Study, structure: Structure, models: NullModels, scan: Scan, totals: Totals,
+    settings: Settings, options: dict[str, Any], notes: list[Note],
+) -> Result:  # fmt: skip
+    names = models.tested
+    inflation = tables.inflation_table(totals, names, settings)
+    divisors = inflation["divisor"].to_numpy()
+    pairs = tables.listed_pairs(totals, divisors, settings.listed_p)
+    hits = pairs[pairs["p"] <= settings.threshold]
+    study_wide = settings.threshold / len(names)
+    hits = hits.assign(study_wide=hits["p"] <= study_wide)
+    hits = clump(hits, scan, settings.clump_r2, settings.clump_kb)
+    skyline = tables.skyline_table(totals, divisors, names, hits)
+    hits = tables.named(refit(hits, scan, models) if models.fits else hits, names)
+    features = models.features
+    if settings.summary_statistics:
+        files = features["feature"].map(dict(zip(names, file_names(names), strict=True)))
+        features = features.assign(file=files.fillna(""))
+    found = {
+        "hits": hits, "loci": loci_table(hits), "suggestive": tables.named(pairs, names),
+        "inflation": inflation, "features": features, "relatives": structure.relatives,
+        "components": structure.components.rename_axis("sample_id").reset_index(),
+        "skyline": skyline,
+        "quantiles": tables.quantile_table(totals, divisors, pairs, settings.listed_p),
+    }  # fmt: skip
+    adjusted = [*study.covariates, *split_list(options.get("condition"))]
+    adjusted += ["cohort"] if len(study.cohorts) > 1 else []
+    notes += [*sample_notes(study), *structure.notes]
+    return build_result(
+        "gwas", study, found, settings=options | asdict(settings),
+        summary=findings.summarise(hits, inflation, totals.tested, settings),
+        notes=notes + findings.scan_notes(totals, inflation, features, hits, settings),
+        methods=findings.describe_methods(settings, adjusted, structure.components.shape[1]),
+        variants={"tested": totals.tested, "left_out": dict(sorted(totals.left_out.items()))},
+        screen={"exact_pairs": totals.exact, "least_ratio": totals.screen_ratio},
+        thresholds={"genome_wide": settings.threshold, "study_wide": study_wide},
+    )  # fmt: skip

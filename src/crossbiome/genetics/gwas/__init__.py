@@ -1,0 +1,1 @@
+"""The genome-wide scan of every variant against every feature."""

@@ -1,0 +1,119 @@
+"""Which people a scan uses, and what it adjusts for."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from crossbiome.data.columns import column, labels
+from crossbiome.data.errors import InputError, counted, listing
+from crossbiome.data.study import Study
+from crossbiome.genetics.gwas.filters import centre
+from crossbiome.io.genotypes import Genotypes
+from crossbiome.io.genotypes.samples import find_people
+from crossbiome.stats.design import build_design
+from crossbiome.stats.linear import orthonormal
+
+NO_GENOTYPES, REPEATED = "has no genotypes", "another sample of the same person is used"
+
+_LEAST_PEOPLE = 20
+
+
+@dataclass(frozen=True, eq=False)
+class People:
+    """One sample of each person; ``rows`` are theirs in the genotypes, in increasing order."""
+
+    study: Study
+    rows: np.ndarray
+
+    def without(self, unwanted: np.ndarray, reason: str) -> "People":
+        kept = np.flatnonzero(~unwanted)
+        dataset = self.study.dataset.without(unwanted, reason)
+        return People(replace(self.study.take(kept), dataset=dataset), self.rows[kept])
+
+
+def genotyped_people(study: Study, genotypes: Genotypes, id_column: str | None) -> People:
+    """Of a person's several samples, the first in the order of ids is kept."""
+    study = study.take(study.dataset.samples.argsort())
+    metadata = study.dataset.metadata
+    ids = metadata.index if id_column is None else column(metadata, id_column, "--genotype-id")
+    rows = _rows_of(pd.Series(ids), genotypes)
+    if (rows >= 0).sum() < min(_LEAST_PEOPLE, len(rows)):
+        raise InputError(_unmatched(metadata, pd.Series(ids), rows, genotypes))
+    if (rows < 0).any():
+        text = (
+            f"Left out for lack of genotypes: {counted(int((rows < 0).sum()), 'sample')} "
+            f"({listing(metadata.index[rows < 0], 3)})."
+        )
+        study = replace(study, dataset=study.dataset.noting(text, warning=True))
+    people = People(study, rows).without(rows < 0, NO_GENOTYPES)
+    repeated = pd.Series(people.rows).duplicated() | pd.Series(people.study.subject).duplicated()
+    people = people.without(repeated.to_numpy(), REPEATED)
+    order = np.argsort(people.rows)
+    return People(people.study.take(order), people.rows[order])
+
+
+def _rows_of(ids: pd.Series, genotypes: Genotypes) -> np.ndarray:
+    return find_people(labels(ids).fillna("").tolist(), genotypes.samples)
+
+
+def _unmatched(
+    metadata: pd.DataFrame, ids: pd.Series, rows: np.ndarray, genotypes: Genotypes
+) -> str:
+    known = set(genotypes.samples["id"])
+    fitting = [name for name in metadata if len(known & set(metadata[name])) > (rows >= 0).sum()]
+    best = max(fitting, key=lambda name: len(known & set(metadata[name])), default=None)
+    remedy = (
+        "Name the metadata column that holds the genotypes' ids with --genotype-id."
+        if best is None
+        else f"The column {best!r} holds such ids: give --genotype-id {best}."
+    )
+    return (
+        f"Only {int((rows >= 0).sum()):,} of the sample ids ({listing(ids, 3)}) are in "
+        f"{genotypes.inputs[0]} ({listing(genotypes.samples['id'], 3)}). {remedy}"
+    )
+
+
+def rows_elsewhere(people: People, genotypes: Genotypes, other: Genotypes) -> np.ndarray:
+    """The people's rows in a second set of genotypes."""
+    ids = genotypes.samples["id"].to_numpy()[people.rows]
+    rows = find_people(ids.tolist(), other.samples)
+    if (rows < 0).any():
+        raise InputError(
+            f"--structure: {other.inputs[0]} lacks {listing(ids[rows < 0], 3)}. It must hold "
+            "everybody who is scanned."
+        )
+    return rows
+
+
+def conditioning_dosages(genotypes: Genotypes, rows: np.ndarray, names: list[str]) -> np.ndarray:
+    """People x variants."""
+    if not names:
+        return np.empty((len(rows), 0))
+    variants = genotypes.find(names)
+    if absent := [name for name in names if name not in set(variants["variant"])]:
+        raise InputError(f"--condition: no variant of the genotypes has the id {listing(absent)}.")
+    return centre(genotypes.read(variants, rows).dosages).values.T.astype(float)
+
+
+def covariate_basis(study: Study, *more: np.ndarray) -> np.ndarray:
+    """Orthonormal, centred columns that span the covariates, the cohorts, and ``more``."""
+    frame = study.covariates.reset_index(drop=True)
+    frame[" cohort"] = study.cohort
+    people = len(frame)
+    if wide := [
+        n for n, v in frame.items() if v.dtype != float and v.nunique() > max(2, people / 2)
+    ]:
+        raise InputError(
+            f"The covariate {wide[0].strip()!r} is text, and differs for most people. If it holds "
+            "numbers, correct its other cells; if it holds ids, leave it out."
+        )
+    columns = np.hstack([build_design(frame, allow_collinear=True).matrix[:, 1:], *more])
+    basis = orthonormal(columns - columns.mean(axis=0))[0] if columns.size else columns
+    if people < max(_LEAST_PEOPLE, 2 * basis.shape[1] + 10):
+        raise InputError(
+            f"{people:,} people are too few for a scan with "
+            f"{counted(basis.shape[1], 'covariate column')}: it needs {_LEAST_PEOPLE}, and two for "
+            "each column and ten more. Use fewer --covariates or --pcs."
+        )
+    return basis
