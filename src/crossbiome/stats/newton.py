@@ -30,9 +30,6 @@ class Likelihood(Protocol):
     def derivatives(self, parameters: np.ndarray, responses: np.ndarray) -> Derivatives:
         """At one row of parameters for each of these responses. Impossible ones give NaN."""
 
-    def scores(self, parameters: np.ndarray, response: int) -> np.ndarray:
-        """Each sample's part of one response's gradient, as parameters x samples."""
-
 
 @dataclass(frozen=True, eq=False)
 class Maximum:
@@ -60,13 +57,14 @@ def maximise(likelihood: Likelihood, start: np.ndarray) -> Maximum:
     converged, diverging = np.zeros(len(active), bool), np.zeros(parameters.shape, bool)
     with np.errstate(all="ignore"):
         value, gradient, information = likelihood.derivatives(parameters, active)
+        active = active[np.isfinite(value + information.sum(axis=(1, 2)))]
         for _ in range(_ITERATIONS):
-            active = active[np.isfinite(value[active] + information[active].sum(axis=(1, 2)))]
             step = solve_definite(information[active], gradient[active, :, None])[:, :, 0]
             done = np.einsum("fk,fk->f", step, gradient[active]) < _TOLERANCE
             moves = np.abs(step) * reach
             converged[active[done]], diverging[active[done]] = True, moves[done] > _DRIFT
-            step *= np.minimum(1, _LONGEST_STEP / moves.max(axis=1, keepdims=True))
+            longest = _LONGEST_STEP + np.abs(parameters[active] * reach).max(axis=1) / 2
+            step *= np.minimum(1, longest / moves.max(axis=1))[:, None]
             parameters[active[done]] += step[done]
             active, step = active[~done], step[~done]
             trying = active
@@ -75,6 +73,7 @@ def maximise(likelihood: Likelihood, start: np.ndarray) -> Maximum:
                     break
                 trial = likelihood.derivatives(parameters[trying] + step, trying)
                 gains = trial[0] >= value[trying] - 1e-13 * np.abs(value[trying])
+                gains &= np.isfinite(trial[0] + trial[2].sum(axis=(1, 2)))
                 moved = trying[gains]
                 parameters[moved] += step[gains]
                 value[moved], gradient[moved], information[moved] = (part[gains] for part in trial)

@@ -149,6 +149,8 @@ class OrdinalLikelihood:
         if not self.sizes.all():
             raise ValueError("Every category from 0 to the highest must occur.")
         self.reach = np.concatenate([np.ones(self.cuts), np.ptp(self.columns, axis=1)])
+        self.slopes = {"": self.cuts + np.arange(len(self.columns))}
+        self.intercepts = [np.arange(self.cuts)]
 
     def start(self) -> np.ndarray:
         """The maximum where all coefficients are zero."""

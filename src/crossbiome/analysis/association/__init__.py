@@ -1,0 +1,1 @@
+"""Every feature against every term of the metadata."""

@@ -1,0 +1,174 @@
+"""What a scan has to say: its finding, its methods, and what the reader should beware of."""
+
+from collections import defaultdict
+
+import pandas as pd
+
+from crossbiome.analysis.association.designs import Question
+from crossbiome.analysis.association.models import MODELS, Settings
+from crossbiome.analysis.association.scan import SHANNON, Scanned
+from crossbiome.analysis.samples import describe_pooling
+from crossbiome.data.dataset import Note
+from crossbiome.data.errors import counted, listing
+from crossbiome.data.study import ONE_COHORT, Study
+from crossbiome.stats.meta import POOLED
+from crossbiome.stats.newton import NOT_CONVERGED, SEPARATION
+
+_TESTS = {"lr": "likelihood-ratio", "wald": "Wald", "score": "score"}
+_HIGH_INFLATION = 10
+_NOTABLE_LOSS = 0.1
+
+
+def leading(results: pd.DataFrame, model: str) -> pd.DataFrame:
+    """The pooled rows of one model, and those of Shannon diversity."""
+    own = (results["method"] == model) | (results["feature"] == SHANNON)
+    return results[own & (results["cohort"] == POOLED)]
+
+
+def describe_terms(
+    study: Study, scanned: list[Scanned], results: pd.DataFrame, settings: Settings
+) -> pd.DataFrame:
+    """One row a term: how it was read, its samples, and what the first model found."""
+    rows, described = leading(results, settings.models[0]), []
+    for own in scanned:
+        term, found = own.term, rows[rows["term"] == own.term.name]
+        cells = [cell for cell in own.cohorts.values() if isinstance(cell.question, Question)]
+        kind = "labels" if term.references else "number"
+        kept = [cell.kept_reads.min() for cell in cells if cell.kept_reads is not None]
+        reasons = pd.Series([str(cell.question) for cell in own.cohorts.values()])
+        described.append({
+            "term": term.name,
+            "kind": "proportions" if term.share else "group" if term.values.shape[1] > 1 else kind,
+            "reference": term.share or ", ".join(term.references.values()),
+            "contrasts": len(own.contrasts),
+            "n": sum(cell.samples for cell in cells),
+            "missing": len(study.y) - len(term.values.dropna()),
+            "variance_inflation": max(
+                (c.question.inflation for c in cells if isinstance(c.question, Question)),
+                default=float("nan"),
+            ),
+            "least_reads_kept": float(min(kept, default=1)),
+            "tested": int(found["p"].count()),
+            "significant": int(found["significant"].sum()),
+            "significant_bonferroni": int((found["p_bonferroni"] < settings.fdr).sum()),
+            "status": "" if cells else reasons.mode()[0],
+        })  # fmt: skip
+    return pd.DataFrame(described)
+
+
+def design_notes(study: Study, scanned: list[Scanned], terms: pd.DataFrame) -> list[Note]:
+    """Terms that are untested, short of samples, nearly collinear, or tied to depth."""
+    warnings = [
+        f"{listing(own['term'])} cannot be tested: {reason}."
+        for reason, own in terms[terms["status"] != ""].groupby("status")
+    ]
+    terms = terms[terms["status"] == ""]
+    if len(lossy := terms[terms["missing"] > _NOTABLE_LOSS * len(study.y)]):
+        warnings.append(
+            f"{listing(lossy['term'])} {'is' if len(lossy) == 1 else 'are'} missing for up to "
+            f"{lossy['missing'].max():,} of {len(study.y):,} samples. Each term is tested in the "
+            "samples that have it."
+        )
+    if len(vague := terms[terms["variance_inflation"] > _HIGH_INFLATION]):
+        warnings.append(
+            f"The covariates nearly determine {listing(vague['term'])}: they raise an effect's "
+            f"variance up to {vague['variance_inflation'].max():,.0f} times, so little can show."
+        )
+    notes = [Note(text, warning=True) for text in warnings]
+    redundant, partial = defaultdict(list), []
+    for own in scanned:
+        for name, cell in own.cohorts.items():
+            if isinstance(cell.question, Question):
+                redundant[name] += cell.question.base.redundant
+                partial += [own.term.name] * bool((cell.question.places < 0).any())
+    if names := dict.fromkeys(name for found in redundant.values() for name in found):
+        text = (
+            f"What follows from earlier covariates in {listing(names)} is left out of the models."
+        )
+        notes.append(Note(text))
+    if partial:
+        text = (
+            f"Some effects of {listing(dict.fromkeys(partial))} cannot be told from the covariates "
+            "or lack their reference level, at least in a cohort. The test there is of the rest."
+        )
+        notes.append(Note(text, warning=True))
+    if len(deep := terms[terms["least_reads_kept"] < 1]):
+        notes.append(Note(
+            f"Read depth goes with {listing(deep['term'])}, which would make features with zeros "
+            "look associated. For these features and for Shannon diversity, the deeper samples are "
+            f"thinned, to as little as {deep['least_reads_kept'].min():.0%} of their reads. "
+            "--keep-depth uses all reads."
+        ))  # fmt: skip
+    return notes
+
+
+def model_notes(results: pd.DataFrame, settings: Settings) -> list[Note]:
+    """Models whose p-values cannot be trusted, and fits that failed."""
+    warnings = []
+    if counts := [name for name in settings.models if MODELS[name].response == "counts"]:
+        warnings.append(
+            f"The p-values of {listing(counts)} are too small on real tables"
+            + (", even with --robust. " if settings.robust else "; --robust brings them nearer. ")
+            + "The ordinal model holds its error rate."
+        )
+    if "linear" in settings.models:
+        warnings.append(
+            "Skewed abundances can give 'linear' far too small p-values, above all for a term with "
+            "a small level. The ordinal model holds its error rate."
+        )
+    if settings.test == "score":
+        warnings.append(
+            "The score test can give too small p-values for a rare feature and a small level. The "
+            "likelihood-ratio test holds its error rate."
+        )
+    notes = [Note(text, warning=True) for text in warnings]
+    if failed := int((results["status"] == NOT_CONVERGED).sum()):
+        notes.append(Note(f"{counted(failed, 'fit')} did not converge, and so gave no test."))
+    if separated := int((results["status"] == SEPARATION).sum()):
+        kept = "no test" if settings.test == "wald" else "a test, but no estimate of it"
+        text = (
+            f"In {counted(separated, 'fit')} an effect is infinite (separation). Those have {kept}."
+        )
+        notes.append(Note(text))
+    return notes
+
+
+def summary(results: pd.DataFrame, terms: pd.DataFrame, settings: Settings) -> str:
+    rows = leading(results, settings.models[0])
+    text = (
+        f"{rows['significant'].sum():,} of {counted(rows['p'].count(), 'test')} are significant at "
+        f"a false discovery rate of {100 * settings.fdr:g}% ({settings.models[0]}), and "
+        f"{terms['significant_bonferroni'].sum():,} after Bonferroni's correction."
+    )
+    most = terms[terms["significant"] > 0].nlargest(3, "significant")
+    named = ", ".join(f"{row.term} ({row.significant:,})" for row in most.itertuples())
+    return f"{text} Most are with {named}." if named else text
+
+
+def methods_paragraph(study: Study, settings: Settings) -> str:
+    responses = {
+        "categories": f"its relative abundance in up to {settings.groups} quantile groups",
+        "abundance": "its relative abundance" if study.dataset.units.is_abundance else "its values",
+        "counts": "its reads, with the logarithm of the sample's reads as an offset",
+    }
+    models = "; ".join(
+        f"{MODELS[name].title} of {responses[MODELS[name].response]}" for name in settings.models
+    )
+    covariates = list(study.covariates.columns)
+    adjusted = f", adjusted for {listing(covariates, 60)}" if covariates else ""
+    sentences = [
+        f"Each feature was tested against each term by {models}, with a {_TESTS[settings.test]} "
+        f"test of the whole term{adjusted}."
+    ]
+    if study.dataset.units.is_abundance:
+        sentences.append("Shannon diversity was tested by linear regression.")
+    if study.has_repeats or settings.robust:
+        sentences.append("Errors and tests were made robust, with subjects as clusters.")
+    if study.cohorts != [ONE_COHORT]:
+        pooling = describe_pooling(settings.estimator, settings.interval)
+        sentences.append(f"Models were fitted in each cohort, and their effects pooled {pooling}.")
+    sentences.append(
+        "P-values were corrected over all features and terms by the methods of Benjamini and "
+        "Hochberg, and of Bonferroni."
+    )
+    return " ".join(sentences)

@@ -1,0 +1,268 @@
+"""Likelihood-ratio, Wald and score tests of a term that is added to a model of many responses."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from scipy import special
+
+from crossbiome.stats.newton import (
+    NOT_CONVERGED,
+    SEPARATION,
+    Derivatives,
+    Likelihood,
+    Maximum,
+    maximise,
+    solve_definite,
+)
+from crossbiome.stats.sandwich import Clusters, guarded_variance, within_correlation
+
+TESTS = ("lr", "wald", "score")
+UNSTABLE = "the information does not allow this test"
+
+# With fewer samples a coefficient than this, chi-squared is noticeably too generous.
+_AMPLE = 30
+
+
+class Regression(Likelihood, Protocol):
+    """A likelihood in which one design enters one or two linear predictors, its parts.
+
+    Attributes
+    ----------
+    slopes
+        For each part, the positions of the design's coefficients among the parameters.
+    intercepts
+        For each part, the positions of the parameters that together shift its predictor.
+    """
+
+    slopes: dict[str, np.ndarray]
+    intercepts: list[np.ndarray]
+
+    def start(self) -> np.ndarray:
+        """Responses x parameters."""
+
+    def scores(self, parameters: np.ndarray, response: int) -> np.ndarray:
+        """Each sample's part of one response's gradient, as parameters x samples."""
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """Responses whose models have one shape.
+
+    Attributes
+    ----------
+    on
+        Their likelihood on a design of centred columns.
+    unit
+        For a linear model, what each response was divided by. Its variance is estimated.
+    first_part_only
+        The term enters both parts, but is tested in the first alone.
+    several_maxima
+        The likelihood can have them, so the smaller model is also sought from the larger one.
+    """
+
+    on: Callable[[np.ndarray], Regression]
+    unit: np.ndarray | None = None
+    first_part_only: bool = False
+    several_maxima: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class TermTest:
+    """One entry, row or matrix for each response. What cannot be had is NaN.
+
+    Attributes
+    ----------
+    parts
+        The tested parts. Their coefficients follow one another in ``effect`` and ``covariance``.
+    diverging
+        The effects that are infinite through separation.
+    statistic
+        On the scale of chi-squared, with as many degrees of freedom as there are effects.
+    residual_df
+        For t and F in place of the normal and chi-squared; infinite where those are used.
+    """
+
+    parts: list[str]
+    effect: np.ndarray
+    covariance: np.ndarray
+    diverging: np.ndarray
+    statistic: np.ndarray
+    residual_df: float
+    p: np.ndarray
+    status: np.ndarray
+
+
+def chi_squared_p(statistic: np.ndarray, df: np.ndarray | int, residual_df: float) -> np.ndarray:
+    """By the F distribution, unless ``residual_df`` is infinite."""
+    if np.isinf(residual_df):
+        return special.chdtrc(df, statistic)
+    return special.fdtrc(df, residual_df, statistic / df)
+
+
+class NullModel:
+    """A family fitted once on the covariates (samples x centred columns), for any terms."""
+
+    def __init__(self, family: Family, covariates: np.ndarray) -> None:
+        self.family, self.covariates = family, covariates
+        likelihood = family.on(covariates)
+        self.best = maximise(likelihood, likelihood.start())
+
+    def test(self, term: np.ndarray, test: str, clusters: Clusters | None = None) -> TermTest:
+        """Test all columns of ``term`` at once; with ``clusters``, allowing for them."""
+        likelihood = self.family.on(np.hstack([self.covariates, term]))
+        added = {part: places[-term.shape[1] :] for part, places in likelihood.slopes.items()}
+        parts = list(added)[: 1 if self.family.first_part_only else None]
+        tested = np.concatenate([added[part] for part in parts])
+        null, at_null, full = self._fit(likelihood, np.concatenate(list(added.values())), tested)
+        usable = np.flatnonzero(null.converged & full.converged)
+        count, size = len(at_null), len(tested)
+        effect, statistic = np.full((count, size), np.nan), np.full(count, np.nan)
+        covariance = np.full((count, size, size), np.nan)
+        scale, residual_df = self._scale(full, term, clusters)
+        diverging = full.diverging[:, tested]
+        if len(usable):
+            effect[usable] = full.parameters[usable][:, tested]
+            fitted = _Term(likelihood, tested, usable, scale[usable], clusters)
+            covariance[usable] = fitted.covariance(full)
+            if test == "wald":
+                statistic[usable] = _quadratic(effect[usable], covariance[usable])
+                statistic[diverging.any(axis=1)] = np.nan
+            elif test == "score":
+                statistic[usable] = fitted.score_test(at_null)
+            else:
+                ratio = np.maximum(2 * (full.log_likelihood - null.log_likelihood), 0)[usable]
+                statistic[usable] = ratio * fitted.ratio_scale(at_null)
+        if self.family.unit is not None:
+            effect *= self.family.unit[:, None]
+            covariance *= self.family.unit[:, None, None] ** 2
+        # A robust score statistic is scaled by its own size, so its tails are light enough.
+        p = chi_squared_p(statistic, size, np.inf if clusters and test != "wald" else residual_df)
+        status = np.select(
+            [np.isnan(effect[:, 0]), diverging[:, : term.shape[1]].any(axis=1), np.isnan(p)],
+            [NOT_CONVERGED, SEPARATION, np.where(diverging.any(axis=1), SEPARATION, UNSTABLE)], "",
+        )  # fmt: skip
+        effect[diverging] = np.nan
+        return TermTest(parts, effect, covariance, diverging, statistic, residual_df, p, status)
+
+    def _fit(
+        self, likelihood: Regression, added: np.ndarray, tested: np.ndarray
+    ) -> tuple[Maximum, np.ndarray, Maximum]:
+        """The smaller model, its parameters in the places of the larger, and the larger."""
+        null, size = self.best, len(likelihood.reach)
+        at_null = np.zeros((len(null.parameters), size))
+        at_null[:, np.delete(np.arange(size), added)] = null.parameters
+        smaller = _Without(likelihood, tested)
+        if len(tested) < len(added):
+            null = maximise(smaller, at_null[:, smaller.free])
+            at_null[:, smaller.free] = null.parameters
+        full = maximise(likelihood, at_null)
+        if self.family.several_maxima:
+            again = maximise(smaller, full.parameters[:, smaller.free])
+            better = again.converged & ~(again.log_likelihood < null.log_likelihood + 1e-4)
+            if better.any():
+                null = _merged(null, again, better)
+                at_null[:, smaller.free] = null.parameters
+                onward = maximise(likelihood, np.where(better[:, None], at_null, full.parameters))
+                full = _merged(full, onward, onward.log_likelihood > full.log_likelihood)
+        return null, at_null, full
+
+    def _scale(
+        self, full: Maximum, term: np.ndarray, clusters: Clusters | None
+    ) -> tuple[np.ndarray, float]:
+        """What each response's variances are multiplied by, and the residual degrees of freedom."""
+        samples, width = len(term), 1 + self.covariates.shape[1] + term.shape[1]
+        linear = self.family.unit is not None
+        df = clusters.df if clusters else samples - width if linear else np.inf
+        if linear:
+            return np.maximum(-2 * full.log_likelihood / (samples - width), 1e-300), df
+        # Bartlett's factor for a normal linear model. Clusters bring their own.
+        factor = samples / (samples - width + term.shape[1] / 2 - 1)
+        small = samples < _AMPLE * width and not clusters
+        return np.full(len(full.parameters), factor if small else 1.0), df
+
+
+@dataclass(frozen=True, eq=False)
+class _Term:
+    """The tested parameters of some responses."""
+
+    likelihood: Regression
+    tested: np.ndarray
+    responses: np.ndarray
+    scale: np.ndarray
+    clusters: Clusters | None
+
+    def covariance(self, full: Maximum) -> np.ndarray:
+        rows = full.covariance[self.responses][:, self.tested]
+        own = rows[:, :, self.tested]
+        if self.clusters is None:
+            return own * self.scale[:, None, None]
+        information = solve_definite(own, np.eye(len(self.tested)))
+        parameters = full.parameters[self.responses]
+        return own @ self._variance(parameters, information @ rows, information) @ own
+
+    def score_test(self, at_null: np.ndarray) -> np.ndarray:
+        score, information, variance = self._at_null(at_null[self.responses])
+        definite = np.linalg.eigvalsh(information)[:, 0] > 0
+        return np.where(definite, _quadratic(score, variance), np.nan)
+
+    def ratio_scale(self, at_null: np.ndarray) -> np.ndarray:
+        """With clusters, the factor by which they shrink the score statistic."""
+        if self.clusters is None:
+            return 1 / self.scale
+        score, information, variance = self._at_null(at_null[self.responses])
+        return _quadratic(score, variance) / np.maximum(_quadratic(score, information), 1e-300)
+
+    def _at_null(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The score, freed of the other parameters, with its information and its variance."""
+        _, gradient, whole = self.likelihood.derivatives(parameters, self.responses)
+        others = np.delete(np.arange(parameters.shape[1]), self.tested)
+        freeing = np.zeros((len(parameters), len(self.tested), parameters.shape[1]))
+        freeing[:, :, self.tested] = np.eye(len(self.tested))
+        rows = whole[:, others]
+        shared = solve_definite(rows[:, :, others], rows[:, :, self.tested])
+        freeing[:, :, others] = -shared.swapaxes(1, 2)
+        information = freeing @ whole[:, :, self.tested]
+        score = (freeing @ gradient[:, :, None])[:, :, 0]
+        return score, information, self._variance(parameters, freeing, information)
+
+    def _variance(
+        self, parameters: np.ndarray, freeing: np.ndarray, information: np.ndarray
+    ) -> np.ndarray:
+        modelled = information * self.scale[:, None, None]
+        if self.clusters is None:
+            return modelled
+        empirical, correlation = np.empty_like(modelled), np.empty(len(modelled))
+        for row, response in enumerate(self.responses):
+            scores = self.likelihood.scores(parameters[row], response)
+            totals = self.clusters.summing @ (scores.T @ freeing[row].T)
+            empirical[row] = totals.T @ totals
+            residuals = np.array([scores[part].sum(axis=0) for part in self.likelihood.intercepts])
+            correlation[row] = within_correlation(residuals, self.clusters)
+        return guarded_variance(empirical, modelled, correlation, self.clusters)
+
+
+class _Without:
+    """A likelihood with some parameters held at zero."""
+
+    def __init__(self, likelihood: Likelihood, held: np.ndarray) -> None:
+        self.whole, self.free = likelihood, np.delete(np.arange(len(likelihood.reach)), held)
+        self.reach = likelihood.reach[self.free]
+
+    def derivatives(self, parameters: np.ndarray, responses: np.ndarray) -> Derivatives:
+        padded = np.zeros((len(parameters), len(self.whole.reach)))
+        padded[:, self.free] = parameters
+        value, gradient, information = self.whole.derivatives(padded, responses)
+        return value, gradient[:, self.free], information[:, self.free][:, :, self.free]
+
+
+def _merged(first: Maximum, second: Maximum, from_second: np.ndarray) -> Maximum:
+    pairs = zip(vars(first).values(), vars(second).values(), strict=True)
+    return Maximum(*(np.where(from_second, other.T, own.T).T for own, other in pairs))
+
+
+def _quadratic(vectors: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    return np.einsum("fk,fk->f", vectors, solve_definite(variances, vectors[:, :, None])[:, :, 0])
