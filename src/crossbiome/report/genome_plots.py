@@ -1,5 +1,7 @@
 """Manhattan and QQ plots."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -22,7 +24,7 @@ def manhattan_plot(
     gap = 0.08 * lengths.mean()
     shifts = (lengths + gap).cumsum() - lengths - spans["min"]
 
-    def placed(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    def placed(rows: pd.DataFrame) -> tuple[np.ndarray, Any]:
         shades = _SHADES[spans.index.get_indexer(rows["chrom"]) % 2]
         return (rows["pos"] + rows["chrom"].map(shifts)).to_numpy(dtype=float), shades
 

@@ -44,7 +44,7 @@ def _centre(dosages: np.ndarray, values: np.ndarray) -> np.ndarray:
             total += max(units, np.int32(0))
             fractions = np.int32(fractions | units)
         sums[0, row], sums[1, row], sums[2, row] = called, total, fractions % _UNIT
-        mean = np.float32(total / (_UNIT * max(called, 1)))
+        mean = np.float32(total / (_UNIT * max(int(called), 1)))
         for i in range(dosages.shape[1]):
             dosage = np.float32(dosages[row, i])
             values[row, i] = dosage - mean if dosage >= 0 else np.float32(0)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.data.columns import column, labels
+from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, counted, listing
 from crossbiome.data.study import Study
 from crossbiome.genetics.gwas.filters import centre
@@ -40,12 +41,8 @@ def genotyped_people(study: Study, genotypes: Genotypes, id_column: str | None) 
     rows = _rows_of(pd.Series(ids), genotypes)
     if (rows >= 0).sum() < min(_LEAST_PEOPLE, len(rows)):
         raise InputError(_unmatched(metadata, pd.Series(ids), rows, genotypes))
-    if (rows < 0).any():
-        text = (
-            f"Left out for lack of genotypes: {counted(int((rows < 0).sum()), 'sample')} "
-            f"({listing(metadata.index[rows < 0], 3)})."
-        )
-        study = replace(study, dataset=study.dataset.noting(text, warning=True))
+    notes = _matching_notes(metadata.index, labels(pd.Series(ids)).to_numpy(), rows, genotypes)
+    study = replace(study, dataset=replace(study.dataset, notes=(*study.dataset.notes, *notes)))
     people = People(study, rows).without(rows < 0, NO_GENOTYPES)
     repeated = pd.Series(people.rows).duplicated() | pd.Series(people.study.subject).duplicated()
     people = people.without(repeated.to_numpy(), REPEATED)
@@ -55,6 +52,21 @@ def genotyped_people(study: Study, genotypes: Genotypes, id_column: str | None) 
 
 def _rows_of(ids: pd.Series, genotypes: Genotypes) -> np.ndarray:
     return find_people(labels(ids).fillna("").tolist(), genotypes.samples)
+
+
+def _matching_notes(
+    samples: pd.Index, ids: np.ndarray, rows: np.ndarray, genotypes: Genotypes
+) -> list[Note]:
+    texts, theirs = [], genotypes.samples["id"].to_numpy()[rows]
+    if len(lacking := samples[rows < 0]):
+        some = listing(lacking, 3)
+        texts.append(f"Left out for lack of genotypes: {counted(len(lacking), 'sample')} ({some}).")
+    if len(respelt := np.flatnonzero((rows >= 0) & (ids != theirs))):
+        texts.append(
+            f"The genotypes spell {counted(len(respelt), 'id')} differently: "
+            f"{ids[respelt[0]]!r} is taken to be {theirs[respelt[0]]!r}."
+        )
+    return [Note(text, warning=True) for text in texts]
 
 
 def _unmatched(

@@ -98,7 +98,9 @@ def find_structure(
         else:
             leaving = np.isin(np.arange(len(names)), to_leave_out(pairs, names.tolist()))
             people, calls = people.without(leaving, RELATED), calls.compress(~leaving, axis=1)
-            notes.append(Note(f"{found}, so {leaving.sum():,} are left out.", leaving.mean() > 0.5))
+            notes.append(
+                Note(f"{found}, so {leaving.sum():,} are left out.", bool(leaving.mean() > 0.5))
+            )
     scores = _components(calls, pcs, seed)
     columns = [f"PC{number + 1}" for number in range(scores.shape[1])]
     components = pd.DataFrame(scores, people.study.dataset.samples, columns, dtype=float)

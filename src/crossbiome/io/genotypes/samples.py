@@ -62,7 +62,7 @@ def find_people(ids: Sequence[str], samples: pd.DataFrame) -> np.ndarray:
     PLINK joins the family and the id by an underscore when it exports to VCF or BGEN.
     """
     joined = samples["family"] + "_" + samples["id"]
-    parted = samples["id"].str.replace(r"^(?:0_(.+)|(.+)_\2)$", r"\1\2", regex=True)
+    parted = samples["id"].str.replace(r"^(?:(.+)_\1|[^_]+_(.+))$", r"\1\2", regex=True)
     distinct, place = np.unique(np.asarray(ids, dtype=object), return_inverse=True)
     best = np.full(len(distinct), -1)
     for spelling in (samples["id"], parted, joined):

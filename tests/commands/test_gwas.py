@@ -1,0 +1,218 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import crossbiome
+from crossbiome import InputError
+from crossbiome.genetics.gwas import running
+from crossbiome.stats.ecology.distances import distance_matrix
+from tests.genetics.scan_data import PLANTED, population, write_bed, write_bgen, write_vcf
+
+CALLS, VARIANTS, TABLE, METADATA = population()
+TAXA = [f"taxon{i}" for i in range(6)]
+OPTIONS = {"covariates": "age,sex", "features": TAXA}
+
+
+@pytest.fixture(scope="module")
+def bed(tmp_path_factory):
+    return write_bed(tmp_path_factory.mktemp("genotypes") / "g.bed", CALLS, VARIANTS, TABLE.index)
+
+
+@pytest.fixture(scope="module")
+def result(bed):
+    return crossbiome.gwas(bed, TABLE, METADATA, **OPTIONS)
+
+
+def found(result):
+    return dict(zip(result.hits["feature"], result.hits["variant"], strict=True))
+
+
+def test_the_planted_effects_are_the_hits(result):
+    hits = result.hits.set_index("feature")
+    assert found(result) == PLANTED
+    assert hits["effect_allele"].to_dict() == {
+        "taxon0": VARIANTS["effect_allele"][100], "taxon1": VARIANTS["effect_allele"][2000],
+    }  # fmt: skip
+    assert hits.loc["taxon0", "or_low"] < np.exp(2.2) < hits.loc["taxon0", "or_high"]
+    assert hits.loc["taxon1", "or_low"] < np.exp(-2.2) < hits.loc["taxon1", "or_high"]
+    assert hits["study_wide"].all() and (hits["n"] == 380).all()
+    assert result.inflation["lambda"].between(0.85, 1.15).all()
+
+
+def test_ancestry_and_siblings_are_found(result, bed):
+    homes = METADATA["household"]
+    pairs = result.relatives
+    assert len(pairs) == 20
+    assert homes[pairs["sample_id"]].tolist() == homes[pairs["relative"]].tolist()
+    assert homes[result.components["sample_id"]].is_unique
+    assert list(result.components) == ["sample_id", "PC1", "PC2"]
+    naive = crossbiome.gwas(bed, TABLE, pcs=0, relatives="keep", features=TAXA)
+    assert naive.inflation["lambda"].max() > 2 and naive.left_out.empty
+    assert any("Lambda is above" in note["text"] for note in naive.record["notes"])
+
+
+def test_order_threads_and_format_change_nothing(result, tmp_path, bed):
+    shuffled = crossbiome.gwas(
+        bed, TABLE.sample(frac=1, random_state=0), METADATA[::-1], threads=1, **OPTIONS
+    )
+    pd.testing.assert_frame_equal(shuffled.suggestive, result.suggestive, check_exact=True)
+    for name, write in (("g.vcf", write_vcf), ("g.bgen", write_bgen)):
+        path = write(tmp_path / name, CALLS[:, ::-1], VARIANTS, TABLE.index[::-1])
+        other = crossbiome.gwas(path, TABLE, METADATA, **OPTIONS)
+        pd.testing.assert_frame_equal(other.hits, result.hits, rtol=0.02)
+
+
+@pytest.mark.parametrize("model", ["presence", "linear", "pearson", "deviance"])
+def test_the_other_models_find_them_too(bed, model):
+    other = crossbiome.gwas(bed, TABLE, METADATA, model=model, **OPTIONS)
+    assert found(other) == PLANTED
+    assert np.sign(other.hits.sort_values("feature")["effect"]).tolist() == [1, -1]
+    divisors = other.inflation["lambda"] if model in ("pearson", "deviance") else 1
+    assert (other.inflation["divisor"] == divisors).all()
+
+
+def test_distances_as_a_matrix_or_from_the_table(bed):
+    table = TABLE[TAXA][TABLE[TAXA].sum(axis=1) > 0]
+    table = table.div(table.sum(axis=1), axis=0)
+    computed = crossbiome.gwas(bed, table, model="distance")
+    assert set(computed.hits["variant"]) == set(PLANTED.values())
+    matrix = pd.DataFrame(distance_matrix(table.to_numpy()), table.index, table.index.tolist())
+    given = crossbiome.gwas(bed, matrix)
+    np.testing.assert_allclose(given.hits["z"], computed.hits["z"], rtol=1e-3)
+
+
+def test_the_screen_loses_no_variant_that_matters_only_where_the_feature_is_rare(tmp_path):
+    """Here a variance from the mean weight is five times too large."""
+    random, people = np.random.default_rng(3), 3000
+    remote = np.arange(people) < 1000
+    calls = (random.binomial(2, 0.3, (60, people)) * remote).astype(np.int8)
+    chance = np.where(remote, 0.008 * 4.5 ** calls[0].astype(float), 0.5)
+    ids = [f"s{i}" for i in range(people)]
+    table = pd.DataFrame({"a": random.random(people) < chance, "b": 1}, ids).astype(int)
+    metadata = pd.DataFrame({"site": np.where(remote, "remote", "town")}, ids)
+    bed = write_bed(tmp_path / "g.bed", calls, VARIANTS[:60], ids)
+    options = {"covariates": "site", "model": "presence"}
+    screened = crossbiome.gwas(bed, table, metadata, threshold=1e-5, **options)
+    whole = crossbiome.gwas(bed, table, metadata, threshold=1, **options)
+    assert 4.42 < whole.hits["z"].max() < 3.6 * np.sqrt(5)
+    assert screened.hits["z"].tolist() == pytest.approx([whole.hits["z"].max()], rel=1e-4)
+    assert screened.record["screen"]["exact_pairs"] == 1
+
+
+def test_filters_count_each_variant_once(tmp_path):
+    calls, variants = CALLS[:300].copy(), VARIANTS[:300].copy()
+    calls[0], calls[1], calls[2, :100], calls[3], calls[4] = 0, 1, -1, 0, -1
+    calls[3, :3], calls[5] = 1, 2 * (calls[5] > 0)
+    variants.loc[6:8, "chrom"] = "chrX"
+    bed = write_bed(tmp_path / "g.bed", calls, variants, TABLE.index)
+    result = crossbiome.gwas(bed, TABLE, hwe=1e-20, condition="snp101", features=TAXA)
+    assert result.record["variants"] == {
+        "tested": 290,
+        "left_out": {
+            "Hardy-Weinberg p under 1e-20": 1, "explained by the covariates": 1,
+            "minor allele frequency under 0.01": 1, "missing in over 10% of people": 2,
+            "monomorphic": 2, "on a sex chromosome or mitochondrial": 3,
+        },
+    }  # fmt: skip
+
+
+def test_linked_hits_make_one_locus_and_conditioning_removes_it(tmp_path):
+    calls, variants, table, _ = population(ld=0.97)
+    bed = write_bed(tmp_path / "g.bed", calls, variants, table.index)
+    result = crossbiome.gwas(bed, table, features="taxon0")
+    assert result.loci[["variant", "variants"]].to_numpy().tolist() == [
+        ["snp101", len(result.hits)]
+    ]
+    assert len(result.hits) > 3
+    assert crossbiome.gwas(bed, table, features="taxon0", condition="snp101").hits.empty
+
+
+def test_a_column_of_genotype_ids_with_repeats_and_a_covariate_file(bed, result, tmp_path):
+    names = [f"stool{i:03}" for i in range(len(TABLE))]
+    table = pd.concat([TABLE.set_axis(names), TABLE[5:8].set_axis(["x", "y", "z"])])
+    metadata = pd.DataFrame({"chip": [*TABLE.index, *TABLE.index[:2], "none"]}, table.index)
+    with pytest.raises(InputError, match="give --genotype-id chip"):
+        crossbiome.gwas(bed, table, metadata)
+    METADATA[["age", "sex"]].to_csv(tmp_path / "covariates.csv")
+    mapped = crossbiome.gwas(
+        bed, table, metadata, genotype_id="chip", covariate_file=[tmp_path / "covariates.csv"],
+        features=TAXA,
+    )  # fmt: skip
+    pd.testing.assert_frame_equal(mapped.hits, result.hits)
+    reasons = mapped.left_out.set_index("sample_id")["reason"]
+    assert "same person" in reasons["x"] and reasons["z"] == "age is missing"
+
+
+def test_the_command_writes_a_report_and_summary_statistics(bed, cli, tmp_path, result):
+    TABLE.to_csv(tmp_path / "table.tsv", sep="\t")
+    METADATA.to_csv(tmp_path / "metadata.tsv", sep="\t")
+    status, printed, errors = cli(
+        "gwas", bed, tmp_path / "table.tsv", tmp_path / "metadata.tsv", "--covariates", "age,sex",
+        "--features", "taxon0,taxon1", "--summary-statistics", "--out", tmp_path / "out",
+    )  # fmt: skip
+    assert status == 0 and "snp101" in printed, errors
+    saved = crossbiome.load_result(tmp_path / "out")
+    every = pd.read_csv(tmp_path / "out" / saved.features["file"][0], sep="\t")
+    assert list(every)[:8] == [
+        "chromosome", "base_pair_location", "effect_allele", "other_allele", "beta",
+        "standard_error", "effect_allele_frequency", "p_value",
+    ]  # fmt: skip
+    assert every["variant"].tolist() == VARIANTS["variant"].tolist()
+    hit = result.hits.set_index("feature").loc["taxon0"]
+    assert np.log(every["p_value"][100]) == pytest.approx(np.log(hit["p"]), rel=1e-4)
+    assert "g.bed" in saved.record["data"]["inputs"]
+    assert (tmp_path / "out/figures/manhattan.png").exists()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["metadata.tsv", "out", "table.tsv"]
+
+
+def test_a_scan_without_hits_is_drawn(bed, tmp_path):
+    empty = crossbiome.gwas(bed, TABLE, features="taxon4", out=tmp_path / "out")
+    assert empty.hits.empty and {"variant", "p", "odds_ratio"} <= set(empty.hits)
+    assert "No pair reaches" in (tmp_path / "out/report.html").read_text()
+
+
+@pytest.mark.parametrize(("change", "reused"), [({}, True), ({"maf": 0.02}, False)])
+def test_a_killed_scan_resumes(bed, result, tmp_path, monkeypatch, change, reused):
+    scan_part = running.scan_part
+
+    def dying(scan, part):
+        if part.start > 1024:
+            raise KeyboardInterrupt
+        return scan_part(scan, part)
+
+    options = OPTIONS | {"out": tmp_path / "out", "threads": 1}
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(running, "scan_part", dying)
+        crossbiome.gwas(bed, TABLE, METADATA, **options)
+    resumed = crossbiome.gwas(bed, TABLE, METADATA, **options, **change)
+    assert ("Reused 2 parts" in json.dumps(resumed.record["notes"])) is reused
+    for name in ("hits", "inflation", "skyline"):
+        pd.testing.assert_frame_equal(resumed.tables[name], result.tables[name], check_exact=True)
+
+
+def test_a_cluster_gives_the_local_result(bed, result):
+    distributed = pytest.importorskip("distributed")
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with distributed.LocalCluster(n_workers=1, **settings) as cluster:
+        address = cluster.scheduler_address
+        remote = crossbiome.gwas(bed, TABLE, METADATA, scheduler=address, **OPTIONS)
+    pd.testing.assert_frame_equal(remote.suggestive, result.suggestive, check_exact=True)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"maf": 5}, "--maf must be from 0 to 0.5"),
+        ({"model": "ordinl"}, "Did you mean 'ordinal'"),
+        ({"transform": "log"}, "only to --model linear"),
+        ({"condition": "rs1"}, "no variant of the genotypes has the id 'rs1'"),
+        ({"features": "taxon9"}, "has no 'taxon9'"),
+        ({"mac": 10**6}, "No variant is left to test"),
+        ({"features": "taxon0", "min_prevalence": 0.9}, "No feature is present in 90%"),
+    ],
+)
+def test_bad_options_are_named(bed, options, message):
+    with pytest.raises(InputError, match=message):
+        crossbiome.gwas(bed, TABLE, METADATA, **options)
