@@ -23,8 +23,10 @@ class Learner(BaseEstimator):
 
     def _training_data(self, X: Any, y: Any) -> tuple[Matrix, np.ndarray]:
         """The checked table, and the outcome as floats."""
-        X, y = check_table(self, X, fitting=True), column_or_1d(y, warn=True)
-        check_consistent_length(X, y)
+        X = check_table(self, X, fitting=True)
+        if type(y) is not np.ndarray or y.shape != X.shape[:1]:
+            y = column_or_1d(y, warn=True)
+            check_consistent_length(X, y)
         return X, self._encode(y)
 
     def _encode(self, y: np.ndarray) -> np.ndarray:
@@ -59,7 +61,8 @@ class Classifier(ClassifierMixin, Learner):
         return expit(self._margins(X)[:, 0])
 
     def _encode(self, y: np.ndarray) -> np.ndarray:
-        check_classification_targets(y)
+        if y.dtype.kind not in "biu":  # whole numbers are always classes, and the check is slow
+            check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         found = f"{type(self).__name__} was given {listing(self.classes_)}"
         if len(self.classes_) > 2 and not get_tags(self).classifier_tags.multi_class:

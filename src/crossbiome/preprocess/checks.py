@@ -49,8 +49,11 @@ def check_table(step: BaseEstimator, X: Any, *, fitting: bool) -> Matrix:
     """``X`` as finite floats, in rows. Fitting records its columns; later calls must match them."""
     if not fitting:
         check_is_fitted(step)
-    # NumPy sums a row of a column-major array in another order than the same row alone.
-    X = validate_data(step, X, reset=fitting, accept_sparse="csr", dtype=np.float64, order="C")
+    if _is_ready(step, X) and (fitting or X.shape[1] == step.n_features_in_):
+        step.n_features_in_ = X.shape[1]
+    else:
+        # NumPy sums a row of a column-major array in another order than the same row alone.
+        X = validate_data(step, X, reset=fitting, accept_sparse="csr", dtype=np.float64, order="C")
     if sparse.issparse(X):
         X = sparse.csr_array(X)
     if get_tags(step).input_tags.positive_only and X.min() < 0:
@@ -60,3 +63,14 @@ def check_table(step: BaseEstimator, X: Any, *, fitting: bool) -> Matrix:
             "scale, or give it the untransformed table."
         )
     return X
+
+
+def _is_ready(step: BaseEstimator, X: Any) -> bool:
+    """Whether scikit-learn's checks, which take longer than a small fit, have nothing to do."""
+    return (
+        type(X) is np.ndarray
+        and (X.ndim, X.dtype, X.flags.c_contiguous) == (2, np.float64, True)
+        and X.size > 0
+        and not hasattr(step, "feature_names_in_")
+        and math.isfinite(np.vdot(X, X))
+    )

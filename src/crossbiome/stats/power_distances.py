@@ -9,6 +9,9 @@ from crossbiome.execution.kernel import kernel
 _CELLS_PER_BLOCK = 4_000_000
 # This many stored samples stay in the processor's cache while the queries pass over them.
 _TILE = 64
+# Where under this share of the values lie above their feature's floor, visiting just those beats
+# a matrix product. Zeros stay at the floor under any transform that works feature by feature.
+_SPARSE = 0.2
 
 
 def power_distances(queries: np.ndarray, stored: np.ndarray, power: int) -> Iterator[np.ndarray]:
@@ -44,12 +47,47 @@ def _blocks(queries: np.ndarray, stored: np.ndarray) -> Iterator[np.ndarray]:
 
 def _shortlist(queries: np.ndarray, stored: np.ndarray, count: int) -> np.ndarray:
     """Marks all that could be among the nearest, given the rounding of a fast matrix product."""
-    lengths = np.vecdot(stored, stored)
-    rough = queries @ stored.T
+    floor = stored[:_TILE].min(axis=0)
+    if (stored[:_TILE] != floor).mean() < _SPARSE:
+        queries = queries - floor
+        lengths, products = _raised_products(
+            np.ascontiguousarray(stored, np.float64), floor, np.ascontiguousarray(queries.T)
+        )
+        rough = np.ascontiguousarray(products.T)
+    else:
+        lengths, rough = np.vecdot(stored, stored), queries @ stored.T
     np.subtract(lengths / 2, rough, out=rough)
-    precision = 4 * (stored.shape[1] + 2) * np.finfo(float).eps
+    precision = 4 * (stored.shape[1] + 4) * np.finfo(float).eps
     slack = precision * (np.vecdot(queries, queries) + lengths.max())
     return rough <= _kth(rough, count) + slack[:, None]
+
+
+@kernel
+def _raised_products(
+    stored: np.ndarray, floor: np.ndarray, columns: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of the rows of ``stored - floor``: the squared lengths, and the products with ``columns``."""
+    lengths, products = np.zeros(len(stored)), np.zeros((len(stored), columns.shape[1]))
+    raised, heights = np.zeros(len(floor) + 4, np.uint64), np.zeros(len(floor) + 4)
+    for i in range(len(stored)):
+        row, sums, count = stored[i], products[i], np.uint64(0)
+        for j in range(len(floor)):  # without a branch, which could not be predicted
+            raised[count] = j
+            count += np.uint64(row[j] != floor[j])
+        length = 0.0
+        for at in range(count):
+            heights[at] = row[raised[at]] - floor[raised[at]]
+            length += heights[at] ** 2
+        lengths[i] = length
+        for at in range(np.int64(count), np.int64(count) + 4):  # four are summed at a time
+            heights[at] = 0.0
+        for at in range(0, count, 4):
+            h0, h1, h2, h3 = heights[at], heights[at + 1], heights[at + 2], heights[at + 3]
+            c0, c1 = columns[raised[at]], columns[raised[at + 1]]
+            c2, c3 = columns[raised[at + 2]], columns[raised[at + 3]]
+            for k in range(len(sums)):
+                sums[k] += (h0 * c0[k] + h1 * c1[k]) + (h2 * c2[k] + h3 * c3[k])
+    return lengths, products
 
 
 def _smallest(distances: np.ndarray, count: int) -> np.ndarray:
