@@ -80,7 +80,7 @@ def build_design(
     terms, columns, vectors = map(list, zip(*kept, strict=True))
     design = Design(
         np.column_stack(vectors), columns, terms,
-        {name: v.cat.categories[0] for name, v in coded.items() if v.dtype == "category"},
+        {name: v.categories[0] for name, v in coded.items() if isinstance(v, pd.Categorical)},
         [term for term in blocks if term not in terms],
     )  # fmt: skip
     if not allow_collinear:
@@ -128,26 +128,25 @@ def parse_references(pairs: list[str], frame: pd.DataFrame) -> dict[str, str]:
     return references
 
 
-def _coded(values: pd.Series, reference: str | None) -> pd.Series:
+def _coded(values: pd.Series, reference: str | None) -> np.ndarray | pd.Categorical:
     """Floats, or categories with the reference first. Numbers with a reference are categories."""
-    if values.isna().any():
-        raise InputError(
-            f"{values.name!r} is missing for {counted(values.isna().sum(), 'sample')}."
-        )
+    if missing := pd.isna(values.array).sum():
+        raise InputError(f"{values.name!r} is missing for {counted(missing, 'sample')}.")
     if reference is None and pd.api.types.is_numeric_dtype(values):
-        return values.astype(float)
-    text = values.astype(str)
+        return values.to_numpy(dtype=float)
+    codes, found = pd.factorize(values.astype(str).to_numpy())
     first = None if reference is None else fold(reference)
-    levels = sorted(text.unique(), key=lambda level: (fold(level) != first, fold(level), level))
-    return text.astype(pd.CategoricalDtype(levels))
+    levels = sorted(found, key=lambda level: (fold(level) != first, fold(level), level))
+    places = {level: place for place, level in enumerate(levels)}
+    codes = np.array([places[level] for level in found], dtype=int)[codes]
+    return pd.Categorical.from_codes(codes, levels, validate=False)
 
 
-def _block(name: str, values: pd.Series) -> dict[str, np.ndarray]:
-    if values.dtype != "category":
-        return {name: values.to_numpy()}
-    codes = values.cat.codes.to_numpy()
-    levels = list(enumerate(values.cat.categories))[1:]
-    return {f"{name}[{level}]": (codes == code).astype(float) for code, level in levels}
+def _block(name: str, values: np.ndarray | pd.Categorical) -> dict[str, np.ndarray]:
+    if isinstance(values, np.ndarray):
+        return {name: values}
+    levels = list(enumerate(values.categories))[1:]
+    return {f"{name}[{level}]": (values.codes == code).astype(float) for code, level in levels}
 
 
 def _right_side(formula: str) -> str:

@@ -125,3 +125,10 @@ def test_tables_that_share_only_a_cohort_effect_are_not_coupled(rng, test, prepa
     assert within.p > 0.05
     assert within.statistic < 0.5
     assert test(x, x, cohort=cohort).statistic == pytest.approx(1)
+
+
+def test_rv_is_the_same_over_pairs_of_features_and_of_samples(rng, monkeypatch):
+    x, y, cohort = rng.normal(size=(40, 5)), rng.normal(size=(40, 3)), np.arange(40) % 3
+    over_features = rv_test(x, y, cohort=cohort)
+    monkeypatch.setattr("crossbiome.stats.ecology.coupling._FEATURE_PAIRS_PER_SAMPLE", 0)
+    assert_allclose(over_features, rv_test(x, y, cohort=cohort), rtol=1e-5)

@@ -1,6 +1,8 @@
 """Whether two tables on the same, unrelated samples vary together as wholes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +13,9 @@ from crossbiome.stats.ecology.permutation import permutation_p, permuted_scores
 from crossbiome.stats.groups import centre_within, group_averaging, group_codes
 
 _ROWS = 256
+# The RV coefficient is a sum over pairs of samples, or over pairs of features. The second is a
+# matrix product, and the faster up to this ratio.
+_FEATURE_PAIRS_PER_SAMPLE = 6
 
 
 class Coupling(NamedTuple):
@@ -64,9 +69,16 @@ def rv_test(
 ) -> Coupling:
     """The RV coefficient of two samples x features tables, centred in cohorts, and its p-value."""
     codes = _cohort_codes(cohort, len(first))
-    x, y = centre_within(first, codes), centre_within(second, codes)
-    products = ((table @ table.T).astype(np.float32) for table in (_unit(x), _unit(y)))
-    return _cosine_test(*products, codes=codes, permutations=permutations, seed=seed)
+    x, y = (_unit(centre_within(table, codes)) for table in (first, second))
+    if x.shape[1] * y.shape[1] > _FEATURE_PAIRS_PER_SAMPLE * len(x):
+        products = ((table @ table.T).astype(np.float32) for table in (x, y))
+        return _cosine_test(*products, codes=codes, permutations=permutations, seed=seed)
+    norms = float(np.linalg.norm(x.T @ x) * np.linalg.norm(y.T @ y))
+
+    def squared_covariances(orders: np.ndarray) -> np.ndarray:
+        return np.array([np.square(x.T @ y[order]).sum() for order in orders])
+
+    return _tested(squared_covariances, norms, codes, permutations, seed)
 
 
 def coinertia(
@@ -111,11 +123,19 @@ def _cosine_test(
 
     unmoved = np.arange(len(codes))[None]
     norms = np.sqrt(products(first, first, unmoved) * products(second, second, unmoved))[0]
+    return _tested(partial(products, first, second), norms, codes, permutations, seed)
+
+
+def _tested(
+    score: Callable[[np.ndarray], np.ndarray],
+    norms: float,
+    codes: np.ndarray,
+    permutations: int,
+    seed: int,
+) -> Coupling:
     if norms == 0:
         return Coupling()
-    scores = permuted_scores(
-        lambda orders: products(first, second, orders), codes, permutations, seed
-    )
+    scores = permuted_scores(score, codes, permutations, seed)
     return Coupling(scores[0] / norms, np.median(scores) / norms, permutation_p(scores)[0])
 
 

@@ -104,9 +104,9 @@ def term_scores(inner: np.ndarray, exchange: Exchange, permutations: int, seed: 
                 _studentised(inner, exchange.nuisance, sizes), permutations, seed
             )
     df = exchange.term.shape[1]
-    if df + 1 >= _MANY_LEVELS and exchange.nuisance.shape[1] == 1:
+    if df + 1 >= _MANY_LEVELS and exchange.has_only_intercept:
         groups = group_codes(*exchange.term.round(9).T)
-        if groups.max() == df and np.ptp(exchange.nuisance) < 1e-9:
+        if groups.max() == df:
             score = partial(_group_scores, inner, groups.astype(np.uint16))
             return permuted_scores(score, exchange.strata, permutations, seed)
     return exchange.scores(partial(quadratic_forms, inner), permutations, seed)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -50,11 +51,18 @@ class Exchange:
         absorbed = self.strata.max() + 1 if self.name == WITHIN_SUBJECTS else 0
         return 0 < self.term.shape[1] < len(self.strata) - self.nuisance.shape[1] - absorbed
 
+    @cached_property
+    def has_only_intercept(self) -> bool:
+        return self.nuisance.shape[1] == 1 and bool(np.ptp(self.nuisance) < 1e-9)
+
     def bases(self, orders: np.ndarray) -> np.ndarray:
         """The permuted term, freed of the nuisance again: orders x term columns x units."""
         count, units = orders.shape
-        flat = self.term.T.take(orders, axis=1).reshape(-1, units)
-        # np.dot, because `@` does not reach BLAS when the intercept is the only nuisance.
+        taken = self.term.T.take(orders, axis=1)
+        if self.has_only_intercept:  # which a permuted term is still free of
+            return np.ascontiguousarray(taken.transpose(1, 0, 2))
+        flat = taken.reshape(-1, units)
+        # np.dot, because `@` does not reach BLAS when the nuisance is one column.
         flat -= np.dot(np.dot(flat, self.nuisance), self.nuisance.T)
         moved = flat.reshape(-1, count, units).transpose(1, 0, 2)
         squares, axes = np.linalg.eigh(moved @ moved.transpose(0, 2, 1))
@@ -87,7 +95,7 @@ def plan_exchange(
     people = np.arange(n) if subject is None else group_codes(subject)
     blocks = np.zeros(n, dtype=int) if cohort is None else group_codes(cohort)
     term = new_directions(term, np.full((n, 1), n**-0.5))
-    variation = np.square(centre_within(term, blocks)).sum()
+    variation = np.square(centre_within(term, blocks) if blocks.any() else term).sum()
     if variation < 1e-10:
         blocks, variation = np.zeros(n, dtype=int), term.shape[1]
     name, strata, averaging = SAMPLES, blocks, None
