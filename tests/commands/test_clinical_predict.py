@@ -147,3 +147,12 @@ def test_controls_of_one_cohort_still_give_a_cutoff():
     model = train(sheet=SHEET.query("study == 'Cohort 1' or diagnosis == 'case'"))
     assert 0 < model.decision.cutoff < 1
     assert model.card.held_out["scheme"] == "cv"
+
+
+def test_a_model_says_that_conqur_keeps_quantiles(model, caplog):
+    card = train(correct="conqur", specificity=0).card
+    assert card.holds_quantiles
+    assert not card.holds_samples
+    assert "quantiles" in card.contents
+    assert card.contents in caplog.text
+    assert not model.card.holds_quantiles

@@ -64,8 +64,8 @@ def train(
         }
         inputs = Inputs.of(study, [recipe], options)
         model, notes = fit_model(inputs, recipe, study.dataset, options, record)
-    if model.holds_samples:
-        notes.append(Note(model.card.contents, warning=True))
+    if (card := model.card).holds_samples or card.holds_quantiles:
+        notes.append(Note(card.contents, warning=True))
     announce(notes)
     if out is not None:
         save_model(model, out, force=force)

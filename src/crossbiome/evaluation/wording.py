@@ -12,19 +12,13 @@ from crossbiome.data.outcome import Outcome
 from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.runner import Fits
 from crossbiome.evaluation.scoring import Schemes, all_splits
+from crossbiome.models.card import SETTINGS
 from crossbiome.models.default.contrast import Contrast
 from crossbiome.models.integration import BLOCK, MERGE, by_block
 from crossbiome.models.recipe import Choice, Recipe
 from crossbiome.preprocess.step import Sees, most_seen
 from crossbiome.validation.targets import FEWEST_TO_TRAIN, Target
 
-SETTINGS = {
-    "external": "In the external test",
-    "lodo": "In cohorts left out of training",
-    "cross": "Trained on one cohort and tested on another",
-    "cv": "In cross-validation, which does not test a new cohort",
-    "within": "In cross-validation within cohorts, which does not test a new cohort",
-}
 _DESIGNS = {
     "external": "training on all samples and testing on an external table",
     "lodo": "leave-one-dataset-out validation",

@@ -12,6 +12,14 @@ from crossbiome.data.errors import counted
 
 FORMAT = "crossbiome model"
 INTENDED_USE = "For research only. It has not been validated or approved for diagnosis."
+SETTINGS = {
+    "external": "In the external test",
+    "lodo": "In cohorts left out of training",
+    "cross": "Trained on one cohort and tested on another",
+    "cv": "In cross-validation, which does not test a new cohort",
+    "within": "In cross-validation within cohorts, which does not test a new cohort",
+}
+"""How a sentence on the performance under each scheme begins."""
 
 
 def measure(metric: str) -> str:
@@ -33,6 +41,8 @@ class ModelCard:
         The target ``specificity`` and the ``cutoff``, for a model of two classes.
     holds_samples
         Whether the learner keeps rows of the training table.
+    holds_quantiles
+        Whether a correction keeps each training cohort's quantiles of the features.
     """
 
     summary: str
@@ -48,6 +58,7 @@ class ModelCard:
     decision: dict[str, Any]
     sees: str
     holds_samples: bool
+    holds_quantiles: bool
     seed: int
     versions: dict[str, str]
     format: str = FORMAT
@@ -78,12 +89,8 @@ class ModelCard:
         found = self.held_out
         if not found:
             return "Its performance on held-out samples was not measured."
-        setting = {
-            "lodo": "In cohorts left out of training",
-            "cv": "In cross-validation, which does not test a new cohort",
-        }[found["scheme"]]
         return (
-            f"{setting}, its {measure(found['metric'])} was {found['value']:.2f} "
+            f"{SETTINGS[found['scheme']]}, its {measure(found['metric'])} was {found['value']:.2f} "
             f"(95% interval {found['ci_low']:.2f} to {found['ci_high']:.2f})."
         )
 
@@ -98,9 +105,18 @@ class ModelCard:
 
     @property
     def contents(self) -> str:
-        if not self.holds_samples:
+        kept = []
+        if self.holds_samples:
+            samples = counted(self.samples, "training sample")
+            kept.append(f"its learner keeps the profiles and labels of up to {samples}")
+        if self.holds_quantiles:
+            kept.append(
+                "ConQuR keeps each training cohort's quantiles of the features, from which single "
+                "samples' counts can be read"
+            )
+        if not kept:
             return "The file holds no sample ids and no rows of the training table."
         return (
-            f"The file holds no sample ids, but its learner keeps the profiles and labels of up to "
-            f"{counted(self.samples, 'training sample')}. Share it only as you would that data."
+            f"The file holds no sample ids, but {', and '.join(kept)}. Share it only as you would "
+            "that data."
         )

@@ -23,6 +23,7 @@ from crossbiome.models.predictors import Predictors
 from crossbiome.preprocess.step import Sees, most_seen
 
 _STORED_ROWS = ("samples_", "support_vectors_")
+_STORED_QUANTILES = "levels_"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -113,11 +114,11 @@ class Model:
             self.summary, record["pipeline"], data["outcome"], data["samples"],
             len(self.ensemble.used), data["units"], record["profiler"], list(self.clinical.levels),
             record["cohorts"], record["held_out"], asdict(self.decision) if self.decision else {},
-            str(self.sees), self.holds_samples, record["seed"], record["versions"],
+            str(self.sees), self._stores(*_STORED_ROWS), self._stores(_STORED_QUANTILES),
+            record["seed"], record["versions"],
         )  # fmt: skip
 
-    @property
-    def holds_samples(self) -> bool:
-        """Whether a step keeps rows of the training table."""
+    def _stores(self, *names: str) -> bool:
+        """Whether a step has one of these fitted attributes."""
         steps = (step for member in self.ensemble.members for _, step in member.steps)
-        return any(hasattr(step, name) for step in steps for name in _STORED_ROWS)
+        return any(hasattr(step, name) for step in steps for name in names)
