@@ -10,6 +10,7 @@ from scipy.stats import fisher_exact, wilcoxon
 
 import crossbiome
 from crossbiome import InputError
+from crossbiome.models.ensemble import Trainer
 from tests.cohorts import ARGUMENTS, DESIGN, QUICK, mean_of, small_study, write_study
 
 COUNTS, SHEET = small_study(effect=2.0)
@@ -144,3 +145,14 @@ def test_a_killed_search_resumes(cli, tmp_path):
         search(grid=grid).ranking["value"].tolist()
     )
     assert not (tmp_path / "out.resume").exists()
+
+
+def test_a_small_search_fits_nothing_twice(monkeypatch, tmp_path):
+    fitted, fit = [], Trainer.fit
+    monkeypatch.setattr(Trainer, "fit", lambda *a, **k: fitted.append(1) or fit(*a, **k))
+    grid = {"model": [QUICK, "knn"]}
+    once = search(grid=grid)
+    assert len(fitted) == 2 * 3
+    refitted = search(grid=grid, cache=tmp_path / "cache")
+    for name in ("metrics", "predictions", "importance", "ranking"):
+        pd.testing.assert_frame_equal(once.tables[name], refitted.tables[name])

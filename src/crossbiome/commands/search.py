@@ -35,6 +35,8 @@ from crossbiome.models.recipe import Recipe
 from crossbiome.options import split_list
 
 WINNER_FILE = "best.toml"
+# Up to this many pipelines, measuring importances in all costs less than refitting the two shown.
+_FEW_PIPELINES = 24
 
 
 def search(
@@ -92,7 +94,9 @@ def search(
             inputs, options.get("scheduler"), Path(cache) if cache else resume
         ) as runner:
             settings = {"table": table, "metadata": metadata, "grid": grid, "race": race} | options
-            result = _search(runner, study, recipes, schemes, race, settings)
+            # A lasting cache holds plain scores, which a grid of any size can then reuse.
+            importance = len(recipes) <= _FEW_PIPELINES and not cache
+            result = _search(runner, study, recipes, schemes, settings, importance=importance)
     result = save(result, out, options)
     if resume is not None:
         resume.unlink(missing_ok=True)
@@ -117,16 +121,23 @@ def _search(
     study: Study,
     recipes: list[Recipe],
     schemes: Schemes,
-    race: bool,
     settings: Mapping[str, Any],
+    *,
+    importance: bool,
 ) -> Result:
     inputs, baseline = runner.inputs, baseline_recipe(recipes)
-    found = run_search(runner, recipes, all_splits(schemes), race=race, protected=[baseline])
+    race, splits = settings["race"], all_splits(schemes)
+    found = run_search(
+        runner, recipes, splits, race=race, protected=[baseline], importance=importance
+    )
     if not found.finished:
         raise InputError(f"Every pipeline failed. {recipes[0]} {found.stopped[recipes[0]]}")
     work = {"pipelines": len(recipes), "fitted": runner.fitted, "resumed": runner.resumed}
     shown = [r for r in dict.fromkeys([found.winner, baseline]) if r in found.finished]
-    tables, record = assess(runner, shown, schemes, against=shown[-1])
+    fits = found.fits if importance else {}
+    rest = [split for split in splits if (found.winner, split) not in fits]
+    fits = fits | runner.run(shown, rest, importance=True)
+    tables, record = assess(inputs, shown, schemes, fits, against=shown[-1])
     ranking = ranking_table(inputs, recipes, found)
     headline = headline_table(inputs, found, tables["metrics"])
     tables |= {"ranking": ranking, "headline": headline}

@@ -7,25 +7,23 @@ import pandas as pd
 
 from crossbiome.data.errors import InputError
 from crossbiome.evaluation import scoring, tables, wording
-from crossbiome.evaluation.runner import Fits, Runner
-from crossbiome.evaluation.scoring import Schemes, all_splits
+from crossbiome.evaluation.inputs import Inputs
+from crossbiome.evaluation.runner import Fits
+from crossbiome.evaluation.scoring import Schemes
 from crossbiome.models.recipe import Recipe
 
 
 def assess(
-    runner: Runner,
+    inputs: Inputs,
     recipes: Sequence[Recipe],
     schemes: Schemes,
+    fits: Fits,
     against: Recipe | None = None,
-    fits: Fits | None = None,
 ) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
     """The tables, and what the record of the result says about them.
 
-    Paired differences are ``against`` one of the recipes, by default the first. The recipes
-    are run unless their ``fits`` are given.
+    Paired differences are ``against`` one of the recipes, by default the first.
     """
-    inputs = runner.inputs
-    fits = fits or runner.run(recipes, all_splits(schemes), importance=True)
     metrics = scoring.metrics_table(inputs, recipes, schemes, fits)
     means = metrics[metrics["test"] == "mean"]
     if means["value"].isna().all():

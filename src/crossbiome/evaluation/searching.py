@@ -42,6 +42,7 @@ def run_search(
     *,
     race: bool,
     protected: Sequence[Recipe] = (),
+    importance: bool = False,
 ) -> Search:
     """A race runs split by split, the largest test first; it never drops ``protected`` recipes."""
     inputs = runner.inputs
@@ -64,7 +65,7 @@ def run_search(
     evidence: dict[Recipe, list[np.ndarray]] = {recipe: [] for recipe in alive}
     rounds = [[split] for split in needed] if race else [needed]
     for number, own in enumerate(rounds, 1):
-        fits |= runner.run(alive, own)
+        fits |= runner.run(alive, own, importance=importance)
         unit = Cell(own[0].source, f"round {number}", own[0].test, own, inputs)
         stopped |= {r: f"failed: {why}" for r in alive if (why := unit.failure(r, fits))}
         alive = [recipe for recipe in alive if recipe not in stopped]

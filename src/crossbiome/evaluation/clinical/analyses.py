@@ -88,7 +88,7 @@ class Analyses:
         if self._predictors:
             inners = inner_scores(runner, recipes, everything)
             fits, joint = with_predictors(inputs, self._predictors.values, plain, inners)
-        self._tables, self._record = assess(runner, recipes, self.schemes, fits=fits)
+        self._tables, self._record = assess(inputs, recipes, self.schemes, fits)
 
         primary = self.schemes[self._record["primary_scheme"]]
         scored = self._tables["metrics"].query("test == 'mean'").dropna(subset="value")
