@@ -86,8 +86,11 @@ def test_repeated_samples_add_no_evidence(data):
     ids = [f"r{i:03}" for i in range(len(rows))]
     first, second, meta = (frame.iloc[rows].set_axis(ids) for frame in data)
     meta = meta.assign(subject_id=rows)
-    once = crossbiome.diversity(data[0], data[2], **DESIGN)
-    repeated = crossbiome.diversity(first, meta, **DESIGN)
+    # As shares, because counts would be thinned at random.
+    once, repeated = (
+        crossbiome.diversity(table.div(table.sum(axis=1), axis=0), sheet, **DESIGN)
+        for table, sheet in ((data[0], data[2]), (first, meta))
+    )
     assert set(repeated.permanova["permuted"]) == {"whole subjects"}
     columns = ["effect", "se"]
     assert_allclose(repeated.alpha_effects[columns], once.alpha_effects[columns], atol=1e-4)
@@ -155,8 +158,26 @@ def test_rarefaction_ends_the_warnings_about_depth(data):
         notes = crossbiome.diversity(table, meta, **DESIGN, **options).record["notes"]
         return [note["text"] for note in notes if "depth" in note["text"]]
 
-    assert len(warnings()) == 3
+    assert len(warnings()) == 4
     assert not warnings(rarefy=200)
+
+
+@pytest.mark.parametrize("outcome", ["status", "stage", "age at visit"])
+def test_depth_that_goes_with_the_outcome_is_no_difference_in_richness(data, outcome):
+    meta, rng = data[2], np.random.default_rng(0)
+    deep = {
+        "status": meta["status"] == "case",
+        "stage": meta["stage"] == "late",
+        "age at visit": (meta["age at visit"] - 20) / 60,
+    }[outcome]
+    reads = (500 * 4.0**deep * rng.lognormal(0, 0.2, N)).astype(int)
+    counts = rng.multinomial(reads, rng.dirichlet(np.full(400, 0.3), N))
+    table = pd.DataFrame(counts, meta.index).add_prefix("t")
+    result = crossbiome.diversity(table, meta, **DESIGN | {"outcome": outcome})
+    richness = pooled(result.alpha_effects).query("feature == 'richness'")
+    assert (richness["p"] > 0.01).all()
+    assert result.alpha["richness"].tolist() == np.count_nonzero(counts, axis=1).tolist()
+    assert "dropped at random" in result.record["methods"]
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from crossbiome.analysis.diversity.abundances import (
     require_one_block,
 )
 from crossbiome.analysis.diversity.beta import AXES, beta_diversity
+from crossbiome.analysis.diversity.depth import at_even_depth
 from crossbiome.analysis.diversity.effects import outcome_effects
 from crossbiome.analysis.diversity.findings import describe_methods, summarise
 from crossbiome.analysis.diversity.model import define_model
@@ -101,9 +102,10 @@ def diversity(
 
     with limit_threads(options.get("threads")):
         alpha = alpha_indices(study.dataset)
+        even, thinning = at_even_depth(alpha, study, model, seed)
         tables = {
             "alpha": sample_columns(study).join(alpha),
-            "alpha_effects": effects(np.log(alpha.where(alpha > 0)) if log_alpha else alpha),
+            "alpha_effects": effects(np.log(even.where(even > 0)) if log_alpha else even),
         }
         tables |= beta_diversity(
             study, model, metrics, marginal=marginal, permutations=permutations, seed=seed
@@ -129,7 +131,7 @@ def diversity(
     }  # fmt: skip
     result = build_result(
         "diversity", study, tables, summary=summarise(tables, study, model), settings=settings,
-        notes=[*model.notes, *sample_notes(study), *alpha_notes(study.dataset)], methods=methods,
-        classes=model.classes,
+        notes=[*model.notes, *sample_notes(study), *thinning, *alpha_notes(study.dataset)],
+        methods=" ".join([methods, *(note.text for note in thinning)]), classes=model.classes,
     )  # fmt: skip
     return save(result, out, options)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crossbiome.analysis.differential.depth import thinned
+from crossbiome.analysis.depth import thinned
 from crossbiome.analysis.differential.methods import METHODS
 from crossbiome.analysis.differential.pooling import Pooling
 from crossbiome.analysis.differential.scan import Job

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.analysis.comparison import confounding_notes
+from crossbiome.analysis.depth import describe_imbalance
 from crossbiome.analysis.differential.agreement import agreement_table
 from crossbiome.analysis.differential.contrasts import Contrast
 from crossbiome.analysis.differential.depth import shares_to_keep
@@ -156,9 +157,7 @@ def _depth_notes(
 ) -> list[Note]:
     if kept_reads.min() == 1:
         return []
-    text = f"Sequencing depth goes with {contrast.term}, by up to {1 / kept_reads.min():.1f} times"
-    if len(study.cohorts) > 1:
-        text += f", in {listing(sorted(set(study.cohort[kept_reads < 1])))}"
+    text = describe_imbalance(study, contrast.term, kept_reads)
     exposed = [name for name in settings.methods if not METHODS[name].evens_depth]
     if len(exposed) < len(settings.methods):
         text += ". For two-part, reads of the deeper samples were dropped at random to match"

@@ -69,8 +69,9 @@ def alpha_notes(dataset: Dataset) -> list[Note]:
     if high < 3 * low:
         return []
     text = (
-        f"Reads range from {low:,.0f} to {high:,.0f} (5th to 95th percentile). Richness, Chao1, "
-        "evenness and the Jaccard and Aitchison distances follow depth; --rarefy makes it equal."
+        f"Reads range from {low:,.0f} to {high:,.0f} (5th to 95th percentile). A sample's "
+        "richness, Chao1 and evenness, and the Jaccard and Aitchison distances, follow its depth; "
+        "--rarefy makes that equal."
     )
     return [Note(text, warning=True)]
 
