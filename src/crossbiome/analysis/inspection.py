@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crossbiome.analysis.checks import class_counts, study_warnings
+from crossbiome.analysis.checks import class_counts, evident_cohorts, study_warnings
 from crossbiome.analysis.duplicates import find_pairs, link_pairs
 from crossbiome.analysis.inspection_text import inspection_text
 from crossbiome.data.columns import column, labels, numbers
@@ -19,7 +18,6 @@ from crossbiome.data.errors import counted, listing
 from crossbiome.data.outcome import Outcome
 from crossbiome.data.study import Study, define_study
 
-_COHORT_COLUMN = re.compile(r"(study|cohort|dataset)([\W_]?(name|id))?", re.IGNORECASE)
 _VALUES_SHOWN = 6
 _NO_TABLE = {
     "metadata": "This is a sample sheet. Give it after its feature table to check both.",
@@ -126,16 +124,11 @@ def _define(dataset: Dataset, design: dict[str, Any]) -> Study:
         if 0 < values.nunique() <= 2:
             classes = tuple(sorted(values.dropna().unique()))
             design["outcome"] = Outcome(str(values.name), "multiclass", classes=classes)
-    if design.get("cohort") is None:
-        for name in filter(_COHORT_COLUMN.fullmatch, metadata.columns):
-            values = labels(column(metadata, name, "--cohort"))
-            if values.notna().all() and 1 < values.nunique() <= len(values) / 2:
-                design["cohort"] = name
-                dataset = dataset.noting(
-                    f"Column {name!r} is taken for the cohort here. Give other commands "
-                    f"--cohort {name}."
-                )
-                break
+    if design.get("cohort") is None and (cohorts := evident_cohorts(metadata)) is not None:
+        name = design["cohort"] = cohorts.name
+        dataset = dataset.noting(
+            f"Column {name!r} is taken for the cohort here. Give other commands --cohort {name}."
+        )
     return define_study(dataset, **design)
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from crossbiome.analysis.batch_checks import check_confounding, compare_stages
 from crossbiome.analysis.correction import TRANSFORMS, correct_study
+from crossbiome.analysis.samples import group_names
 from crossbiome.commands.loading import announce, load_study
 from crossbiome.commands.saving import build_result, check_out, inputs_of, save
 from crossbiome.data.columns import fold
@@ -155,7 +156,7 @@ def _outcome(study: Study, labelling: dict[str, Any]) -> pd.Series | None:
     values = pd.Series(labelled.y, labelled.dataset.samples, name=outcome.column)
     if outcome.kind == "numeric":
         return values
-    names = outcome.classes or (" or ".join(outcome.control), " or ".join(outcome.case))
+    names = group_names(labelled)
     return values.map(dict(enumerate(names))).astype(pd.CategoricalDtype(names))
 
 
