@@ -6,7 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from crossbiome.stats.ensemble_weights import training_weights
-from crossbiome.stats.rank_aggregation import aggregate_ranks, published_scores
+from crossbiome.stats.rank_aggregation import aggregate_ranks
+from tests.published_ranks import published_scores
 
 NAMES = {"mean": "mean", "geometric": "geom.mean", "stuart": "stuart", "rra": "RRA"}
 

@@ -8,7 +8,8 @@ from scipy import stats
 
 from crossbiome.data.errors import InputError
 from crossbiome.stats.barc import _truncated_normal, latent_means
-from crossbiome.stats.rank_aggregation import RANK_METHODS, aggregate_ranks, published_scores
+from crossbiome.stats.rank_aggregation import RANK_METHODS, aggregate_ranks
+from tests.published_ranks import published_scores
 
 
 def agreeing(samples, models, noise=0.5):

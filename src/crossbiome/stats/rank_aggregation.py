@@ -24,17 +24,6 @@ def aggregate_ranks(predictions: np.ndarray, method: str, seed: int = 0) -> np.n
     return (rankdata(-lateness.round(_DECIMALS)) - 0.5) / len(lateness)
 
 
-def published_scores(predictions: np.ndarray, method: str, seed: int = 0) -> np.ndarray:
-    """The scores as RobustRankAggreg gives them, and BARC's negated means. Smaller means case."""
-    ranks, method = _ranks(predictions), choose(method, RANK_METHODS, "aggregation")
-    lateness = _lateness(ranks, method, seed)
-    if method == "barc":
-        return lateness
-    if method == "mean":
-        return special.ndtr(lateness)
-    return np.minimum(np.exp(lateness), 1)
-
-
 def _ranks(predictions: np.ndarray) -> np.ndarray:
     """1 for each model's highest prediction. Ties share the smallest rank."""
     predictions = np.asarray(predictions, dtype=float)
