@@ -75,9 +75,9 @@ def check_run(
     except InputError as error:
         tools.refuse([*problems, str(error)])
     lengths, faults = _probe_reads(sheet)
-    hold_outs = []
+    held = []
     try:
-        hold_outs = _hold_outs(sheet, hold_out) if novel else []
+        held = hold_outs(sheet, hold_out) if novel else []
     except InputError as error:
         problems.append(str(error))
     tools.refuse([*problems, *sheet.problems, *faults])
@@ -91,7 +91,7 @@ def check_run(
             programs.append("bracken")
     # A companion, such as bowtie2-build, has the version of its main program.
     versions = {name: tools.version(name) for name in dict.fromkeys(programs) if name.isalnum()}
-    return Run(sheet, databases, hold_outs, lengths, versions, notes)
+    return Run(sheet, databases, held, lengths, versions, notes)
 
 
 def _option_problems(wanted: Mapping[str, object], novel: bool, hold_out: list[str]) -> list[str]:
@@ -130,7 +130,8 @@ def _probe_reads(sheet: SampleSheet) -> tuple[dict[str, int], list[str]]:
     return lengths, faults
 
 
-def _hold_outs(sheet: SampleSheet, names: list[str]) -> list[list[str]]:
+def hold_outs(sheet: SampleSheet, names: list[str]) -> list[list[str]]:
+    """For each set of bins, the cohorts that it must not see."""
     cohorts = sheet.cohorts
     if [name.casefold() for name in names] == ["none"] or (not names and len(cohorts) == 1):
         return [[]]

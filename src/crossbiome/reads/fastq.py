@@ -4,12 +4,12 @@ The workflow runs this module once a sample, so it imports little.
 """
 
 import json
+import re
 import shutil
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import islice
+from itertools import islice, zip_longest
 from lzma import LZMAError
 from pathlib import Path
 
@@ -22,39 +22,52 @@ from crossbiome.data.errors import InputError
 _DAMAGE = (
     dnaio.FileFormatError, OSError, EOFError, ValueError, zlib.error, InflateError, LZMAError,
 )  # fmt: skip
+_BLANK_END = re.compile(r"final record was: '(?:\\[rn])+'$")
 _PROBED_READS = 100
 
 
-@contextmanager
-def _explained(files: list[str]) -> Iterator[None]:
-    names = " and ".join(files)
+def _reads(file: str) -> Iterator[dnaio.SequenceRecord]:
     try:
-        yield
+        with dnaio.open(file, fileformat="fastq") as reader:
+            yield from reader
     except _DAMAGE as error:
-        reason = " ".join(str(error).split())[:300].rstrip(".")
-        if "improperly paired" in reason:
+        if not _BLANK_END.search(str(error)):
+            reason = " ".join(str(error).split())[:200].rstrip(".")
             raise InputError(
-                f"{names} are not the mates of one run ({reason}). Check the row, and that both "
-                "files are whole."
+                f"{file} is cut short, damaged or not FASTQ ({reason}). Copy or download it again."
             ) from error
+
+
+def _first_mates(files: list[str]) -> Iterator[dnaio.SequenceRecord]:
+    """A run's first reads, each once its mate has been checked."""
+    for number, (one, two) in enumerate(zip_longest(*map(_reads, files)), 1):
+        if one is None or two is None:
+            fault = f"{files[two is None]} ends after {number - 1:,} reads, and the other does not"
+        elif one.is_mate(two):
+            yield one
+            continue
+        else:
+            fault = f"read {number:,} is {one.id!r} in one and {two.id!r} in the other"
         raise InputError(
-            f"{names}: cut short, damaged or not FASTQ ({reason}). Copy or download it again."
-        ) from error
+            f"{files[0]} and {files[1]} are not the mates of one run: {fault}. Check the row, and "
+            "that both files are whole."
+        )
+
+
+def _run(files: list[str]) -> Iterator[dnaio.SequenceRecord]:
+    return _first_mates(files) if len(files) == 2 else _reads(files[0])
 
 
 def read_length(files: list[str]) -> int:
     """The longest of a run's first reads, which also shows the faults that are quick to find."""
-    with _explained(files), dnaio.open(*files, fileformat="fastq") as reader:
-        first = list(islice(reader, _PROBED_READS))
-    if not first:
+    if not (lengths := [len(read) for read in islice(_run(files), _PROBED_READS)]):
         raise InputError(f"{files[0]} holds no reads. Correct or remove its row.")
-    return max(len(read[0] if len(files) == 2 else read) for read in first)
+    return max(lengths)
 
 
 def count_reads(files: list[str]) -> int:
     """The reads of a whole run, both mates counted."""
-    with _explained(files), dnaio.open(*files, fileformat="fastq") as reader:
-        return sum(1 for _ in reader) * len(files)
+    return sum(1 for _ in _run(files)) * len(files)
 
 
 def _offer(source: str, stem: str) -> str:

@@ -1,7 +1,6 @@
 """From the folders of finished jobs to tables with a row for each sample."""
 
 import json
-from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
@@ -15,7 +14,7 @@ from crossbiome.io.files import InputFile
 from crossbiome.io.formats import Reading, read_file
 from crossbiome.io.table import Table
 from crossbiome.io.tidy import read_tidy
-from crossbiome.reads.checks import Run
+from crossbiome.reads.checks import CLASSIFIERS, Run
 from crossbiome.reads.databases import GENOMES
 from crossbiome.reads.plan import Catalogue, Job, Plan
 from crossbiome.reads.taxa import Tree
@@ -51,6 +50,12 @@ def _at_rank(lineage: tuple[str, ...], depth: int) -> str:
     return lineage_text(lineage[: depth + 1]) if named else UNCLASSIFIED
 
 
+def _species(counts: Mapping[str, Profile], tree: Tree) -> pd.DataFrame:
+    """Reads by taxon id, added up to species."""
+    species = cache(lambda taxid: _at_rank(tree.lineage(taxid), SPECIES))
+    return _frame({sample: _pooled(own, species) for sample, own in counts.items()})
+
+
 def _read(path: Path) -> Table | None:
     """A profiler's output. The workflow leaves it empty where there was nothing to profile."""
     if not path.stat().st_size:
@@ -60,15 +65,19 @@ def _read(path: Path) -> Table | None:
     return table
 
 
-def species_profile(path: Path, whole: float) -> Profile:
-    """The species of a Kraken, Bracken or MetaPhlAn report, and the rest of the ``whole``."""
-    profile: dict[str, float] = defaultdict(float)
-    if (table := _read(path)) is not None:
-        lineages = table.row_facts.get("lineage", table.rows)
-        for text, value in zip(lineages, table.values[:, 0], strict=True):
-            if len(lineage := parse_lineage(text)) == SPECIES + 1 and lineage[-1]:
-                profile[lineage_text(lineage)] += value
-    return {**profile, UNCLASSIFIED: max(0, round(whole - sum(profile.values()), 5))}
+def bracken_counts(path: Path) -> Profile:
+    """Estimated reads by taxon id."""
+    if (table := _read(path)) is None:
+        return {}
+    return dict(zip(table.row_facts["taxid"], table.values[:, 0], strict=True))
+
+
+def metaphlan_profile(path: Path) -> Profile:
+    """Percentages of species, and the rest."""
+    table = _read(path)
+    rows = () if table is None else zip(table.rows, table.values[:, 0], strict=True)
+    species = {name: value for name, value in rows if len(parse_lineage(name)) == SPECIES + 1}
+    return species | {UNCLASSIFIED: max(0, round(100 - sum(species.values()), 3))}
 
 
 def function_profile(path: Path) -> Profile:
@@ -93,7 +102,7 @@ class Collector:
         self.hits = self._counts(plan.of.get("phages", {}))
         self.phage = self._classified(self.hits)
         self.profiled = self.microbial - self.phage
-        self.taxa = self._counts(plan.of.get("centrifuge", {}))
+        self.taxa = {step: self._counts(plan.of[step]) for step in CLASSIFIERS if step in plan.of}
 
     def _file(self, job: Job, name: str) -> Path:
         return self.work / job.folder / name
@@ -122,22 +131,23 @@ class Collector:
         tables = {}
         if self.plan.taxonomy is not None:
             tree = Tree.read(self.work / self.plan.taxonomy.folder)
-            species = cache(lambda taxid: _at_rank(tree.lineage(taxid), SPECIES))
-            tables["centrifuge"] = _frame({s: _pooled(c, species) for s, c in self.taxa.items()})
-        for step in ("kraken", "bracken", "metaphlan"):
-            shares = step == "metaphlan"
-            profiles = {
-                sample: species_profile(
-                    self._file(job, "report.txt"), 100 if shares else self.profiled[sample]
-                )
-                for sample, job in self.plan.of.get(step, {}).items()
+            tables["centrifuge"] = _species(self.taxa["centrifuge"], tree)
+        if "kraken" in self.taxa:
+            tree = Tree.of_kraken(self.run.databases["kraken"].files["taxo.k2d"])
+            tables["kraken"] = _species(self.taxa["kraken"], tree)
+        if estimates := self._reports("bracken", bracken_counts):
+            whole = {
+                sample: {**own, "0": max(0, self.profiled[sample] - sum(own.values()))}
+                for sample, own in estimates.items()
             }
-            if profiles:
-                tables[step] = _frame(profiles, float if shares else int)
-        if "bracken" in tables:  # its reports give no ancestors
-            lineages = {name.rpartition("|")[2]: name for name in tables["kraken"]}
-            tables["bracken"] = tables["bracken"].rename(columns=lineages)
+            tables["bracken"] = _species(whole, tree)
+        if shares := self._reports("metaphlan", metaphlan_profile):
+            tables["metaphlan"] = _frame(shares, float)
         return tables
+
+    def _reports(self, step: str, read: Callable[[Path], Profile]) -> dict[str, Profile]:
+        jobs = self.plan.of.get(step, {})
+        return {sample: read(self._file(job, "report.txt")) for sample, job in jobs.items()}
 
     def virome(self) -> dict[str, pd.DataFrame]:
         """Unique hits by genome and by rank, and HUMAnN's tables."""
@@ -198,12 +208,7 @@ class Collector:
 
     def accounting(self, novel: list[pd.DataFrame]) -> pd.DataFrame:
         """What became of each sample's reads. ``novel`` has a table for each catalogue."""
-        known = self._classified(self.taxa)
-        if self.run.classifier == "kraken":
-            for sample, job in self.plan.of["kraken"].items():
-                table = _read(self._file(job, "report.txt"))
-                rest = table is not None and UNCLASSIFIED in table.rows and table.values[0, 0]
-                known[sample] = self.profiled[sample] - int(rest)
+        known = self._classified(self.taxa.get(str(self.run.classifier), {}))
         samples = self.run.sheet.samples
         binned = pd.Series(0, self.reads.index)
         for place, (catalogue, table) in enumerate(zip(self.plan.catalogues, novel, strict=True)):

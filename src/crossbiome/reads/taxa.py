@@ -1,6 +1,7 @@
 """Taxonomies as trees in NCBI's format, and the lineages of a user's sequences."""
 
 import re
+import struct
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,7 +19,7 @@ _RANKS = ("superkingdom", *RANKS[1 : SPECIES + 1])
 _DEPTHS = {rank: depth for depth, rank in enumerate(_RANKS)} | {"domain": 0, "acellular root": 0}
 _FIELDS = re.compile(r"\t\|(?:\t|$)|\t")
 _STATED_ID = re.compile(r"kraken:taxid\|(\d+)")
-_ORGANISM = re.compile(r" \[(.+)\]$")
+_ORGANISM = re.compile(r" \[((?:[^][]|\[[^][]*\])+)\]$")
 _ASSEMBLY = re.compile(r"GC[AF]_\d{9}\.\d+")
 FASTA_ENDING = re.compile(r"\.(?:fasta|fna|faa|fas?)(?:\.(?:gz|bz2|xz))?$", re.IGNORECASE)
 
@@ -40,6 +41,22 @@ class Tree:
             if row[3:4] in ([], ["scientific name"])
         }
         return cls(nodes, names)
+
+    @classmethod
+    def of_kraken(cls, path: Path) -> "Tree":
+        """From a database's taxo.k2d. Debian's Kraken 2.1.2 leaves ranks out of its reports."""
+        content = path.read_bytes()
+        count, names_size, _ = struct.unpack_from("<3Q", content, len(b"K2TAXDAT"))
+        names_start = 32 + 56 * count
+        # A node is its parent, first child, children, name, rank, taxon id and a spare field.
+        rows = list(struct.iter_unpack("<7Q", content[32:names_start]))
+
+        def text(start: int) -> str:
+            return content[start : content.index(0, start)].decode(errors="replace")
+
+        ranks_start = names_start + names_size
+        nodes = {str(r[5]): (str(rows[r[0]][5]), text(ranks_start + r[4])) for r in rows[1:]}
+        return cls(nodes, {str(row[5]): text(names_start + row[3]) for row in rows[1:]})
 
     def lineage(self, taxid: str) -> Lineage:
         """At the main ranks, down to the species at most."""
@@ -76,7 +93,7 @@ def write_tree(lineages: Iterable[Lineage], folder: Path) -> dict[Lineage, int]:
             if taxon not in ids:
                 ids[taxon] = len(rows) + 1 if name else parent
                 rows += [(ids[taxon], parent, _RANKS[depth], name)] * bool(name)
-    nodes = (f"{taxid}\t|\t{parent}\t|\t{rank}\t|\n" for taxid, parent, rank, _ in rows)
+    nodes = (f"{taxid}\t|\t{parent}\t|\t{rank}\t|\t\t|\n" for taxid, parent, rank, _ in rows)
     names = (f"{taxid}\t|\t{name}\t|\t\t|\tscientific name\t|\n" for taxid, *_, name in rows)
     (folder / "nodes.dmp").write_text("".join(nodes), encoding="utf-8")
     (folder / "names.dmp").write_text("".join(names), encoding="utf-8")

@@ -49,6 +49,7 @@ rule kraken:
         [ {params.job[keep_rest]} = False ] || options+=" --unclassified-out $rest"
         touch report.txt
         kraken2 $options --report report.txt ${{files[@]}}
+        awk -F '\\t' '{{print $5 "\\t" $3}}' report.txt >counts.tsv
         if [ {params.job[keep_rest]} = True ]; then
           for mate in $(seq ${{#files[@]}}); do
             touch rest_$mate.fq  # Kraken 2 makes no file if it gets no read

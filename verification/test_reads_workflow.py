@@ -1,0 +1,251 @@
+"""The workflow under the real tools: stopping and resuming, bad samples, odd names, real reads."""
+
+import bz2
+import gzip
+import os
+import pickle
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import pandas as pd
+import pytest
+
+import crossbiome
+from crossbiome import InputError
+from crossbiome.io.fasta import fasta_text, read_fasta
+from crossbiome.io.files import InputFile
+from crossbiome.reads.engine import WORK
+from crossbiome.reads.tools import installed
+from tests.reads.support import fastq, require_tools
+
+ODD = "-a b'c\"d $(touch RAN) `touch RAN`;{x},%#é"
+
+
+@pytest.fixture(autouse=True)
+def _in_scratch(tmp_path, monkeypatch):
+    require_tools()
+    monkeypatch.chdir(tmp_path)
+
+
+def small_study(kind="kraken", samples=3, depth=300, **options):
+    simulated = crossbiome.simulate(
+        "reads", cohorts=1, samples=samples, depth=depth, out=".", **options
+    )
+    crossbiome.index(kind, "bacteria.fna", taxonomy="taxonomy.tsv", out=kind)
+    return simulated
+
+
+def finished(out):
+    return {path: path.stat().st_mtime_ns for path in out.glob(f"{WORK}/*/*/done")}
+
+
+def test_a_killed_run_resumes_and_a_live_one_keeps_others_out(tmp_path):
+    small_study(samples=8)
+    out = tmp_path / "out"
+    command = "profile samples.tsv --kraken kraken --threads 1 --out out"
+    with subprocess.Popen([sys.executable, "-m", "crossbiome", *command.split()]) as first:
+        while not finished(out):
+            assert first.poll() is None
+            time.sleep(0.02)
+        first.send_signal(signal.SIGSTOP)
+        with pytest.raises(InputError, match="Another run"):
+            crossbiome.profile("samples.tsv", kraken="kraken", out="out")
+        first.kill()
+    before = finished(out)
+    assert len(before) < 16
+    resumed = crossbiome.profile("samples.tsv", kraken="kraken", out="out")
+    assert before.items() <= finished(out).items()
+    whole = crossbiome.profile("samples.tsv", kraken="kraken", out="whole", threads=2)
+    pd.testing.assert_frame_equal(resumed.kraken, whole.kraken)
+
+
+def test_bad_samples_are_named_and_changed_inputs_are_redone(tmp_path):
+    small_study(depth=1000)
+    cut, short = tmp_path / "reads/c1_s01_R1.fastq.gz", tmp_path / "reads/c1_s02_R2.fastq.gz"
+    sound = {path: path.read_bytes() for path in (cut, short)}
+    cut.write_bytes(sound[cut][:-200])
+    short.write_bytes(gzip.compress(b"".join(gzip.decompress(sound[short]).splitlines(True)[:-4])))
+    with pytest.raises(InputError) as error:
+        crossbiome.profile("samples.tsv", kraken="kraken", out="out")
+    one, two, _ = str(error.value).splitlines()
+    assert "'c1_s01'" in one and "cut short" in one and cut.name in one
+    assert "'c1_s02'" in two and "not the mates" in two
+    kept = finished(tmp_path / "out")
+    assert len(kept) == 2
+
+    for path, content in sound.items():
+        path.write_bytes(content)
+    first = crossbiome.profile("samples.tsv", kraken="kraken", out="out")
+    assert kept.items() <= finished(tmp_path / "out").items()
+
+    name, bases = next(read_fasta(InputFile.at("bacteria.fna")))
+    (tmp_path / "one.fna").write_text(fasta_text(name, bases))
+    crossbiome.index("kraken", "one.fna", taxonomy="taxonomy.tsv", out="kraken", force=True)
+    second = crossbiome.profile("samples.tsv", kraken="kraken", out="out", force=True)
+    assert (first.kraken.shape[1], second.kraken.shape[1]) == (10, 3)
+    assert len(list((tmp_path / "out" / WORK).glob("clean/*/done"))) == 3
+
+
+def test_odd_names_stay_text_and_no_cohort_shapes_its_own_bins(tmp_path):
+    """Only the first cohort has the hidden organism, so bins made without it must be empty."""
+    home = tmp_path / ODD
+    sheet = crossbiome.simulate(
+        "reads", cohorts=1, samples=2, depth=9000, effect=8, out=home
+    ).samples
+    for mate in (1, 2):
+        (home / f"reads/c1_s01_R{mate}.fastq.gz").rename(home / f"{ODD}{mate}")
+        (home / f"b{mate}.fq").write_bytes(fastq(50, mate))
+    sheet.loc[0] = [ODD, ODD, "control", f"{ODD}1", f"{ODD}2"]
+    sheet.loc[1, "cohort"] = ODD
+    sheet.loc[2] = ["=b", "other", "case", "b1.fq", "b2.fq"]
+    sheet.to_csv(home / "sheet.csv", index=False)
+    options = {
+        "centrifuge": crossbiome.index(
+            "centrifuge", home / "bacteria.fna", taxonomy=home / "taxonomy.tsv", out=home / "-db,1"
+        ).folder
+    }
+    result = crossbiome.profile(home / "sheet.csv", **options, novel=True, out=home / "-o u t")
+    assert not list(tmp_path.rglob("RAN"))
+    assert result.record["held_out"] == {"novel_without_other": ["other"]}
+    assert result.bin_sources.groupby("table")["cohort"].nunique().tolist() == [1, 1]
+    assert any("formed no bin" in note["text"] for note in result.record["notes"])
+    table = crossbiome.load_dataset(manifest=result.folder / "novel_without_other/train.tsv")
+    assert set(table.samples) == {ODD, "c1_s02"}
+
+    saved = result.folder / "novel_without_other"
+    sheet.iloc[:1].assign(sample_id="new").to_csv(home / "new.csv", index=False)
+    later = crossbiome.profile(home / "new.csv", **options, bins=saved, out="later")
+    earlier = result.novel_without_other.set_index("sample_id")
+    assert later.novel.set_index("sample_id").loc["new"].to_dict() == earlier.loc[ODD].to_dict()
+    assert set(later.bin_sources["sample_id"]) == {ODD, "c1_s02"}
+    assert not later.record["notes"]
+
+
+def test_runs_add_up_in_any_layout_and_a_sample_may_lose_every_read(tmp_path):
+    small_study("centrifuge")
+    crossbiome.index("kraken", "bacteria.fna", taxonomy="taxonomy.tsv", out="kraken")
+    crossbiome.index("host", "host.fna", out="host")
+    (tmp_path / "poor.fq").write_bytes(fastq(20).replace(b"F", b"#"))
+    rows = [("poor", "poor.fq", "")]
+    for number in (1, 2):
+        one, two = (f"reads/c1_s0{number}_R{mate}.fastq.gz" for mate in (1, 2))
+        text = gzip.decompress((tmp_path / one).read_bytes())
+        (tmp_path / f"{number}.bz2").write_bytes(bz2.compress(text))
+        (tmp_path / f"{number}.fq").write_bytes(text.replace(b"\n", b"\r\n"))
+        rows += [
+            ("pairs", one, two),
+            ("singles", f"{number}.bz2", ""),
+            (number, f"{number}.fq", ""),
+        ]
+    result = crossbiome.profile(
+        pd.DataFrame(rows, columns=["sample", "R1", "R2"]), centrifuge="centrifuge",
+        kraken="kraken", host="host", out="out",
+    )  # fmt: skip
+    fates = result.accounting.set_index("sample_id")
+    assert fates["reads"].to_dict() == {
+        "1": 300, "2": 300, "pairs": 600, "poor": 20, "singles": 600,
+    }  # fmt: skip
+    for name in ("centrifuge", "kraken"):
+        table = result.tables[name].set_index("sample_id")
+        assert table.loc["singles"].equals(table.loc["1"] + table.loc["2"])
+        assert table.loc["pairs"].corr(table.loc["singles"]) > 0.99
+        assert not table.loc["poor"].any()
+    assert "no microbial read left: 'poor'" in result.record["notes"][-1]["text"]
+
+
+def test_real_reads_are_negative_controls_and_real_genomes_are_found(tmp_path, shared):
+    reads = shared("data/reads")
+    genomes = reads / "references"
+    ((_, diphtheriae),) = read_fasta(InputFile.at(genomes / "corynebacterium_diphtheriae.fna.gz"))
+    (tmp_path / "piece.fna").write_text(fasta_text("piece", diphtheriae[:250_000]))
+    sheet = crossbiome.simulate(
+        "reads", cohorts=1, samples=2, depth=9000, effect=8, hidden="piece.fna", out="sim"
+    ).samples[["sample_id", "fastq_1", "fastq_2"]]
+    sheet[["fastq_1", "fastq_2"]] = "sim/" + sheet[["fastq_1", "fastq_2"]]
+    for name in ("gut", "cheese_virome"):
+        sheet.loc[len(sheet)] = [name, *(f"{reads}/{name}_R{mate}.fastq.gz" for mate in (1, 2))]
+    (tmp_path / "taxonomy.tsv").write_text(
+        "bacteroides_fragilis_80kb\td__Bacteria;g__Bacteroides;s__Bacteroides fragilis\n"
+        "NC_000913\td__Bacteria;g__Escherichia;s__Escherichia coli\n"
+    )
+    known = [*genomes.glob("*80kb*")]
+    result = crossbiome.profile(
+        sheet.assign(cohort=["sim", "sim", "real", "real"]), novel=True, hold_out="real",
+        kraken=crossbiome.index("kraken", known, taxonomy="taxonomy.tsv").folder,
+        host=crossbiome.index("host", [*genomes.glob("phage*")]).folder, out="out",
+    )  # fmt: skip
+    fates = result.accounting.set_index("sample_id")
+    real = fates.loc[["gut", "cheese_virome"]]
+    assert (real["reads"] == 10_000).all() and not real["host"].any()
+    assert (real["known"] + real["novel"] < 100).all()
+    assert result.bins["length"].max() > 225_000
+
+
+def test_phages_count_what_centrifuge_calls_unique(tmp_path):
+    small_study(samples=1, depth=3000)
+    first, second, *_ = read_fasta(InputFile.at("phages.fna"))
+    chimera = fasta_text("chimera", first[1][:3000] + second[1][3000:])
+    (tmp_path / "more.fna").write_text(chimera)
+    catalogue = crossbiome.index(
+        "phages", ["phages.fna", "more.fna"], proteins="proteins.faa", taxonomy="taxonomy.tsv"
+    )
+    result = crossbiome.profile("samples.tsv", phages=catalogue.folder, out="out")
+    (clean,) = (tmp_path / "out" / WORK).glob("clean/*")
+    command = ["centrifuge", "-x", "phages-index/index", "-S", os.devnull]
+    subprocess.run([*command, "-1", clean / "1.fq.gz", "-2", clean / "2.fq.gz"], check=True)
+    report = pd.read_csv("centrifuge_report.tsv", sep="\t", index_col="taxID")["numUniqueReads"]
+    unique = report.rename(catalogue.genomes.set_index("index_id")["genome"])
+    ours = result.phage_genomes.iloc[0, 1:]
+    assert ours.pop("unclassified") > 10
+    assert ours.to_dict() == unique[unique > 0].to_dict()
+
+
+def test_metaphlan_on_a_toy_database(tmp_path):
+    if not installed("metaphlan"):
+        pytest.skip("needs MetaPhlAn 4")
+    truth = small_study(samples=2, depth=4000).truth.query("kind == 'known'")
+    lineages = dict(zip(truth["organism"], truth["lineage"].str.replace(" ", "_"), strict=True))
+    database, markers = {"taxonomy": {}, "markers": {}, "merged_taxon": {}}, []
+    for number, (name, bases) in enumerate(read_fasta(InputFile.at("bacteria.fna")), 1):
+        taxon = f"{lineages[name]}|t__SGB{number}"
+        database["taxonomy"][taxon] = (f"2|3|4|5|6|7|{number}0|", len(bases))
+        for start in range(3000, len(bases), 1500):
+            marker = f"SGB{number}__{start}"
+            database["markers"][marker] = {
+                "clade": f"t__SGB{number}", "ext": [], "len": 1500, "taxon": taxon,
+            }  # fmt: skip
+            markers.append(fasta_text(marker, bases[start : start + 1500]))
+    folder = tmp_path / ODD
+    folder.mkdir()
+    (tmp_path / "markers.fna").write_text("".join(markers))
+    subprocess.run(["bowtie2-build", "-q", "--large-index", "markers.fna", "mpa_vToy"], check=True)
+    for path in tmp_path.glob("mpa_vToy*"):
+        shutil.move(path, folder)
+    (folder / "mpa_vToy.pkl").write_bytes(bz2.compress(pickle.dumps(database)))
+    result = crossbiome.profile("samples.tsv", metaphlan=folder, out=folder / "out")
+    found = result.metaphlan.set_index("sample_id").drop(columns="unclassified")
+    expected = truth.pivot(index="sample_id", columns="organism", values="reads")
+    assert found.corrwith(expected.rename(columns=lineages), axis=1).min() > 0.95
+    assert crossbiome.load_dataset(result.folder / "metaphlan.tsv").units == "percent"
+
+
+def test_humann_on_a_toy_database(tmp_path):
+    if not installed("humann"):
+        pytest.skip("needs HUMAnN 3")
+    small_study(samples=1, depth=6000)
+    catalogue = crossbiome.index(
+        "phages", "phages.fna", proteins="proteins.faa", taxonomy="taxonomy.tsv"
+    )
+    proteins = read_fasta(InputFile.at("proteins.faa"))
+    (tmp_path / "uniref.faa").write_text(
+        "".join(fasta_text(f"UniRef90_{name}|{3 * len(own)}", own) for name, own in proteins)
+    )
+    (tmp_path / "uniref").mkdir()
+    command = "diamond makedb --in uniref.faa --db uniref/uniref90_toy_201901b"
+    subprocess.run(command.split(), check=True)
+    result = crossbiome.profile("samples.tsv", phages=catalogue.folder, humann="uniref", out=ODD)
+    assert (result.viral_genes.filter(like="UniRef90_protein") > 0).sum(axis=1).item() > 24
+    assert result.viral_pathways["sample_id"].tolist() == ["c1_s01"]
