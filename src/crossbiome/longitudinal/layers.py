@@ -1,0 +1,88 @@
+"""The layers that both networks are made of. Values are steps x lanes x columns."""
+
+from typing import Any, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+Weights: TypeAlias = dict[str, Any]
+
+# The blocks of a kernel through which an input reaches the layer's output.
+_PATHS = {"lstm": 4, "dense": 1, "attention": 2}
+
+
+def glorot(inputs: int, outputs: int, random: np.random.Generator) -> np.ndarray:
+    return random.uniform(-1, 1, (inputs, outputs)) * np.sqrt(6 / (inputs + outputs))
+
+
+def start_affine(inputs: int, outputs: int, random: np.random.Generator) -> Weights:
+    return {"kernel": glorot(inputs, outputs, random), "bias": np.zeros(outputs)}
+
+
+def affine(weights: Weights, values: jax.Array) -> jax.Array:
+    return values @ weights["kernel"] + weights["bias"]
+
+
+def start_memory(network: str, inputs: int, units: int, random: np.random.Generator) -> Weights:
+    """An LSTM starts as in Keras: orthogonal recurrent weights, and a forget gate that is ajar."""
+    weights = start_affine(inputs, _PATHS[network] * units, random)
+    if network == "lstm":
+        weights["recurrent"] = np.linalg.qr(random.normal(size=(4 * units, units)))[0].T
+        weights["bias"][units : 2 * units] = 1
+    if network == "attention":
+        weights |= {"match": glorot(inputs, 2 * units, random), "fading": np.full(1, 0.5)}
+    return weights
+
+
+def memory(network: str, weights: Weights, values: jax.Array, piece: jax.Array) -> jax.Array:
+    """What a layer makes of each visit and, unless it is dense, of its piece's earlier visits."""
+    projected = affine(weights, values)
+    if network == "lstm":
+        return _lstm(weights["recurrent"], projected, piece)
+    if network == "attention":
+        return _attend(weights, values, projected, piece)
+    return jnp.tanh(projected)
+
+
+def _lstm(recurrent: jax.Array, projected: jax.Array, piece: jax.Array) -> jax.Array:
+    def step(state: tuple[jax.Array, jax.Array], now: tuple[jax.Array, jax.Array]) -> Any:
+        gates, goes_on = now
+        hidden, cell = state[0] * goes_on, state[1] * goes_on
+        admit, keep, candidate, emit = jnp.split(gates + hidden @ recurrent, 4, axis=-1)
+        cell = jax.nn.sigmoid(keep) * cell + jax.nn.sigmoid(admit) * jnp.tanh(candidate)
+        hidden = jax.nn.sigmoid(emit) * jnp.tanh(cell)
+        return (hidden, cell), hidden
+
+    blank = jnp.zeros((piece.shape[1], len(recurrent)), projected.dtype)
+    goes_on = (piece == jnp.roll(piece, 1, axis=0))[..., None].astype(projected.dtype)
+    return jax.lax.scan(step, (blank, blank), (projected, goes_on))[1]
+
+
+def _attend(
+    weights: Weights, values: jax.Array, projected: jax.Array, piece: jax.Array
+) -> jax.Array:
+    """One head of causal self-attention beside a skip connection. Position enters as the lag."""
+    own, offered = jnp.split(projected, 2, axis=-1)
+    query, key = jnp.split(values @ weights["match"], 2, axis=-1)
+    lag = np.subtract.outer(np.arange(len(piece)), np.arange(len(piece)))
+    scores = jnp.einsum("tlu,slu->lts", query, key) / key.shape[-1] ** 0.5 - weights["fading"] * lag
+    visible = (lag >= 0) & (piece.T[:, :, None] == piece.T[:, None, :])
+    attention = jax.nn.softmax(jnp.where(visible, scores, -jnp.inf))
+    return jnp.tanh(own + jnp.einsum("lts,slu->tlu", attention, offered))
+
+
+def visit_mean(values: jax.Array, piece: jax.Array) -> jax.Array:
+    """Each column's mean over the places that hold a visit."""
+    seen = (piece >= 0)[..., None]
+    return jnp.sum(values * seen, axis=(0, 1)) / seen.sum()
+
+
+def start_norm(width: int) -> Weights:
+    return {"scale": np.ones(width), "shift": np.zeros(width)}
+
+
+def batch_norm(weights: Weights, values: jax.Array, piece: jax.Array) -> jax.Array:
+    centred = values - visit_mean(values, piece)
+    variance = visit_mean(centred**2, piece)
+    return centred * jax.lax.rsqrt(variance + 1e-3) * weights["scale"] + weights["shift"]

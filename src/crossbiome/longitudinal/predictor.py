@@ -1,0 +1,133 @@
+"""The network in which each feature competes with its knockoff, and the statistic of its weights.
+
+    filter z x + z~ x~  ->  dense, ELU  ->  memory  ->  response
+         |                                                 ^
+         +------------------- direct path -----------------+
+
+The direct path, which the published recipe lacks, makes a linear effect as easy to find as it is
+for the lasso. The layers above it then only have to learn the rest.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from crossbiome.longitudinal import layers
+from crossbiome.longitudinal.layers import Weights
+from crossbiome.longitudinal.recipes import Recipe
+from crossbiome.longitudinal.training import compiled, stacked, train
+
+_PUBLISHED_PENALTY = 0.0005
+# In units of a null feature's gradient, 1 / sqrt(n).
+_LASSO, _RIDGE = 1.5, 0.1
+
+
+class Task(NamedTuple):
+    """What all repeats share, packed in lanes.
+
+    Attributes
+    ----------
+    context
+        Inputs that have no knockoffs, such as time.
+    independent
+        How many independent values the response has at most.
+    """
+
+    features: np.ndarray
+    context: np.ndarray
+    targets: np.ndarray
+    piece: np.ndarray
+    binary: bool
+    independent: float
+
+
+def compete(
+    task: Task, knockoffs: np.ndarray, recipe: Recipe, randoms: list[np.random.Generator]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Train one network for each table of ``knockoffs``; gives repeats x statistics, and epochs."""
+    starts = stacked([_start(task, recipe, random) for random in randoms])
+    statistics, epochs = _fit(starts, knockoffs, task, recipe=recipe)
+    return np.asarray(statistics, dtype=float), np.asarray(epochs, dtype=int)
+
+
+def _start(task: Task, recipe: Recipe, random: np.random.Generator) -> Weights:
+    count, outputs = task.features.shape[-1], task.targets.shape[-1]
+    width = recipe.width or count
+    if recipe.published:
+        pair, kernel = random.uniform(-0.05, 0.05, count), layers.glorot(count, width, random)
+    else:
+        pair = np.full(count, 0.3 / count**0.5)
+        direct = np.tile(np.eye(1, outputs), (count, 1))
+        kernel = np.hstack([random.normal(0, width**-0.5, (count, width)), direct])
+    # A feature and its knockoff start alike, so that swapping them only flips the statistic.
+    start = {
+        "real": pair,
+        "knockoff": pair,
+        "kernel": kernel,
+        "bias": np.zeros(width),
+        "context": np.zeros((task.context.shape[-1], kernel.shape[1])),
+        "memory": layers.start_memory(recipe.network, width, recipe.units, random),
+        "output": layers.start_affine(recipe.units, outputs, random),
+    }
+    return start | {"norm": layers.start_norm(width)} if recipe.published else start
+
+
+@compiled
+def _fit(
+    starts: Weights, knockoffs: jax.Array, task: Task, *, recipe: Recipe
+) -> tuple[jax.Array, jax.Array]:
+    def one(start: Weights, knockoff: jax.Array) -> tuple[jax.Array, jax.Array]:
+        weights, epochs = train(lambda w: _loss(w, knockoff, task, recipe), start, recipe.predictor)
+        return _statistics(weights, recipe), epochs
+
+    return jax.vmap(one)(starts, knockoffs)
+
+
+def _kernel(weights: Weights, recipe: Recipe) -> jax.Array:
+    """From the filters to the dense units, then to the outputs. Rows of length 1 leave a feature's
+    size to its filter, where the penalty is."""
+    kernel = weights["kernel"]
+    return kernel if recipe.published else kernel / jnp.linalg.norm(kernel, axis=1, keepdims=True)
+
+
+def _predict(weights: Weights, knockoff: jax.Array, task: Task, recipe: Recipe) -> jax.Array:
+    # The filter is folded into the kernel, which is far smaller than the table.
+    kernel = _kernel(weights, recipe)
+    values = task.features @ (weights["real"][:, None] * kernel)
+    values += knockoff @ (weights["knockoff"][:, None] * kernel)
+    values += task.context @ weights["context"]
+    values, direct = jnp.split(values, [len(weights["bias"])], axis=-1)
+    values = jax.nn.elu(values + weights["bias"])
+    if recipe.published:
+        values = layers.batch_norm(weights["norm"], values, task.piece)
+    values = layers.memory(recipe.network, weights["memory"], values, task.piece)
+    predicted = layers.affine(weights["output"], values)
+    return predicted if recipe.published else predicted + direct
+
+
+def _loss(weights: Weights, knockoff: jax.Array, task: Task, recipe: Recipe) -> jax.Array:
+    predicted = _predict(weights, knockoff, task, recipe)
+    squared = layers.visit_mean((predicted - task.targets) ** 2, task.piece)
+    entropy = layers.visit_mean(jax.nn.softplus(predicted) - task.targets * predicted, task.piece)
+    if recipe.published:
+        penalty = _PUBLISHED_PENALTY * abs(weights["kernel"]).sum()
+        return jnp.where(task.binary, entropy, squared).sum() + penalty
+    # Both misfits give a null feature about the same gradient, whatever the noise.
+    misfit = jnp.where(task.binary, 2 * entropy, jnp.sqrt(squared + 1e-8)).sum()
+    lasso = jnp.sum(abs(weights["real"]) + abs(weights["knockoff"]))
+    later = [*weights["memory"].values(), weights["output"]["kernel"]]
+    ridge = sum((matrix**2).sum() for matrix in later if matrix.ndim == 2)
+    return misfit + (_LASSO * lasso + _RIDGE * ridge) / jnp.sqrt(task.independent)
+
+
+def _statistics(weights: Weights, recipe: Recipe) -> jax.Array:
+    """``(z² - z~²) Σ v²``, where v multiplies the weights along one path, such as a gate."""
+    dense, direct = jnp.hsplit(_kernel(weights, recipe), [len(weights["bias"])])
+    if recipe.published:
+        dense *= weights["norm"]["scale"]
+    output = weights["output"]["kernel"]
+    onward = weights["memory"]["kernel"].reshape(dense.shape[1], -1, len(output)) @ output
+    paths = jnp.hstack([dense @ onward.reshape(dense.shape[1], -1), direct])
+    return (weights["real"] ** 2 - weights["knockoff"] ** 2) * (paths**2).sum(axis=1)
