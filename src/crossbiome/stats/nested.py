@@ -25,6 +25,8 @@ UNSTABLE = "the information does not allow this test"
 
 # With fewer samples a coefficient than this, chi-squared is noticeably too generous.
 _AMPLE = 30
+# With fewer informative samples a coefficient, the likelihood ratio's tail is far too heavy.
+_THIN = 5
 
 
 class Regression(Likelihood, Protocol):
@@ -58,14 +60,17 @@ class Family:
         Their likelihood on a design of centred columns.
     unit
         For a linear model, what each response was divided by. Its variance is estimated.
+    informative
+        For each response of an ordinal model, the samples outside its largest category.
     first_part_only
         The term enters both parts, but is tested in the first alone.
     several_maxima
-        The likelihood can have them, so the smaller model is also sought from the larger one.
+        The likelihood can have them, so each model is sought from two starts.
     """
 
     on: Callable[[np.ndarray], Regression]
     unit: np.ndarray | None = None
+    informative: np.ndarray | float = np.inf
     first_part_only: bool = False
     several_maxima: bool = False
 
@@ -122,7 +127,8 @@ class NullModel:
         count, size = len(at_null), len(tested)
         effect, statistic = np.full((count, size), np.nan), np.full(count, np.nan)
         covariance = np.full((count, size, size), np.nan)
-        scale, residual_df = self._scale(full, term, clusters)
+        width = 1 + self.covariates.shape[1] + term.shape[1]
+        scale, residual_df = self._scale(full, term, width, clusters)
         diverging = full.diverging[:, tested]
         if len(usable):
             effect[usable] = full.parameters[usable][:, tested]
@@ -135,7 +141,8 @@ class NullModel:
                 statistic[usable] = fitted.score_test(at_null)
             else:
                 ratio = np.maximum(2 * (full.log_likelihood - null.log_likelihood), 0)[usable]
-                statistic[usable] = ratio * fitted.ratio_scale(at_null)
+                thin = np.broadcast_to(self.family.informative < _THIN * width, count)[usable]
+                statistic[usable] = fitted.ratio_test(ratio, at_null, thin)
         if self.family.unit is not None:
             effect *= self.family.unit[:, None]
             covariance *= self.family.unit[:, None, None] ** 2
@@ -161,21 +168,19 @@ class NullModel:
             at_null[:, smaller.free] = null.parameters
         full = maximise(likelihood, at_null)
         if self.family.several_maxima:
-            again = maximise(smaller, full.parameters[:, smaller.free])
-            better = again.converged & ~(again.log_likelihood < null.log_likelihood + 1e-4)
-            if better.any():
-                null = _merged(null, again, better)
-                at_null[:, smaller.free] = null.parameters
-                onward = maximise(likelihood, np.where(better[:, None], at_null, full.parameters))
-                full = _merged(full, onward, onward.log_likelihood > full.log_likelihood)
+            full = _higher(full, maximise(likelihood, likelihood.start()))
+            null = _higher(null, maximise(smaller, full.parameters[:, smaller.free]))
+            at_null[:, smaller.free] = null.parameters
+            if (behind := full.log_likelihood < null.log_likelihood).any():
+                start = np.where(behind[:, None], at_null, full.parameters)
+                full = _higher(full, maximise(likelihood, start))
         return null, at_null, full
 
     def _scale(
-        self, full: Maximum, term: np.ndarray, clusters: Clusters | None
+        self, full: Maximum, term: np.ndarray, width: int, clusters: Clusters | None
     ) -> tuple[np.ndarray, float]:
         """What each response's variances are multiplied by, and the residual degrees of freedom."""
-        samples, width = len(term), 1 + self.covariates.shape[1] + term.shape[1]
-        linear = self.family.unit is not None
+        samples, linear = len(term), self.family.unit is not None
         df = clusters.df if clusters else samples - width if linear else np.inf
         if linear:
             return np.maximum(-2 * full.log_likelihood / (samples - width), 1e-300), df
@@ -209,12 +214,21 @@ class _Term:
         definite = np.linalg.eigvalsh(information)[:, 0] > 0
         return np.where(definite, _quadratic(score, variance), np.nan)
 
-    def ratio_scale(self, at_null: np.ndarray) -> np.ndarray:
-        """With clusters, the factor by which they shrink the score statistic."""
-        if self.clusters is None:
-            return 1 / self.scale
+    def ratio_test(self, ratio: np.ndarray, at_null: np.ndarray, thin: np.ndarray) -> np.ndarray:
+        """The likelihood ratio, shrunk by the factor by which clusters shrink the score test.
+
+        With ``thin`` data, many columns can separate by chance, so the score test caps it.
+        """
+        if self.clusters is None and not thin.any():
+            return ratio / self.scale
         score, information, variance = self._at_null(at_null[self.responses])
-        return _quadratic(score, variance) / np.maximum(_quadratic(score, information), 1e-300)
+        plain = np.maximum(_quadratic(score, information), 1e-300)
+        ratio = np.where(thin, np.minimum(ratio, plain), ratio)
+        return (
+            ratio / self.scale
+            if self.clusters is None
+            else ratio * _quadratic(score, variance) / plain
+        )
 
     def _at_null(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The score, freed of the other parameters, with its information and its variance."""
@@ -259,9 +273,12 @@ class _Without:
         return value, gradient[:, self.free], information[:, self.free][:, :, self.free]
 
 
-def _merged(first: Maximum, second: Maximum, from_second: np.ndarray) -> Maximum:
+def _higher(first: Maximum, second: Maximum) -> Maximum:
+    """For each response the first maximum, unless the second is the higher or the only one."""
+    gain = second.log_likelihood - first.log_likelihood
+    better = second.converged & (gain > np.where(first.converged, 1e-6, -1e-3))
     pairs = zip(vars(first).values(), vars(second).values(), strict=True)
-    return Maximum(*(np.where(from_second, other.T, own.T).T for own, other in pairs))
+    return Maximum(*(np.where(better, other.T, own.T).T for own, other in pairs))
 
 
 def _quadratic(vectors: np.ndarray, variances: np.ndarray) -> np.ndarray:

@@ -94,7 +94,8 @@ def families(
     highest = values.max(axis=1)
     for code in np.unique(highest[varies]):
         rows = np.flatnonzero(highest == code)
-        yield rows, Family(partial(OrdinalLikelihood, values[rows]))
+        others = np.array([len(codes) - np.bincount(codes).max() for codes in values[rows]])
+        yield rows, Family(partial(OrdinalLikelihood, values[rows]), informative=others)
 
 
 def _count_families(
