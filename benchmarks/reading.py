@@ -1,19 +1,22 @@
-"""Reading: a large TSV against pandas, a sparse BIOM table, and folders of profiles."""
+"""Reading and writing TSV against pandas; reading a sparse BIOM table and folders of profiles."""
 
 import json
 import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import biom
 import h5py
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from benchmarks.harness import print_table, seconds
 from crossbiome.io.load import load_dataset
+from crossbiome.io.tidy import write_tidy
 
 SAMPLES = int(os.environ.get("BENCH_SAMPLES", 10_000))
 FEATURES = 20_000
@@ -36,9 +39,9 @@ def measure(setup, path):
     return json.loads(subprocess.check_output(command))
 
 
-def write_table(path, shares, samples_in_rows):
+def write_table(path, size, shares, samples_in_rows):
     """Nine cells in ten are zero. A hundred distinct rows repeat, so that writing is quick."""
-    samples, features = [f"S{n}" for n in range(SAMPLES)], [f"OTU{n}" for n in range(FEATURES)]
+    samples, features = [f"S{n}" for n in range(size)], [f"OTU{n}" for n in range(FEATURES)]
     rows, columns = (samples, features) if samples_in_rows else (features, samples)
     random = np.random.default_rng(0)
     shape = (100, len(columns))
@@ -51,19 +54,39 @@ def write_table(path, shares, samples_in_rows):
         file.writelines(f"{name}\t{lines[n % 100]}\n" for n, name in enumerate(rows))
 
 
-def large_tables(folder):
-    result = SAMPLES * FEATURES * 8
+def large_tables(size, folder):
+    result = size * FEATURES * 8
     for name, shares, in_rows in [
         ("counts, samples in columns", False, False),
         ("fractions, samples in rows", True, True),
     ]:
-        write_table(folder / "table.tsv", shares, in_rows)
+        write_table(folder / "table.tsv", size, shares, in_rows)
         ours, our_memory = measure(OURS, folder / "table.tsv")
         theirs, their_memory = measure(PANDAS, folder / "table.tsv")
         yield {
             "table": name, "crossbiome (s)": ours, "pandas (s)": theirs, "speed-up": theirs / ours,
             "memory / result": our_memory / result, "same for pandas": their_memory / result,
         }  # fmt: skip
+
+
+def written_tables(folder):
+    random, rows = np.random.default_rng(0), 300_000
+    names = [f"g__Genus{n}|s__Species{n}" for n in range(700)]
+    pairs = {side: random.choice(names, rows) for side in ("first", "second")}
+    pairs |= {name: random.normal(size=rows) for name in ("effect", "ci_low", "ci_high")}
+    shares = random.lognormal(-9, 3, (600, 3000)) * (random.random((600, 3000)) < 0.3)
+    for name, frame in {
+        "300,000 pairs of features": pd.DataFrame(pairs | {"p": random.random(rows) ** 3}),
+        "600 x 3,000 fractions": pd.DataFrame(shares).reset_index(),
+    }.items():
+        ours = seconds(partial(write_tidy, frame, folder / "table.tsv"))
+        theirs = seconds(partial(frame.to_csv, folder / "table.tsv", sep="\t", index=False))
+        yield {
+            "table": name,
+            "crossbiome (s)": ours,
+            "pandas (s)": theirs,
+            "speed-up": theirs / ours,
+        }
 
 
 def sparse_biom(folder):
@@ -102,7 +125,11 @@ def profile_folders(folder):
 
 def main():
     for title, rows in [
-        (f"A TSV of {SAMPLES:,} samples x {FEATURES:,} features", large_tables),
+        *(
+            (f"A TSV of {size:,} samples x {FEATURES:,} features", partial(large_tables, size))
+            for size in (600, SAMPLES)
+        ),
+        ("Writing a TSV", written_tables),
         ("A sparse BIOM table of 2,000 samples x 200,000 ASVs", sparse_biom),
         ("Folders of MetaPhlAn profiles", profile_folders),
     ]:

@@ -54,8 +54,8 @@ def _features(taxonomy: pd.DataFrame) -> list[_Feature]:
     taxonomy = completed(taxonomy)
     columns = (text_of(taxonomy, name) for name in ("rank", "taxid", "synonyms", "block"))
     return [
-        _Feature(name, taxon_key(lineage) if rank else _plain_key(name), lineage, rank, *rest)
-        for name, lineage, rank, *rest in zip(
+        _Feature(name, taxon_key(line) if rank and line else _plain_key(name), line, rank, *rest)
+        for name, line, rank, *rest in zip(
             own_names(taxonomy), lineages_of(taxonomy), *columns, strict=True
         )
     ]

@@ -29,8 +29,13 @@ class Cache:
 
     def put(self, entries: Mapping[str, Any]) -> None:
         rows = [(key, json.dumps(value)) for key, value in entries.items()]
-        with self._lock, self._database:
-            self._database.executemany("REPLACE INTO work VALUES (?, ?)", rows)
+        try:
+            with self._lock, self._database:
+                self._database.executemany("REPLACE INTO work VALUES (?, ?)", rows)
+        except sqlite3.OperationalError as error:
+            # A run into the same folder removes the file when it finishes.
+            if error.sqlite_errorcode != sqlite3.SQLITE_READONLY_DBMOVED:
+                raise
 
 
 @contextmanager

@@ -14,7 +14,9 @@ from crossbiome.io.scratch import SCRATCH_PREFIX, move_all, scratch_for, scratch
 RESULT_MARKER = "run.json"
 WRITTEN = "written"
 """The marker's list of the files that crossbiome wrote. All others are the user's."""
-_UNWRITTEN = (".xlsx", ".xls", ".ods", ".parquet", ".feather", ".biom", ".h5ad", ".qza", ".rds")
+_UNWRITTEN = (
+    ".xlsx", ".xls", ".ods", ".parquet", ".feather", ".biom", ".h5ad", ".qza", ".rds", ".zst",
+)  # fmt: skip
 
 
 def check_file_target(path: Path, *, force: bool, inputs: Iterable[object] = ()) -> None:

@@ -20,7 +20,7 @@ def long_columns(text: Delimited) -> tuple[int, int, int] | None:
     sample = [p for p, h in enumerate(header) if names_samples(h) or h == "file"]
     feature = [p for p, h in enumerate(header) if names_features(h) and not names_taxon_ids(h)]
     value = [p for wanted in _VALUES for p, h in enumerate(header) if letters(h) == wanted]
-    if not (sample and feature and value):
+    if not (sample and feature and value and text.probe):
         return None
     # A sample sheet may have such columns too, but it names each sample once.
     repeats = len({row[sample[0]] for row in text.probe}) < len(text.probe)

@@ -1,5 +1,6 @@
 """A manifest: the list of tables to merge, and how their samples are kept apart."""
 
+import os
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -71,7 +72,7 @@ def listed_files(source: Any) -> list[Path]:
 def _locate(text: str, folder: Path) -> Path:
     given = user_path(text)
     places = (folder / given, folder / text.replace("\\", "/"), given)
-    return next((place for place in places if place.exists()), places[0])
+    return next(filter(os.path.exists, places), places[0])
 
 
 def _named(entries: list[Entry], name: str) -> list[Entry]:

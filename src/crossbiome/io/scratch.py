@@ -12,10 +12,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from crossbiome.data.errors import InputError
-from crossbiome.execution.signals import exit_on_terminate
+from crossbiome.execution.signals import before_termination
 
 SCRATCH_PREFIX = ".crossbiome-"
 _MOVES = ".moves.json"
@@ -30,33 +30,38 @@ def scratch_for(folder: Path, destination: Path) -> Path:
 def scratch_in(folder: Path, destination: Path) -> Iterator[Path]:
     """An empty folder on the destination's file system, where renaming is atomic."""
     scratch = scratch_for(folder, destination)
+    lock = FileLock(scratch.with_suffix(".lock"))
+
+    def leave() -> None:
+        if not lock.is_locked:
+            return
+        try:
+            _clear(scratch)
+            with suppress(OSError):  # on Windows, the library removes it
+                Path(lock.lock_file).unlink()
+        finally:
+            lock.release()
+
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with exit_on_terminate(), _locked(scratch.with_suffix(".lock"), destination):
-            _clear(scratch)
+        with before_termination(leave):
             try:
+                _acquire(lock, destination)
+                _clear(scratch)
                 scratch.mkdir()
                 yield scratch
             finally:
-                _clear(scratch)
+                leave()
     except OSError as error:
         raise InputError(f"Cannot write {destination}: {error.strerror or error}.") from error
 
 
-@contextmanager
-def _locked(path: Path, destination: Path) -> Iterator[None]:
-    lock = FileLock(path)
+def _acquire(lock: BaseFileLock, destination: Path) -> None:
     try:
-        held = lock.acquire(blocking=False)
+        lock.acquire(blocking=False)
     except Timeout:
         logging.getLogger("crossbiome").warning("Waiting: another run is writing %s.", destination)
-        held = lock.acquire()
-    with held:
-        try:
-            yield
-        finally:
-            with suppress(OSError):  # on Windows, the library removes it
-                path.unlink()
+        lock.acquire()
 
 
 def move_all(moves: list[tuple[Path, Path]], scratch: Path) -> None:

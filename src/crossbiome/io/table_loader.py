@@ -1,5 +1,6 @@
 """The steps from one table, its sample sheet and its taxonomy to a Dataset."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -102,7 +103,7 @@ class TableLoader:
         found: Table | list[InputFile]
         if not is_path(source):
             found = read_object(source, self.reading)
-        elif user_path(source).is_dir():
+        elif os.path.isdir(user_path(source)):  # noqa: PTH112, as Path's raises on a long name
             others = [metadata, *map(self.options.get, ("taxonomy", "synonyms", "manifest"))]
             found = self.inputs.open_folder(user_path(source), others)
         else:

@@ -4,8 +4,8 @@ Each step is stored as its registry name, its parameters and its fitted attribut
 """
 
 import json
+import math
 import zipfile
-import zlib
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -127,13 +127,10 @@ def load_model(path: Path | str) -> Model:
                 raise ValueError("it is another kind of file")
             if header["format_version"] <= FORMAT_VERSION:
                 return _rebuild(json.loads(text, object_hook=restore))
-    except (
-        zipfile.BadZipFile, zlib.error, EOFError, OSError, LookupError, ValueError, TypeError,
-        AttributeError, RuntimeError, MemoryError, ArithmeticError,
-    ) as error:  # fmt: skip
+    except Exception as error:  # each library that meets the damage has errors of its own
         raise InputError(
-            f"{path} is damaged, or is no crossbiome model ({error}). Copy it again, or train it "
-            "again."
+            f"{path} is damaged, or is no crossbiome model ({str(error)[:200]}). Copy it again, or "
+            "train it again."
         ) from error
     raise InputError(f"{path} comes from a newer crossbiome. Upgrade to open it.")
 
@@ -160,7 +157,8 @@ def _rebuild(contents: dict[str, Any]) -> Model:
     members, weights = [_member(entry) for entry in contents["members"]], contents["weights"]
     familiarity, usual = Familiarity(**contents["familiarity"]), contents["usual"]
     by_feature = (fill, spread, shares, familiarity.prevalence, *familiarity.bounds, *usual)
-    fitting = {values.shape for values in by_feature} == {(len(taxonomy),)}
+    fitting = all(v.shape == (len(taxonomy),) and v.dtype.kind in "fiu" for v in by_feature)
+    fitting &= all(map(pd.api.types.is_scalar, (*taxonomy.index, *taxonomy.to_numpy().flat)))
     if not fitting or weights.shape != (len(members),) or contents["method"] not in METHODS:
         raise ValueError("its parts do not fit together")
     labels: Any = {k: tuple(contents["outcome"][k]) for k in ("case", "control", "classes")}
@@ -183,18 +181,24 @@ def _rebuild(contents: dict[str, Any]) -> Model:
 
 
 def _try_out(model: Model) -> None:
-    """Scoring a made-up sample meets any other misfit now, where the message can name the file."""
-    expects, width = model.expects, len(model.protected.names)
+    """Scoring made-up samples meets any other misfit now, where the message can name the file."""
+    expects, target = model.expects, model.ensemble.target
+    rows = 3  # with one, arrays of a wrong shape would broadcast
     trial = Part(
-        (expects.fill + expects.spread)[None, :] / len(expects.fill),
-        cohort=np.array([""], dtype=object), depth=np.array([1e4]), covariates=np.zeros((1, width)),
+        np.tile((expects.fill + expects.spread) / len(expects.fill), (rows, 1)),
+        cohort=np.full(rows, "", dtype=object), depth=np.full(rows, 1e4),
+        covariates=np.zeros((rows, len(model.protected.names))),
+        abundances=expects.units.is_abundance,
     )  # fmt: skip
-    members = model.adapting(False).ensemble.members
-    scores = [member.score(trial, model.ensemble.target) for member in members]
+    scores = [member.score(trial, target) for member in model.adapting(False).ensemble.members]
     if not (np.isfinite(scores).all() and np.isfinite(model.ensemble.weights).all()):
         raise ValueError("it gives scores that are no numbers")
+    target.score_columns(scores[0])
+    model.familiarity.reasons(trial)
     if model.predictors:
-        missing = np.full((1, len(model.clinical.names)), np.nan)
-        model.predictors.score(missing, scores[0], model.ensemble.target)
+        missing = np.full((rows, len(model.clinical.names)), np.nan)
+        model.predictors.score(missing, scores[0], target)
+    if model.decision and math.isnan(model.decision.cutoff):
+        raise ValueError("its cut-off is no number")
     if not model.card or not isinstance(model.record["seed"], int):
         raise ValueError("its record is incomplete")
