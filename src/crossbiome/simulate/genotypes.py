@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.data.errors import InputError
+from crossbiome.data.ranges import check_range
 from crossbiome.execution.kernel import kernel
 
 BLOCK = 2048  # variants
@@ -52,9 +53,7 @@ class SimulatedGenotypes:
             "siblings": (0, 1), "ld": (0, 1), "missing_calls": (0, 0.9), "seed": (0, 2**63),
         }  # fmt: skip
         for name, (low, high) in limits.items():
-            if not low <= (value := getattr(self, name)) <= high:
-                option = name.replace("_", "-")
-                raise InputError(f"--{option} must be from {low:,} to {high:,}, not {value:,}.")
+            check_range(name, getattr(self, name), low, high)
         if self.spectrum not in SPECTRA:
             raise InputError(f"--spectrum must be neutral or uniform, not {self.spectrum!r}.")
 
@@ -68,6 +67,14 @@ class SimulatedGenotypes:
         """A number for each person, from 0, which siblings share. The last people are siblings
         of the first."""
         return np.arange(self.people) % (self.people - self._pairs)
+
+    @property
+    def family_names(self) -> list[str]:
+        return [f"F{name[1:]}" for name in self.samples[self.families]]
+
+    @property
+    def population_names(self) -> list[str]:
+        return [f"population{number + 1}" for number in range(self.populations)]
 
     @cached_property
     def ancestry(self) -> np.ndarray:

@@ -1,0 +1,237 @@
+"""``ancestry``: admixture proportions and principal components from genotypes."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from crossbiome.commands.loading import announce
+from crossbiome.commands.saving import check_out, package_versions, save
+from crossbiome.data.dataset import Note
+from crossbiome.data.errors import InputError, check_options, counted
+from crossbiome.execution.seeds import derive_seed
+from crossbiome.execution.threads import limit_threads
+from crossbiome.genetics.ancestry import findings, labels
+from crossbiome.genetics.ancestry.cross_validation import cross_validate, folds_fitted
+from crossbiome.genetics.ancestry.fitting import Admixture
+from crossbiome.genetics.ancestry.markers import choose_markers, marker_notes
+from crossbiome.genetics.ancestry.projection import project_samples
+from crossbiome.genetics.ancestry.settings import Settings, candidate_ks
+from crossbiome.genetics.components import principal_components
+from crossbiome.io.genotypes import Genotypes, GenotypeSource, open_genotypes
+from crossbiome.io.genotypes.variant_lists import listed_records
+from crossbiome.io.inputs import Inputs, is_path
+from crossbiome.io.result import Result, load_result
+from crossbiome.io.sheets import read_sheets
+from crossbiome.options import RunOptions
+
+_VARIANT_COLUMNS = ["variant", "chrom", "pos", "effect_allele", "other_allele"]
+
+
+@dataclass
+class _Estimate:
+    """What a fit and a projection both give. The first two are indexed by sample."""
+
+    proportions: pd.DataFrame
+    scores: pd.DataFrame
+    tables: dict[str, pd.DataFrame]
+    left_out: dict[str, str]
+    variants: int
+    origin_of_k: str
+    notes: list[Note]
+    record: dict[str, Any]
+
+
+def ancestry(
+    genotypes: GenotypeSource,
+    metadata: Path | str | pd.DataFrame | None = None,
+    *,
+    k: int | str | Sequence[int] | None = None,
+    groups: str | None = None,
+    id_column: str | None = None,
+    metadata_sheet: str | None = None,
+    project: Path | str | Result | None = None,
+    components: int | None = None,
+    starts: int | None = None,
+    variants: Path | str | None = None,
+    maf: float | None = None,
+    max_missing: float | None = None,
+    min_quality: float | None = None,
+    r2: float | None = None,
+    window: int | None = None,
+    max_variants: int | None = None,
+    out: Path | str | None = None,
+    **options: Unpack[RunOptions],
+) -> Result:
+    """Estimate each sample's ancestry proportions and principal components.
+
+    Parameters
+    ----------
+    genotypes
+        A PLINK 1, PLINK 2, VCF, BCF or BGEN file; or a list, folder or pattern of one for each
+        chromosome.
+    metadata, groups, id_column, metadata_sheet
+        A sample sheet, and its column of reference populations or self-reported groups, after
+        which the ancestries are named.
+    k
+        The number of ancestries, or several to choose from by cross-validation (default 1 to 12).
+    project
+        An earlier result, in whose ancestries and components the samples are placed.
+    components, starts
+        How many principal components to give (10), and how many starts to fit from (1).
+    variants, maf, max_missing, min_quality
+        A file of the ids to choose from; the least minor allele frequency (0.05), the largest
+        share of missing calls (0.1) and the least stated imputation quality (0.8).
+    r2, window, max_variants
+        Prune at this squared correlation (0.2; 1 for none) against so many kept variants (50),
+        and thin the rest evenly to this many (50,000).
+    out
+        A folder for the tables, figures and report.
+
+    Returns
+    -------
+    Result
+        With the tables ``proportions``, ``components``, ``variance`` and ``fst``; ``variants``
+        after a fit; ``cross_validation`` if K was chosen; ``groups`` and ``members`` with groups.
+    """
+    check_options(options, RunOptions)
+    tuning: dict[str, Any] = {
+        "components": components, "starts": starts, "maf": maf, "max_missing": max_missing,
+        "min_quality": min_quality, "r2": r2, "window": window, "max_variants": max_variants,
+    }  # fmt: skip
+    tuning = {name: value for name, value in tuning.items() if value is not None}
+    settings, candidates, seed = Settings(**tuning), candidate_ks(k), options.get("seed", 0)
+    chosen = {"k": None if k is None else candidates, "variants": variants}
+    if (metadata is None) != (groups is None):
+        raise InputError(
+            "METADATA and --groups go together: a sample sheet, and its column of groups. To give "
+            "several genotype files, name their folder or quote their pattern."
+        )
+    check_out(out, options, metadata, variants, project)
+    earlier = None if project is None else _earlier(project, chosen | tuning)
+
+    inputs, members, notes = Inputs(), pd.Series(dtype=object), list[Note]()
+    with limit_threads(options.get("threads")):
+        opened = open_genotypes(genotypes)
+        check_out(out, options, *opened.inputs)
+        if groups is not None:
+            sheet = read_sheets(inputs.open(metadata), "the metadata", metadata_sheet)[0]
+            members, notes = labels.read_groups(sheet, groups, id_column, opened.samples)
+        if earlier is None:
+            listed, lacking = listed_records(variants, opened)
+            notes += lacking
+            found = _fit(
+                opened, listed, candidates, k is not None, settings, members, derive_seed(seed)
+            )
+            chosen |= asdict(settings)
+        else:
+            found = _project(opened, earlier)
+        digests = inputs.digests | opened.digests()
+
+    notes += found.notes
+    announce(notes)
+    chosen |= {"groups": groups, "id_column": id_column, "metadata_sheet": metadata_sheet}
+    chosen |= {"project": project.folder or "<Result>" if isinstance(project, Result) else project}
+    record = {
+        "summary": findings.summarise(found.proportions, found.variants, found.origin_of_k),
+        "settings": {name: str(v) if is_path(v) else v for name, v in chosen.items()},
+        "seed": seed,
+        "versions": package_versions(),
+        "data": {
+            "samples": len(found.proportions), "features": found.variants, "cohorts": {},
+            "inputs": digests,
+        },
+        "notes": [asdict(note) for note in notes],
+        "k": found.proportions.shape[1],
+    }  # fmt: skip
+    return save(Result("ancestry", _tables(found, members), record | found.record), out, options)
+
+
+def _earlier(project: Path | str | Result, of_a_fit: dict[str, Any]) -> Result:
+    for name, value in of_a_fit.items():
+        if value is not None:
+            raise InputError(
+                f"--{name.replace('_', '-')} does not apply with --project, which takes the "
+                "ancestries, components and variants of the earlier result."
+            )
+    result = project if isinstance(project, Result) else load_result(project)
+    if result.command != "ancestry" or "variants" not in result.tables:
+        raise InputError(
+            f"--project needs the result of an ancestry fit, and {result.folder or 'this'} is "
+            f"{'a projection' if result.command == 'ancestry' else 'one of ' + result.command}."
+        )
+    return result
+
+
+def _fit(
+    genotypes: Genotypes, listed: np.ndarray | None, candidates: list[int], asked: bool,
+    settings: Settings, members: pd.Series, seed: int,
+) -> _Estimate:  # fmt: skip
+    markers = choose_markers(genotypes, settings, listed)
+    calls, people = markers.calls, len(markers.people)
+    if (candidates[-1] if asked else 2) >= people:
+        raise InputError(
+            f"{counted(people, 'sample')} cannot show so many ancestries. Lower --k, or place "
+            "them in a reference panel's result with --project."
+        )
+    candidates, errors, tables = [k for k in candidates if k < people], None, {}
+    k, starts = candidates[0], settings.starts
+    if len(candidates) > 1:
+        errors = cross_validate(calls, candidates, exhaustive=asked, starts=starts, seed=seed)
+        k, tables["cross_validation"] = candidates[errors["error"].argmin()], errors
+    axes = principal_components(calls, max(settings.components, k - 1), seed)
+    fit = Admixture(calls).fit(k, axes, starts=starts, seed=seed)
+
+    ids = genotypes.samples["id"].to_numpy()[markers.people]
+    proportions = pd.DataFrame(fit.proportions, ids)
+    names = labels.name_ancestries(proportions, members)
+    frequencies = pd.DataFrame(fit.frequencies, dtype=float)[names.index].rename(columns=names)
+    pcs = [f"PC{number + 1}" for number in range(min(settings.components, len(axes.shares)))]
+    numbers = frequencies.assign(frequency=axes.frequencies)
+    numbers[pcs] = axes.loadings[:, : len(pcs)].astype(float)
+    tables |= {
+        "variants": markers.variants[_VARIANT_COLUMNS].join(numbers.round(7)),
+        "variance": pd.DataFrame({"component": pcs, "share": axes.shares[: len(pcs)]}),
+        "fst": labels.differentiation(frequencies),
+    }
+    record = {
+        "log_likelihood": fit.log_likelihood,
+        "rounds": fit.rounds,
+        "converged": fit.converged,
+        "methods": findings.describe_methods(
+            settings, 0 if errors is None else folds_fitted(calls)
+        ),
+    }
+    return _Estimate(
+        proportions[names.index].rename(columns=names),
+        pd.DataFrame(axes.scores[:, : len(pcs)], ids, pcs), tables, markers.left_out, len(calls),
+        "as given" if errors is None else "chosen by cross-validation",
+        marker_notes(markers, genotypes) + findings.fit_notes(fit, errors), record,
+    )  # fmt: skip
+
+
+def _project(genotypes: Genotypes, earlier: Result) -> _Estimate:
+    names, pcs = earlier.fst["ancestry"].tolist(), earlier.variance["component"].tolist()
+    placed = project_samples(genotypes, earlier.variants, names, pcs)
+    return _Estimate(
+        pd.DataFrame(placed.proportions, placed.ids, names),
+        pd.DataFrame(placed.scores, placed.ids, pcs),
+        {"variance": earlier.variance, "fst": earlier.fst}, placed.left_out, placed.variants,
+        "projected", placed.notes, {"methods": findings.PROJECTION_METHODS},
+    )  # fmt: skip
+
+
+def _tables(found: _Estimate, members: pd.Series) -> dict[str, pd.DataFrame]:
+    members = members.reindex(found.proportions.index).dropna()
+    by_sample = {"proportions": found.proportions.round(6)}
+    by_sample["components"] = found.scores.astype(float).round(7)
+    tables = found.tables
+    if len(members):
+        by_sample["members"] = members.to_frame("group")
+        tables = tables | {"groups": labels.group_means(found.proportions, members).round(6)}
+    left_out = pd.DataFrame(found.left_out.items(), columns=["sample_id", "reason"], dtype=object)
+    by_sample = {name: t.rename_axis("sample_id").reset_index() for name, t in by_sample.items()}
+    return by_sample | tables | {"left_out": left_out}

@@ -1,0 +1,1 @@
+"""Admixture proportions: choosing variants, fitting, choosing K, naming and projecting."""

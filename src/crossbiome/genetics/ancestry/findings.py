@@ -1,0 +1,58 @@
+"""What an ancestry result says in words."""
+
+import pandas as pd
+
+from crossbiome.data.dataset import Note
+from crossbiome.data.errors import counted
+from crossbiome.genetics.ancestry.cross_validation import FOLDS
+from crossbiome.genetics.ancestry.fitting import MOST_ROUNDS, Fit
+from crossbiome.genetics.ancestry.settings import Settings
+
+_UNMIXED = 0.9
+PROJECTION_METHODS = (
+    "Each sample's ancestry proportions maximise the admixture likelihood at the allele "
+    "frequencies of an earlier fit. Its principal component scores use that fit's loadings."
+)
+
+
+def summarise(proportions: pd.DataFrame, variants: int, origin: str) -> str:
+    """``origin`` says where K came from."""
+    people, k = proportions.shape
+    head = (
+        f"K = {k} ({origin}), from {counted(people, 'sample')} and {counted(variants, 'variant')}."
+    )
+    if k == 1:
+        return f"{head} With one ancestry, the proportions are all 1 and adjust for nothing."
+    means = ", ".join(f"{name} {share:.0%}" for name, share in proportions.mean().items())
+    mixed = (proportions.max(axis=1) < _UNMIXED).mean()
+    return (
+        f"{head} Mean proportions: {means}. In {mixed:.0%} of samples none reaches {_UNMIXED:.0%}."
+    )
+
+
+def fit_notes(fit: Fit, errors: pd.DataFrame | None) -> list[Note]:
+    notes = []
+    if not fit.converged:
+        text = (
+            f"The fit was still improving after {MOST_ROUNDS:,} rounds. A smaller --k may settle."
+        )
+        notes.append(Note(text, warning=True))
+    if errors is not None and errors["error"].argmin() == len(errors) - 1:
+        text = f"The error is least at the largest K tried, {errors['k'].max()}. Try larger ones."
+        notes.append(Note(text, warning=True))
+    return notes
+
+
+def describe_methods(settings: Settings, folds: int) -> str:
+    """``folds`` were fitted to choose K."""
+    pruned = f", and were pruned at r² {settings.r2:g} against the last {settings.window} kept"
+    chosen = (
+        f" K has the least binomial deviance on hidden calls, in {folds} of {FOLDS} random folds."
+    )
+    return (
+        f"Variants were autosomal, with a minor allele frequency of at least {settings.maf:g}"
+        f"{pruned if settings.r2 < 1 else ''}. Ancestry proportions maximise the likelihood of "
+        f"ADMIXTURE's model, by alternating Newton steps from {counted(settings.starts, 'start')}."
+        f"{chosen if folds else ''} Principal components are of the standardised calls, with "
+        "missing ones at their mean."
+    )
