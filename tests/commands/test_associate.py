@@ -219,6 +219,22 @@ def test_cohorts_are_fitted_apart_and_pooled(data, model):
     assert row(result, "local", "diet", "0").status == "absent from these samples"
 
 
+def test_a_feature_that_separates_every_cohort_is_still_pooled(data):
+    counts, people = data
+    counts = counts.assign(only=counts["taxon20"] * (people["smoker"] == "yes"))
+    result = associate(counts, people, terms="smoker", cohort="study")
+    assert all(np.isnan(row(result, "only", "smoker", name).effect) for name in "012")
+    pooled = row(result, "only", "smoker")
+    assert (pooled.cohorts, pooled.ratio_low > 3, pooled.p < 1e-10) == (3, True, True)
+
+
+def test_a_sparse_table_gives_the_same_result(data):
+    counts, people = data
+    options = {"terms": "smoker", "model": "hurdle-nb"}
+    found = associate(counts.astype(pd.SparseDtype(int, 0)), people, **options).results
+    pd.testing.assert_frame_equal(found, associate(counts, people, **options).results)
+
+
 def test_a_cohort_without_the_reference_level_is_not_pooled(data):
     counts, people = data
     people = people[(people["study"] != 0) | (people["diet"] != "mixed")]

@@ -125,7 +125,7 @@ def associate(
         _require_tests(results)
         if len(settings.models) > 1:
             tables |= compare_models(study, tested, adjusting, results, settings)
-    tables["terms"] = text.describe_terms(study, scanned, results, settings)
+    tables["terms"] = text.describe_terms(scanned, results, settings)
     notes += sample_notes(study) + text.design_notes(study, scanned, tables["terms"])
     given = {
         "terms": terms, "covariates": covariates, "covariate_file": files,

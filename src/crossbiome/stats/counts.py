@@ -5,14 +5,13 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
-from crossbiome.stats.newton import Derivatives, weighted_squares
+from crossbiome.stats.newton import Derivatives, WeightedSquares
 
 COUNT, ZERO, PRESENCE = "count", "zero", "presence"
 
-# From here on, Stirling's series is exact to rounding error.
-_STIRLING = 20.0
+# From here on, Stirling's series is exact to 12 decimals.
+_STIRLING = 12
 _FAR = 300.0
 
 
@@ -65,7 +64,7 @@ class CountLikelihood:
         self.counts, self.offset = np.ascontiguousarray(counts, dtype=float), offset
         self.hurdle, self.dispersed = hurdle, dispersed
         self.columns = np.vstack([np.ones(len(design)), design.T])
-        width = len(self.columns)
+        width, self.squares = len(self.columns), WeightedSquares(self.columns)
         self.zero_columns = self.columns[: {"full": width, "constant": 1, "none": 0}[zero_part]]
         self.mean, self.zero = slice(width), slice(width, width + len(self.zero_columns))
         spans = np.concatenate([[1], np.ptp(design, axis=0)])
@@ -75,7 +74,7 @@ class CountLikelihood:
             self.slopes[PRESENCE if hurdle else ZERO] = np.arange(width + 1, 2 * width)
             self.intercepts.append(np.array([width]))
         if dispersed:
-            self.tallies = [np.unique(row, return_counts=True) for row in self.counts]
+            self.distinct, self.times = _tallies(self.counts)
 
     def start(self) -> np.ndarray:
         """Intercepts and θ from the moments of the positive counts."""
@@ -99,12 +98,10 @@ class CountLikelihood:
         value = terms.value.sum(axis=1)
         gradient, information = np.zeros((count, size)), np.zeros((count, size, size))
         gradient[:, mean] = terms.m @ self.columns.T
-        information[:, mean, mean] = weighted_squares(self.columns, -terms.mm)
+        information[:, mean, mean] = self.squares(-terms.mm)
         if self.dispersed:
-            distinct, times = zip(*(self.tallies[r] for r in responses), strict=True)
-            owner = np.repeat(np.arange(count), list(map(len, distinct)))
-            rising = _log_rising(np.concatenate(distinct), np.exp(parameters[owner, -1]))
-            sums = [np.bincount(owner, part * np.concatenate(times)) for part in rising]
+            rising = _log_rising(self.distinct[responses], np.exp(parameters[:, -1:]))
+            sums = (rising * self.times[responses]).sum(axis=2)
             value += sums[0]
             gradient[:, -1] = terms.t.sum(axis=1) + sums[1]
             information[:, -1, -1] = -terms.tt.sum(axis=1) - sums[2]
@@ -113,12 +110,14 @@ class CountLikelihood:
             return value, gradient, information
         columns = self.zero_columns
         gradient[:, zero] = zeros.z @ columns.T
-        information[:, zero, zero] = weighted_squares(columns, -zeros.zz)
+        width = len(columns)
+        information[:, zero, zero] = (
+            self.squares(-zeros.zz) if width > 1 else -zeros.zz.sum(axis=1)[:, None, None]
+        )
         if not self.hurdle:
-            if len(columns) == 1:
-                between = (-zeros.zm @ self.columns.T)[:, None]
-            else:
-                between = weighted_squares(columns, -zeros.zm)
+            between = (
+                self.squares(-zeros.zm) if width > 1 else -(zeros.zm @ self.columns.T)[:, None]
+            )
             information[:, zero, mean], information[:, mean, zero] = between, between.swapaxes(1, 2)
             if self.dispersed:
                 information[:, -1, zero] = information[:, zero, -1] = -zeros.zt @ columns.T
@@ -130,9 +129,8 @@ class CountLikelihood:
         if zeros is not None:
             parts.append(self.zero_columns * zeros.z)
         if self.dispersed:
-            distinct = self.tallies[response][0]
-            slope = _log_rising(distinct, np.full(len(distinct), np.exp(parameters[-1])))[1]
-            parts.append(terms.t + slope[np.searchsorted(distinct, self.counts[response])])
+            rising = _log_rising(self.counts[[response]], np.exp(parameters[None, -1:]))
+            parts.append(terms.t + rising[1])
         return np.vstack(parts)
 
     def _samples(
@@ -214,33 +212,48 @@ def _truncated(terms: _Terms, zero: _Terms, present: np.ndarray) -> _Terms:
     return _Terms(*(present * part for part in parts), *terms[len(parts) :])
 
 
-def _log_rising(counts: np.ndarray, theta: np.ndarray) -> tuple[np.ndarray, ...]:
-    """log Γ(y + θ) - log Γ(θ) - y log θ, and its two derivatives by log θ.
+def _tallies(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's distinct values and how often they occur, filled up with zeros."""
+    ascending = np.sort(counts)
+    places = np.cumsum(np.diff(ascending, prepend=ascending[:, :1]) > 0, axis=1)
+    shape = len(counts), places.max() + 1
+    cells = (places + shape[1] * np.arange(len(counts))[:, None]).ravel()
+    distinct = np.zeros(shape)
+    distinct.put(cells, ascending)
+    return distinct, np.bincount(cells, minlength=distinct.size).reshape(shape)
 
-    Stirling's leading terms cancel on paper here, so it stays exact as θ nears the Poisson limit.
+
+def _log_rising(counts: np.ndarray, theta: np.ndarray) -> np.ndarray:
+    """The sum of log(1 + j / θ) over j below each count, and its two derivatives by log θ.
+
+    It is log Γ(y + θ) - log Γ(θ) - y log θ, whose terms would cancel near the Poisson limit.
+    The first few terms are added up, and Stirling's series gives the rest.
     """
-    total = counts + theta
-    log_ratio, share = np.log1p(counts / theta), counts / total
-    rest, slope, curve = _stirling_rest(total) - _stirling_rest(theta)
-    first = theta * (log_ratio + slope) - counts + share / 2
-    second = theta * (log_ratio - share - share / total / 2 + slope + theta * curve)
-    return (total - 0.5) * log_ratio - counts + rest, first, second
+    ratio = np.arange(_STIRLING) / theta
+    share = ratio / (1 + ratio)
+    first = np.zeros((3, len(theta), _STIRLING + 1))
+    np.cumsum([np.log1p(ratio), -share, share * (1 - share)], axis=2, out=first[:, :, 1:])
+    places = np.minimum(counts, _STIRLING).astype(int)
+    places += (_STIRLING + 1) * np.arange(len(theta))[:, None]
+    sums = first.reshape(3, -1).take(places, axis=1)
+
+    more, base = np.maximum(counts - _STIRLING, 0), theta + _STIRLING
+    total, log_ratio = more + base, np.log1p(more / base)
+    rest, slope, curve = _stirling_rest(total) - _stirling_rest(base)
+    by_base = theta * (log_ratio + slope + more / (2 * total * base))
+    bend = theta**2 * (curve - more / (total * base) * (1 + (1 / total + 1 / base) / 2))
+    sums[0] += (total - 0.5) * log_ratio + more * (np.log1p(_STIRLING / theta) - 1) + rest
+    sums[1] += by_base - more
+    sums[2] += by_base + bend
+    return sums
 
 
 def _stirling_rest(x: np.ndarray) -> np.ndarray:
     """log Γ(x) - (x - ½) log x + x - ½ log 2π, and its two derivatives."""
     r = 1 / x
     s = r * r
-    rest = np.array([
+    return np.array([
         r * (1 / 12 - s * (1 / 360 - s * (1 / 1260 - s / 1680))),
         -s * (1 / 12 - s * (1 / 120 - s * (1 / 252 - s / 240))),
         r * s * (1 / 6 - s * (1 / 30 - s * (1 / 42 - s / 30))),
     ])  # fmt: skip
-    low = x < _STIRLING
-    small, position = np.unique(x[low], return_inverse=True)
-    rest[:, low] = np.array([
-        special.gammaln(small) - (small - 0.5) * np.log(small) + small - np.log(2 * np.pi) / 2,
-        special.psi(small) - np.log(small) + 0.5 / small,
-        special.zeta(2, small) - (1 + 0.5 / small) / small,
-    ])[:, position]  # fmt: skip
-    return rest

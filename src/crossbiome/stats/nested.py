@@ -84,7 +84,8 @@ class TermTest:
     parts
         The tested parts. Their coefficients follow one another in ``effect`` and ``covariance``.
     diverging
-        The effects that are infinite through separation.
+        The effects that are infinite through separation. They hold one Newton step from no effect
+        (Peto's estimate), which is fit for pooling; in a mixture of two parts, NaN.
     statistic
         On the scale of chi-squared, with as many degrees of freedom as there are effects.
     residual_df
@@ -123,13 +124,14 @@ class NullModel:
         parts = list(added)[: 1 if self.family.first_part_only else None]
         tested = np.concatenate([added[part] for part in parts])
         null, at_null, full = self._fit(likelihood, np.concatenate(list(added.values())), tested)
-        usable = np.flatnonzero(null.converged & full.converged)
+        converged = null.converged & full.converged
+        usable = np.flatnonzero(converged)
         count, size = len(at_null), len(tested)
         effect, statistic = np.full((count, size), np.nan), np.full(count, np.nan)
         covariance = np.full((count, size, size), np.nan)
         width = 1 + self.covariates.shape[1] + term.shape[1]
         scale, residual_df = self._scale(full, term, width, clusters)
-        diverging = full.diverging[:, tested]
+        diverging = full.diverging[:, tested] & converged[:, None]
         if len(usable):
             effect[usable] = full.parameters[usable][:, tested]
             fitted = _Term(likelihood, tested, usable, scale[usable], clusters)
@@ -143,16 +145,25 @@ class NullModel:
                 ratio = np.maximum(2 * (full.log_likelihood - null.log_likelihood), 0)[usable]
                 thin = np.broadcast_to(self.family.informative < _THIN * width, count)[usable]
                 statistic[usable] = fitted.ratio_test(ratio, at_null, thin)
+        infinite = np.flatnonzero(diverging.any(axis=1))
+        if self.family.several_maxima:
+            effect[diverging] = np.nan
+        elif len(infinite):
+            fitted = _Term(likelihood, tested, infinite, scale[infinite], clusters)
+            step, variance = fitted.one_step(at_null)
+            own = diverging[infinite]
+            row, column = own[:, :, None], own[:, None, :]
+            effect[infinite] = np.where(own, step, effect[infinite])
+            covariance[infinite] = np.where(row, variance, covariance[infinite]) * (row == column)
         if self.family.unit is not None:
             effect *= self.family.unit[:, None]
             covariance *= self.family.unit[:, None, None] ** 2
         # A robust score statistic is scaled by its own size, so its tails are light enough.
         p = chi_squared_p(statistic, size, np.inf if clusters and test != "wald" else residual_df)
         status = np.select(
-            [np.isnan(effect[:, 0]), diverging[:, : term.shape[1]].any(axis=1), np.isnan(p)],
+            [~converged, diverging[:, : term.shape[1]].any(axis=1), np.isnan(p)],
             [NOT_CONVERGED, SEPARATION, np.where(diverging.any(axis=1), SEPARATION, UNSTABLE)], "",
         )  # fmt: skip
-        effect[diverging] = np.nan
         return TermTest(parts, effect, covariance, diverging, statistic, residual_df, p, status)
 
     def _fit(
@@ -213,6 +224,12 @@ class _Term:
         score, information, variance = self._at_null(at_null[self.responses])
         definite = np.linalg.eigvalsh(information)[:, 0] > 0
         return np.where(definite, _quadratic(score, variance), np.nan)
+
+    def one_step(self, at_null: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The first Newton step from the smaller model, and its covariance."""
+        score, information, variance = self._at_null(at_null[self.responses])
+        inverse = solve_definite(information, np.eye(len(self.tested)))
+        return (inverse @ score[:, :, None])[:, :, 0], inverse @ variance @ inverse
 
     def ratio_test(self, ratio: np.ndarray, at_null: np.ndarray, thin: np.ndarray) -> np.ndarray:
         """The likelihood ratio, shrunk by the factor by which clusters shrink the score test.

@@ -14,7 +14,8 @@ _ITERATIONS, _HALVINGS = 100, 30
 _TOLERANCE = 1e-8
 # At a finite maximum the last step is negligible; towards an infinite one it stays near 1.
 _DRIFT = 0.02
-_LONGEST_STEP = 10.0
+_LONGEST_STEP, _STRIDES = 10.0, 7.0
+_CACHED_CELLS = 250_000
 
 Derivatives = tuple[np.ndarray, np.ndarray, np.ndarray]
 """For each response: the log-likelihood, its gradient, and the observed information."""
@@ -55,13 +56,20 @@ def maximise(likelihood: Likelihood, start: np.ndarray) -> Maximum:
     parameters, reach = np.array(start, dtype=float), likelihood.reach
     active = np.arange(len(parameters))
     converged, diverging = np.zeros(len(active), bool), np.zeros(parameters.shape, bool)
+    promised = np.full(len(active), np.inf)
     with np.errstate(all="ignore"):
         value, gradient, information = likelihood.derivatives(parameters, active)
         active = active[np.isfinite(value + information.sum(axis=(1, 2)))]
         for _ in range(_ITERATIONS):
             step = solve_definite(information[active], gradient[active, :, None])[:, :, 0]
-            done = np.einsum("fk,fk->f", step, gradient[active]) < _TOLERANCE
-            moves = np.abs(step) * reach
+            promise = np.einsum("fk,fk->f", step, gradient[active])
+            done, moves = promise < _TOLERANCE, np.abs(step) * reach
+            # Towards infinity each step divides the promise by e, so several are taken at once.
+            creeping = (np.abs(promise / promised[active] - 1 / np.e) < 0.04) & (promise < 1)
+            promised[active] = promise
+            if creeping.any():
+                strides = np.clip(np.log(promise / _TOLERANCE) + 0.5, 1, _STRIDES)
+                step *= np.where(creeping[:, None] & (moves > _DRIFT), strides[:, None], 1)
             converged[active[done]], diverging[active[done]] = True, moves[done] > _DRIFT
             longest = _LONGEST_STEP + np.abs(parameters[active] * reach).max(axis=1) / 2
             step *= np.minimum(1, longest / moves.max(axis=1))[:, None]
@@ -107,12 +115,32 @@ def _is_definite(matrices: np.ndarray) -> bool:
         return False
 
 
-def weighted_squares(columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
+class WeightedSquares:
     """X'WX for each row of weights, where ``columns`` is X' (columns x samples)."""
-    squares = np.empty((len(weights), len(columns), len(columns)))
-    scaled = np.empty_like(columns)
-    for square, weight, positive in zip(squares, weights, (weights >= 0).all(axis=1), strict=True):
-        # BLAS does half the work for the product of a matrix with itself.
-        np.multiply(columns, np.sqrt(weight) if positive else weight, out=scaled)
-        np.matmul(scaled, scaled.T if positive else columns.T, out=square)
-    return squares
+
+    def __init__(self, columns: np.ndarray) -> None:
+        self.columns, self.products = columns, None
+        width, samples = columns.shape
+        # While the products of all pairs of columns fit the cache, one product serves all weights.
+        if width * width * samples <= _CACHED_CELLS:
+            first, second = np.nonzero(np.tri(width, dtype=bool))
+            self.products, self.places = (
+                columns[first] * columns[second],
+                np.empty((width,) * 2, int),
+            )
+            self.places[first, second] = self.places[second, first] = np.arange(len(first))
+
+    def __call__(self, weights: np.ndarray) -> np.ndarray:
+        if self.products is not None:
+            return (weights @ self.products.T)[:, self.places]
+        columns = self.columns
+        squares, scaled = (
+            np.empty((len(weights), len(columns), len(columns))),
+            np.empty_like(columns),
+        )
+        for square, weight in zip(squares, weights, strict=True):
+            # BLAS does half the work for the product of a matrix with itself.
+            positive = weight.min() >= 0
+            np.multiply(columns, np.sqrt(weight) if positive else weight, out=scaled)
+            np.matmul(scaled, scaled.T if positive else columns.T, out=square)
+        return squares

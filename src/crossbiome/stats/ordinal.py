@@ -10,14 +10,15 @@ from crossbiome.stats.newton import (
     NOT_CONVERGED,
     SEPARATION,
     Derivatives,
+    WeightedSquares,
     maximise,
-    weighted_squares,
 )
 
 COLLINEAR, NO_VARIATION = "cannot be told from other terms", "no variation"
 
 # Shares of equal counts can differ in their last digits.
 _TIED = 1e-12
+_BLOCK_CELLS = 16_000
 # Stands for the infinite outer cutpoints, and keeps the product of two exponentials finite.
 _FAR = 300.0
 
@@ -37,13 +38,19 @@ def quantile_categories(values: np.ndarray, groups: int = 5) -> np.ndarray:
     count = len(values)
     rows = np.ascontiguousarray(values.reshape(count, -1).T)
     codes = np.empty(rows.shape, dtype=np.int64)
-    for row, coded in zip(rows, codes, strict=True):
-        order = np.argsort(row)
-        ascending = row[order]
-        rises = np.flatnonzero(np.diff(ascending) > _TIED * np.abs(ascending[1:])) + 1
-        edges = np.concatenate([[0], rises, [count]])
-        group = (edges[:-1] + edges[1:]) * groups // (2 * count)
-        coded[order] = np.repeat(np.cumsum(np.diff(group, prepend=group[0]) > 0), np.diff(edges))
+    step = max(1, _BLOCK_CELLS // count)
+    for start in range(0, len(rows), step):
+        block = rows[start : start + step]
+        order = np.argsort(block) + count * np.arange(len(block))[:, None]
+        ascending = block.take(order)
+        begins = np.ones(block.shape, dtype=bool)
+        begins[:, 1:] = np.diff(ascending) > _TIED * np.abs(ascending[:, 1:])
+        first = np.flatnonzero(begins)
+        tied, rank = np.diff(first, append=block.size), first % count
+        group = (2 * rank + tied) * groups // (2 * count)
+        code = np.cumsum(np.diff(group, prepend=0) > 0)
+        code = code - np.maximum.accumulate(code * (rank == 0))
+        codes[start : start + step].put(order, np.repeat(code, tied))
     return codes.T.reshape(values.shape)
 
 
@@ -144,8 +151,10 @@ class OrdinalLikelihood:
     def __init__(self, codes: np.ndarray, design: np.ndarray) -> None:
         self.codes = np.ascontiguousarray(codes, dtype=np.intp)
         self.columns = np.ascontiguousarray(design.T, dtype=float)
-        self.cuts = int(self.codes.max())
-        self.sizes = np.array([np.bincount(row, minlength=self.cuts + 1) for row in self.codes])
+        self.cuts, self.squares = int(self.codes.max()), WeightedSquares(self.columns)
+        cells = self.codes + (self.cuts + 1) * np.arange(len(codes))[:, None]
+        self.sizes = np.bincount(cells.ravel(), minlength=len(codes) * (self.cuts + 1))
+        self.sizes = self.sizes.reshape(len(codes), -1)
         if not self.sizes.all():
             raise ValueError("Every category from 0 to the highest must occur.")
         self.reach = np.concatenate([np.ones(self.cuts), np.ptp(self.columns, axis=1)])
@@ -185,7 +194,7 @@ class OrdinalLikelihood:
         information = np.zeros((count, size, size))
         information[:, :cuts, cuts:] = -(at_cut[:, 1:-1] @ self.columns.T)
         information[:, cuts:, :cuts] = information[:, :cuts, cuts:].transpose(0, 2, 1)
-        information[:, cuts:, cuts:] = weighted_squares(self.columns, upper_weight + lower_weight)
+        information[:, cuts:, cuts:] = self.squares(upper_weight + lower_weight)
         stiffness, own = repulsion / -np.expm1(-gaps), np.arange(cuts)
         information[:, own, own] = at_cut[:, 1:-1].sum(axis=2)
         for first, second in ((own[1:], own[:-1]), (own[:-1], own[1:])):

@@ -30,7 +30,7 @@ class Answers:
     effect
         Each of the term's contrasts; in a count model, then each again for the zero part.
     separated
-        The effects that would be infinite.
+        The effects that would be infinite. What stands in for them serves only for pooling.
     residual_df
         Of t and F; infinite for the normal and chi-squared.
     """
@@ -96,9 +96,10 @@ def answer(
 ) -> None:  # fmt: skip
     """Fill in the answers for these features. ``values`` has the questions' samples as rows."""
     covariates = posed[0][0].base.covariates
+    by_feature = values.T if isinstance(values, np.ndarray) else values.T.tocsr()
 
     def fit(block: np.ndarray) -> None:
-        responses = np.ascontiguousarray(dense(values[:, block]).T)
+        responses = np.ascontiguousarray(dense(by_feature[block]))
         width = 1 + covariates.shape[1]
         for rows, family in families(MODELS[name], responses, reads, width, settings):
             if isinstance(family, str):

@@ -8,6 +8,7 @@ from crossbiome.analysis.association.models import Settings
 from crossbiome.analysis.differential.pooling import Pooling, pool_cohorts
 from crossbiome.stats.differential.estimates import Estimates
 from crossbiome.stats.nested import chi_squared_p
+from crossbiome.stats.newton import solve_definite
 
 
 def pool_answers(cohorts: list[Answers], settings: Settings) -> tuple[Answers, pd.DataFrame]:
@@ -25,14 +26,16 @@ def pool_answers(cohorts: list[Answers], settings: Settings) -> tuple[Answers, p
     effect, se, p, tau2 = (
         table[name].to_numpy().reshape(features, size) for name in ("effect", "se", "p", "tau2")
     )
-    counted = np.isfinite([own.p for own in estimates]).reshape(len(cohorts), features, size)
+    counted: np.ndarray = np.isfinite([own.p for own in estimates]).reshape(
+        len(cohorts), features, size
+    )
     contributes, df = counted.any(axis=2), np.isfinite(effect).sum(axis=1)
     number = contributes.sum(axis=0)
 
     pooled = Answers.blank(features, size, 0)
     pooled.effect, pooled.covariance = effect, se[:, :, None] ** 2 * np.eye(size)
     pooled.df = np.where(df > 0, df, np.nan)
-    pooled.n = (contributes * [own.n for own in cohorts]).sum(axis=0)
+    pooled.n = np.where(contributes, [own.n for own in cohorts], 0).sum(axis=0)
     pooled.statistic = np.where(df > 0, _joint(cohorts, counted, np.nan_to_num(tau2)), np.nan)
     residual_df = np.where(contributes, [own.residual_df for own in cohorts], 0).sum(axis=0)
     if settings.interval == "knapp-hartung":
@@ -65,8 +68,8 @@ def _joint(cohorts: list[Answers], counted: np.ndarray, tau2: np.ndarray) -> np.
         both = known[:, :, None] & known[:, None, :]
         growth = np.sqrt(1 + tau2 / own.se**2)
         covariance = own.covariance * growth[:, :, None] * growth[:, None, :]
-        weights = np.linalg.inv(np.where(both, covariance, np.eye(size))) * both
+        weights = solve_definite(np.where(both, covariance, np.eye(size)), np.eye(size)) * both
         total += weights
         weighted += weights @ np.where(known, own.effect, 0)[:, :, None]
-    total += ~counted.any(axis=0)[:, :, None] * np.eye(size)
-    return (weighted * np.linalg.solve(total, weighted)).sum(axis=(1, 2))
+    total += (counted.sum(axis=0) == 0)[:, :, None] * np.eye(size)
+    return (weighted * solve_definite(total, weighted)).sum(axis=(1, 2))

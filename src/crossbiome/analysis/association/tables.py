@@ -89,7 +89,7 @@ def _effects(
     labels["part"] = np.repeat(np.array(parts, dtype=object), len(contrasts))
     found = {name: np.broadcast_to(values, shape) for name, values in labels.items()}
     if pooling is None:
-        effect, se = answers.effect, answers.se
+        effect, se = np.where(answers.separated, np.nan, [answers.effect, answers.se])
         df = np.nan_to_num(answers.residual_df, nan=np.inf, posinf=np.inf)[:, None]
         found |= dict(zip(_ESTIMATE, (effect, se, *t_interval(effect, se, df)), strict=True))
         found["p"] = t_test(effect, se, df)

@@ -1,7 +1,5 @@
 """What a scan has to say: its finding, its methods, and what the reader should beware of."""
 
-from collections import defaultdict
-
 import pandas as pd
 
 from crossbiome.analysis.association.designs import Question
@@ -26,32 +24,35 @@ def leading(results: pd.DataFrame, model: str) -> pd.DataFrame:
 
 
 def describe_terms(
-    study: Study, scanned: list[Scanned], results: pd.DataFrame, settings: Settings
+    scanned: list[Scanned], results: pd.DataFrame, settings: Settings
 ) -> pd.DataFrame:
     """One row a term: how it was read, its samples, and what the first model found."""
     rows, described = leading(results, settings.models[0]), []
+    verdicts = {
+        "tested": rows["p"].notna(), "significant": rows["significant"],
+        "significant_bonferroni": rows["p_bonferroni"] < settings.fdr,
+    }  # fmt: skip
+    found = pd.DataFrame(verdicts).groupby(rows["term"]).sum().to_dict("index")
     for own in scanned:
-        term, found = own.term, rows[rows["term"] == own.term.name]
+        term = own.term
         cells = [cell for cell in own.cohorts.values() if isinstance(cell.question, Question)]
         kind = "labels" if term.references else "number"
         kept = [cell.kept_reads.min() for cell in cells if cell.kept_reads is not None]
-        reasons = pd.Series([str(cell.question) for cell in own.cohorts.values()])
+        reasons = [cell.question for cell in own.cohorts.values()]
         described.append({
             "term": term.name,
             "kind": "proportions" if term.share else "group" if term.values.shape[1] > 1 else kind,
             "reference": term.share or ", ".join(term.references.values()),
             "contrasts": len(own.contrasts),
             "n": sum(cell.samples for cell in cells),
-            "missing": len(study.y) - len(term.values.dropna()),
+            "missing": int(term.values.isna().to_numpy().any(axis=1).sum()),
             "variance_inflation": max(
                 (c.question.inflation for c in cells if isinstance(c.question, Question)),
                 default=float("nan"),
             ),
             "least_reads_kept": float(min(kept, default=1)),
-            "tested": int(found["p"].count()),
-            "significant": int(found["significant"].sum()),
-            "significant_bonferroni": int((found["p_bonferroni"] < settings.fdr).sum()),
-            "status": "" if cells else reasons.mode()[0],
+            **found[term.name],
+            "status": "" if cells else max(reasons, key=reasons.count),
         })  # fmt: skip
     return pd.DataFrame(described)
 
@@ -75,28 +76,29 @@ def design_notes(study: Study, scanned: list[Scanned], terms: pd.DataFrame) -> l
             f"variance up to {vague['variance_inflation'].max():,.0f} times, so little can show."
         )
     notes = [Note(text, warning=True) for text in warnings]
-    redundant, partial = defaultdict(list), []
-    for own in scanned:
-        for name, cell in own.cohorts.items():
-            if isinstance(cell.question, Question):
-                redundant[name] += cell.question.base.redundant
-                partial += [own.term.name] * bool((cell.question.places < 0).any())
-    if names := dict.fromkeys(name for found in redundant.values() for name in found):
+    posed = [
+        (own.term.name, cell.question)
+        for own in scanned
+        for cell in own.cohorts.values()
+        if isinstance(cell.question, Question)
+    ]
+    if names := dict.fromkeys(name for _, question in posed for name in question.base.redundant):
         text = (
-            f"What follows from earlier covariates in {listing(names)} is left out of the models."
+            f"What in {listing(names)} follows from earlier covariates is left out of the models."
         )
         notes.append(Note(text))
-    if partial:
+    if names := dict.fromkeys(name for name, question in posed if (question.places < 0).any()):
         text = (
-            f"Some effects of {listing(dict.fromkeys(partial))} cannot be told from the covariates "
-            "or lack their reference level, at least in a cohort. The test there is of the rest."
+            f"Some effects of {listing(names)} cannot be told from the covariates or lack their "
+            "reference level, at least in a cohort. The test there is of the rest."
         )
         notes.append(Note(text, warning=True))
     if len(deep := terms[terms["least_reads_kept"] < 1]):
         notes.append(Note(
             f"Read depth goes with {listing(deep['term'])}, which would make features with zeros "
-            "look associated. For these features and for Shannon diversity, the deeper samples are "
-            f"thinned, to as little as {deep['least_reads_kept'].min():.0%} of their reads. "
+            "look associated. For them (in the ordinal, rank and hurdle models) and for Shannon "
+            "diversity, the deeper samples are thinned, to as little as "
+            f"{deep['least_reads_kept'].min():.0%} of their reads. "
             "--keep-depth uses all reads."
         ))  # fmt: skip
     return notes
