@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -11,6 +12,7 @@ import pandas as pd
 from tests.shared import SHARED
 
 DATA = SHARED / "data"
+COMMAND = [str(Path(sys.executable).with_name("crossbiome"))]
 THREADS = int(os.environ.get("BENCH_THREADS", os.cpu_count()))
 
 
@@ -54,3 +56,16 @@ def print_table(title, rows):
     for row in rows:
         cells = (f"{value:.3g}" if isinstance(value, float) else value for value in row.values())
         print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def process_cost(command, folder=None):
+    """Wall seconds and peak gigabytes of one run of a program."""
+    with tempfile.NamedTemporaryFile("r") as peak:
+        # A child forked from here would count this process's memory as its own.
+        timed = ["/usr/bin/time", "--format=%M", f"--output={peak.name}", *map(str, command)]
+        start = time.perf_counter()
+        done = subprocess.run(timed, cwd=folder, capture_output=True, text=True)
+        elapsed = time.perf_counter() - start
+        if done.returncode:
+            raise RuntimeError(done.stderr)
+        return elapsed, int(peak.read()) * 1024 / 1e9

@@ -102,7 +102,7 @@ def test_scores_and_refits_are_those_of_clm(study, run_r, tmp_path):
             c(below[, -1] - below[, -ncol(below)])
           }
           b <- c(coef(null), 0); k <- length(b)
-          slopes <- sapply(1:k, function(j) (chances(b + 1e-6 * (1:k == j)) - chances(b - 1e-6 * (1:k == j))) / 2e-6)
+          slopes <- apply(diag(1e-6, k), 1, function(h) (chances(b + h) - chances(b - h)) / 2e-6)
           seen <- c(outer(as.integer(d$y), 1:nlevels(d$y), "=="))
           score <- sum((slopes[, k] / chances(b))[seen])
           full <- clm(y ~ superpopulation + age + v, data = cbind(d, v = v))
@@ -115,6 +115,7 @@ def test_scores_and_refits_are_those_of_clm(study, run_r, tmp_path):
         d=people.assign(y=quantile_categories(table["f1"].to_numpy())),
         g=pd.DataFrame(block.dosages.T, columns=block.variants["variant"]),
     ).loc[ours["variant"]]  # fmt: skip
+    theirs["z"] *= np.sqrt(1 - 6 / len(people))  # for the intercept and five covariate columns
     central = theirs["z"].abs().to_numpy() < 2  # the saddlepoint moves the others
     assert central.sum() > 15
     np.testing.assert_allclose(ours["z"][central], theirs["z"][central], atol=2e-4)
@@ -184,7 +185,7 @@ def test_the_distance_test_on_the_demonstration_of_microbiomegwas(shared, run_r,
         """
         set.seed(1)
         t(sapply(g, function(v) {
-          fit <- adonis2(as.dist(d) ~ cov1 + cov2 + v, cbind(x, v), by = "terms", permutations = 199)
+          fit <- adonis2(as.dist(d) ~ cov1 + cov2 + v, cbind(x, v), 199, by = "terms")
           c(R2 = fit["v", "R2"] / (1 - sum(fit$R2[1:2])), p = fit["v", "Pr(>F)"])
         }))
         """,

@@ -14,6 +14,7 @@ from crossbiome.commands.saving import build_result, check_out, save
 from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, check_options, listing
 from crossbiome.data.study import Study, define_study
+from crossbiome.execution.background import in_background
 from crossbiome.execution.fingerprint import code_fingerprint, fingerprint
 from crossbiome.execution.threads import limit_threads
 from crossbiome.genetics.gwas import findings, tables
@@ -88,6 +89,7 @@ def gwas(
     with limit_threads(given.get("threads")), work_folder(out) as work:
         check_out(out, options)  # another run may have finished while this one waited
         opened = open_genotypes(genotypes, work)
+        pending_digests = in_background(opened.digests)
         listed, notes = listed_records(given.get("variants"), opened)
         structure = _structure(study, opened, settings, given, work)
         study, rows = structure.people.study, structure.people.rows
@@ -95,7 +97,7 @@ def gwas(
         basis = covariate_basis(study, structure.components.to_numpy(), conditions)
         models = _null_models(study, basis, settings, given)
 
-        digests = opened.digests()
+        digests = pending_digests()
         identity = fingerprint(
             code_fingerprint(), digests, rows, basis, models.test.scores, listed, settings
         )
@@ -106,6 +108,7 @@ def gwas(
             report_z=deviate(settings.screen_p if settings.corrects else settings.listed_p),
             folder=work / identity if settings.summary_statistics else None,
         )  # fmt: skip
+        settings.check_size(scan.records * scan.features)
         totals = run_scan(scan, identity, work, given.get("scheduler"))
         if not totals.tested:
             raise InputError(f"No variant is left to test: {findings.left_out_text(totals)}.")

@@ -3,7 +3,8 @@
 With v(j) = P(Y < j), a sample of category j has the score m(j) = v(j) + v(j + 1) - 1 for its
 linear predictor, whose variance is its weight w. A candidate g has the score S = Σ g m and the
 variance V = g'Wg - b' I⁻¹ b, where I is the expected information of the null model, and b that
-between its parameters and g.
+between its parameters and g. A fit makes the weights too small, as it does a linear model's
+residuals, so with n samples and p covariates z² is S² / V times (n - p - 1) / n.
 """
 
 import math
@@ -35,6 +36,7 @@ class ScoreModel:
         density = (cumulative * (1 - cumulative))[:, 1:-1]
         with_cuts = -density * (chances[:, :-1] + chances[:, 1:])
         self.residuals = scores[np.arange(len(codes)), codes]
+        self.overfit = len(design) / (len(design) - design.shape[1] - 1)
         self.weights = weights.astype(np.float32)
         self._design, self._with_cuts = design, with_cuts.astype(np.float32)
         self._cumulative = cumulative.astype(np.float32)
@@ -65,7 +67,7 @@ class ScoreModel:
         variance = np.vecdot(weighted, candidates) - np.vecdot(shared, shared)
         unadjusted = np.vecdot(candidates, candidates) * self.weights.mean()
         variance[variance <= _LEAST_VARIANCE * unadjusted] = np.nan
-        z = scores / np.sqrt(variance)
+        z = scores / np.sqrt(variance * self.overfit)
         if len(far := np.flatnonzero(np.abs(z) > _NORMAL_Z)):
             slopes = (shared[far] @ self._whitening[self._with_cuts.shape[1] :].T).astype(
                 np.float32

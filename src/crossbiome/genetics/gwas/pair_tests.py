@@ -13,8 +13,8 @@ from crossbiome.stats.ecology.distances import inner_products
 from crossbiome.stats.ordinal_score import ScoreModel
 from crossbiome.stats.quadratic_forms import ratio_deviates
 
-# If no person's weight is below this share of the mean, the mean can stand for them all.
-_EVEN_WEIGHTS = 0.7
+# A few patterns stand for a feature's weights if they make nobody's this many times too large.
+_PATTERNS, _MOST_OVERSTATED = 8, 2.0
 _MOST_AXES = 512
 
 
@@ -60,16 +60,12 @@ class OrdinalTest:
     def __init__(self, models: list[ScoreModel], basis: np.ndarray) -> None:
         self._models, self._basis = models, basis
         self.scores = np.array([model.residuals for model in models], np.float32).T
-        weights = np.array([model.weights for model in models])
-        self._mean_weights = weights.mean(axis=1)
-        self._uneven = np.flatnonzero(weights.min(axis=1) < _EVEN_WEIGHTS * self._mean_weights)
-        self._weights = weights[self._uneven].T
+        weights = np.array([model.weights * model.overfit for model in models])
+        self._patterns, self._mixing = _weight_patterns(weights)
 
     def screen(self, products: Products) -> np.ndarray:
-        variance = np.outer(products.unexplained, self._mean_weights)
-        if len(self._uneven):
-            residuals = products.residuals(self._basis)
-            variance[:, self._uneven] = np.square(residuals, out=residuals) @ self._weights
+        residuals = products.residuals(self._basis)
+        variance = np.square(residuals, out=residuals) @ self._patterns @ self._mixing
         return np.square(products.scores) / variance
 
     def exact(self, feature: int, products: Products) -> Estimates:
@@ -78,6 +74,21 @@ class OrdinalTest:
         effect = scores / variance
         with np.errstate(invalid="ignore"):  # so that effect / se is z, also after the correction
             return Estimates(effect, np.where(z == 0, variance**-0.5, effect / z), z)
+
+
+def _weight_patterns(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """People x patterns and patterns x features, whose product is nearly the weights."""
+    relative = (weights / weights.mean(axis=1, keepdims=True)).astype(float)
+    leading = np.linalg.eigh(relative @ relative.T)[1][:, -_PATTERNS:]
+    patterns = np.linalg.qr(relative.T @ leading)[0]
+    mixing = weights @ patterns
+    nearly = mixing @ patterns.T
+    own = ((nearly > _MOST_OVERSTATED * weights) | (nearly < weights / 2)).any(axis=1)
+    mixing[own] = 0
+    return (
+        np.hstack([patterns, weights[own].T], dtype=np.float32),
+        np.vstack([mixing.T, np.eye(len(weights))[own]], dtype=np.float32),
+    )
 
 
 class LinearTest:

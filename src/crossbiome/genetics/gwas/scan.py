@@ -18,7 +18,7 @@ Z_STEP, Z_BINS = 0.02, 300
 """Of the histogram of |z|, from which lambda and the QQ plot come."""
 NOT_AUTOSOMAL = "on a sex chromosome or mitochondrial"
 
-_CELLS_A_BLOCK = 1 << 20  # so that a block and its residuals stay in the processor's cache
+_CELLS_A_BLOCK = 1 << 19  # so that a block and its residuals stay in the processor's cache
 _CELLS_WAITING = 1 << 22
 _LEAST_UNEXPLAINED = 1e-3
 _SKYLINE_BINS = 1500

@@ -8,6 +8,7 @@ from crossbiome.genetics.gwas.null_models import MODELS, RESIDUAL_MODELS, TRANSF
 
 SUGGESTIVE = 1e-5
 _SCREEN_MARGIN = 30
+_MOST_CHANCE_HITS = 200_000
 _RANGES = {
     "maf": (0, 0.5), "mac": (0, 10**9), "max_missing": (0, 1), "min_quality": (0, 1), "hwe": (0, 1),
     "min_prevalence": (0, 1), "threshold": (1e-300, 1), "clump_r2": (0, 1), "clump_kb": (0, 10**9),
@@ -44,6 +45,13 @@ class Settings(VariantFilter):
             object.__setattr__(self, name, chosen)
         if self.transform != Settings.transform and self.model != "linear":
             raise InputError("--transform applies only to --model linear.")
+
+    def check_size(self, tests: int) -> None:
+        if tests * self.threshold > _MOST_CHANCE_HITS:
+            raise InputError(
+                f"At --threshold {self.threshold:g}, chance alone gives more hits than the limit of "
+                f"{_MOST_CHANCE_HITS:,}. For every pair's p-value, use --summary-statistics."
+            )
 
     @property
     def corrects(self) -> bool:

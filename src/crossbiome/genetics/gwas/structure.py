@@ -7,6 +7,7 @@ import pandas as pd
 
 from crossbiome.data.dataset import Note
 from crossbiome.data.errors import counted
+from crossbiome.execution.threads import thread_map
 from crossbiome.genetics.calls import frequencies_of, genotype_counts
 from crossbiome.genetics.components import principal_components
 from crossbiome.genetics.gwas.people import People
@@ -22,7 +23,8 @@ from crossbiome.io.genotypes import Block, Genotypes
 RELATED = "a close relative is used"
 
 _MARKERS, _KINSHIP_MARKERS, _LEAST_MARKERS = 10_000, 6144, 200
-_MOST_CANDIDATES = 200_000
+_PILOT, _MOST_CANDIDATES = 500, 200_000
+_CELLS_A_PIECE = 1 << 23
 _COMMON, _MOSTLY_CALLED = 0.05, 0.9
 _MOST_COMPONENTS = 10
 _ABOVE_NOISE = 1.05
@@ -42,25 +44,24 @@ class Structure:
 def markers(genotypes: Genotypes, rows: np.ndarray) -> np.ndarray:
     """The calls of common, nearly independent autosomal variants from all over the genome."""
 
-    def common(count: int) -> tuple[np.ndarray, np.ndarray]:
-        records = np.unique(np.linspace(0, genotypes.records - 1, count).astype(int))
+    def common(records: np.ndarray) -> Block:
         variants = genotypes.variants(records)
-        variants = variants[variants["chrom"].isin(genotypes.autosomes)]
-        calls, chromosomes = [np.empty((0, len(rows)), np.int8)], [np.empty(0, object)]
-        for own, dosages in genotypes.dosages(variants, rows):
-            block = Block(variants.iloc[own], dosages).calls
-            counts = genotype_counts(block)
-            usable = np.abs(frequencies_of(counts) - 0.5) <= 0.5 - _COMMON
-            usable &= counts.sum(axis=1) >= _MOSTLY_CALLED * len(rows)
-            calls.append(block[usable])
-            chromosomes.append(variants["chrom"].to_numpy()[own][usable])
-        return np.concatenate(calls), np.concatenate(chromosomes)
+        read = genotypes.read(variants[variants["chrom"].isin(genotypes.autosomes)], rows)
+        counts = genotype_counts(calls := read.calls)
+        usable = np.abs(frequencies_of(counts) - 0.5) <= 0.5 - _COMMON
+        usable &= counts.sum(axis=1) >= _MOSTLY_CALLED * len(rows)
+        return Block(read.variants[usable], calls[usable])
 
-    pilot = min(500, genotypes.records)
-    calls, chromosomes = common(
-        min(_MARKERS * pilot // (len(common(pilot)[0]) + 1), _MOST_CANDIDATES)
-    )
-    return calls[prune(calls, chromosomes)]
+    def spread(count: int) -> np.ndarray:
+        return np.unique(np.linspace(0, genotypes.records - 1, count).astype(int))
+
+    pilot = spread(_PILOT)
+    candidates = _MARKERS * len(pilot) // (len(common(pilot).variants) + 1)
+    records = spread(min(candidates, _MOST_CANDIDATES))
+    pieces = min(len(records), 1 + len(records) * len(rows) // _CELLS_A_PIECE)
+    blocks = thread_map(common, np.array_split(records, pieces))
+    calls = np.concatenate([block.dosages for block in blocks])
+    return calls[prune(calls, np.concatenate([block.variants["chrom"] for block in blocks]))]
 
 
 def find_structure(

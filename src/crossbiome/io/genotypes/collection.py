@@ -101,7 +101,7 @@ class Genotypes:
         names = [path.name for path in self.inputs]
         if len(set(names)) < len(names):
             names = [f"{number}/{name}" for number, name in enumerate(names, 1)]
-        return dict(zip(names, thread_map(InputFile.digest, files), strict=True))
+        return dict(zip(names, map(InputFile.digest, files), strict=True))
 
     def variants(self, records: np.ndarray) -> pd.DataFrame:
         """The variants of some increasing records, as in `Block`."""
