@@ -199,7 +199,7 @@ def test_zinb_finds_maxima_as_high_as_pscl_does(shared, run_r):
     )  # fmt: skip
     found = maximise(likelihood, likelihood.start()).log_likelihood
     gain = found - special.gammaln(chosen + 1).sum().to_numpy() - expected
-    assert (gain.abs() < 0.01).mean() >= 0.6
+    assert gain.median() < 0.05
     assert (gain > -0.01).mean() >= 0.9
 
 

@@ -169,6 +169,13 @@ def test_separation_keeps_the_test_but_no_estimate(data, subject):
     assert np.isnan(row(wald, "only", "smoker").p)
 
 
+def test_a_feature_that_a_covariate_separates_has_no_test(data):
+    counts, people = data
+    counts = counts.assign(old=1 * (people["years"] > 64))
+    found = row(associate(counts, people, terms="smoker", covariates="years"), "old", "smoker")
+    assert (np.isnan(found.p), found.status) == (True, "the data hold no information for this test")
+
+
 def test_fits_that_do_not_converge_keep_their_rows(data, monkeypatch):
     monkeypatch.setattr("crossbiome.stats.newton._ITERATIONS", 2)
     result = associate(*data, terms="smoker")

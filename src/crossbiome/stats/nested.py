@@ -21,12 +21,13 @@ from crossbiome.stats.newton import (
 from crossbiome.stats.sandwich import Clusters, guarded_variance, within_correlation
 
 TESTS = ("lr", "wald", "score")
-UNSTABLE = "the information does not allow this test"
+UNSTABLE = "the data hold no information for this test"
 
 # With fewer samples a coefficient than this, chi-squared is noticeably too generous.
 _AMPLE = 30
 # With fewer informative samples a coefficient, the likelihood ratio's tail is far too heavy.
 _THIN = 5
+_NO_INFORMATION = 1e6
 
 
 class Regression(Likelihood, Protocol):
@@ -145,16 +146,20 @@ class NullModel:
                 ratio = np.maximum(2 * (full.log_likelihood - null.log_likelihood), 0)[usable]
                 thin = np.broadcast_to(self.family.informative < _THIN * width, count)[usable]
                 statistic[usable] = fitted.ratio_test(ratio, at_null, thin)
-        infinite = np.flatnonzero(diverging.any(axis=1))
         if self.family.several_maxima:
             effect[diverging] = np.nan
-        elif len(infinite):
+        elif len(infinite := np.flatnonzero(diverging.any(axis=1))):
             fitted = _Term(likelihood, tested, infinite, scale[infinite], clusters)
             step, variance = fitted.one_step(at_null)
             own = diverging[infinite]
             row, column = own[:, :, None], own[:, None, :]
             effect[infinite] = np.where(own, step, effect[infinite])
             covariance[infinite] = np.where(row, variance, covariance[infinite]) * (row == column)
+        # Where the covariates already separate the samples, none is left to tell of the term.
+        variances = np.diagonal(covariance, axis1=1, axis2=2)
+        effect[(variances <= 0) | (diverging & (variances > _NO_INFORMATION))] = np.nan
+        blind = converged & np.isnan(effect).all(axis=1) & (not self.family.several_maxima)
+        statistic[blind], diverging[blind] = np.nan, False
         if self.family.unit is not None:
             effect *= self.family.unit[:, None]
             covariance *= self.family.unit[:, None, None] ** 2

@@ -109,20 +109,18 @@ def model_notes(results: pd.DataFrame, settings: Settings) -> list[Note]:
     warnings = []
     if counts := [name for name in settings.models if MODELS[name].response == "counts"]:
         warnings.append(
-            f"The p-values of {listing(counts)} are too small on real tables"
-            + (", even with --robust. " if settings.robust else "; --robust brings them nearer. ")
-            + "The ordinal model holds its error rate."
+            f"On real tables the p-values of {listing(counts)} are far too small without robust "
+            "errors (--robust), and can be too small with them."
         )
     if "linear" in settings.models:
+        warnings.append("Skewed abundances can give 'linear' far too small p-values.")
+    if "rank" in settings.models or settings.test == "score":
         warnings.append(
-            "Skewed abundances can give 'linear' far too small p-values, above all for a term with "
-            "a small level. The ordinal model holds its error rate."
+            "For a rare feature and a small level, the 'rank' model and the score test can give too "
+            "small p-values."
         )
-    if settings.test == "score":
-        warnings.append(
-            "The score test can give too small p-values for a rare feature and a small level. The "
-            "likelihood-ratio test holds its error rate."
-        )
+    if warnings:
+        warnings[-1] += " The default, the ordinal likelihood-ratio test, holds its error rate."
     notes = [Note(text, warning=True) for text in warnings]
     if failed := int((results["status"] == NOT_CONVERGED).sum()):
         notes.append(Note(f"{counted(failed, 'fit')} did not converge, and so gave no test."))
