@@ -119,7 +119,7 @@ class NullModel:
         self.best = maximise(likelihood, likelihood.start())
 
     def test(self, term: np.ndarray, test: str, clusters: Clusters | None = None) -> TermTest:
-        """Test all columns of ``term`` at once; with ``clusters``, allowing for them."""
+        """Test all standardised columns of ``term`` at once; with ``clusters``, allowing for them."""
         likelihood = self.family.on(np.hstack([self.covariates, term]))
         added = {part: places[-term.shape[1] :] for part, places in likelihood.slopes.items()}
         parts = list(added)[: 1 if self.family.first_part_only else None]
@@ -157,7 +157,7 @@ class NullModel:
             covariance[infinite] = np.where(row, variance, covariance[infinite]) * (row == column)
         # Where the covariates already separate the samples, none is left to tell of the term.
         variances = np.diagonal(covariance, axis1=1, axis2=2)
-        effect[(variances <= 0) | (diverging & (variances > _NO_INFORMATION))] = np.nan
+        effect[(variances <= 0) | (variances > _NO_INFORMATION)] = np.nan
         blind = converged & np.isnan(effect).all(axis=1) & (not self.family.several_maxima)
         statistic[blind], diverging[blind] = np.nan, False
         if self.family.unit is not None:

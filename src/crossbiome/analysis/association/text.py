@@ -116,8 +116,8 @@ def model_notes(results: pd.DataFrame, settings: Settings) -> list[Note]:
         warnings.append("Skewed abundances can give 'linear' far too small p-values.")
     if "rank" in settings.models or settings.test == "score":
         warnings.append(
-            "For a rare feature and a small level, the 'rank' model and the score test can give too "
-            "small p-values."
+            "For a rare feature and a small level, the 'rank' model and the score test can give "
+            "too small p-values."
         )
     if warnings:
         warnings[-1] += " The default, the ordinal likelihood-ratio test, holds its error rate."
