@@ -75,7 +75,7 @@ def cohorts_as_populations(folder):
     ]
 
 
-def the_screen_and_the_residuals(folder):
+def the_screen(folder):
     """Many effects near the threshold, and large differences between populations."""
     model = SimulatedGenotypes(2000, 30_000, populations=5, fst=0.2, admixture=0.05, seed=13)
     paired = pair_abundances(
@@ -87,26 +87,36 @@ def the_screen_and_the_residuals(folder):
     ours, every = (
         set(r.suggestive[["variant", "feature"]].itertuples(index=False)) for r in (screened, whole)
     )
-    screen = {
+    return {
         "pairs with p ≤ 1e-05": len(every), "hits": len(whole.hits), "lost": len(every - ours),
         "share computed exactly": screened.record["screen"]["exact_pairs"] / (30_000 * 40),
         "least screen ratio": screened.record["screen"]["least_ratio"], "holds": ours == every,
     }  # fmt: skip
 
+
+def the_residual_models(folder):
+    """Zhao compared null variants (Pearson's alone), and covariates with effects on features that
+    have five categories."""
     model = SimulatedGenotypes(5212, 5000, populations=5, seed=14)
-    inputs = (
-        write_plink(model, folder / "few"),
-        pair_abundances(model, common_species(20)).abundance,
-    )
-    logs = {name: log_p(inputs, name, folder) for name in ("ordinal", "pearson", "deviance")}
-    rows = []
+    paired = pair_abundances(model, common_species(20), planted=54, effect=0.5)
+    inputs = write_plink(model, folder / "few"), paired.abundance
+    exact, rows = log_p(inputs, "ordinal", folder), []
+    planted = exact.index.isin(paired.truth["variant"])
+    five = (paired.abundance > 0).mean().to_numpy() > 0.75
     for name in ("pearson", "deviance"):
-        r = logs[name].corrwith(logs["ordinal"])
-        row = {"residuals": name, "least": r.min(), "median": r.median(), "most": r.max()}
-        rows.append(
-            row | {"holds": bool(r.median() >= 0.97) if name == "pearson" else "not required"}
+        logs = log_p(inputs, name, folder)
+        null = logs[~planted].corrwith(exact[~planted])
+        mixed, of_five = (
+            logs.loc[planted, columns].stack().corr(exact.loc[planted, columns].stack())
+            for columns in (exact.columns, five)
         )
-    return screen, rows
+        close = bool(min(of_five, null.median()) >= 0.97)
+        rows.append({
+            "residuals": name, "null variants, median feature": null.median(), "least": null.min(),
+            "planted variants against all features": mixed, "five categories": of_five,
+            "holds": close if name == "pearson" else "not required",
+        })  # fmt: skip
+    return rows
 
 
 def log_p(inputs, model, folder):
@@ -116,7 +126,10 @@ def log_p(inputs, model, folder):
     )
     files = result.features.query("file != ''")["file"]
     return np.log10(
-        pd.concat({f: pd.read_csv(out / f, sep="\t")["p_value"] for f in files}, axis=1)
+        pd.concat(
+            {f: pd.read_csv(out / f, sep="\t", index_col="variant")["p_value"] for f in files},
+            axis=1,
+        )
     )
 
 
@@ -125,7 +138,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         large, planted = the_dissertations_size(Path(scratch))
         rates = [large, *cohorts_as_populations(Path(scratch))]
-        screen, residuals = the_screen_and_the_residuals(Path(scratch))
+        screen, residuals = the_screen(Path(scratch)), the_residual_models(Path(scratch))
     print_table("Null pairs under each p, and the number expected", rates)
     print_table("Planted odds ratios of 1.65", [planted])
     print_table("The screen against computing every pair exactly", [screen])

@@ -7,6 +7,7 @@ from crossbiome.data.dataset import Note
 from crossbiome.data.errors import counted, listing
 from crossbiome.data.taxonomy import short_name
 from crossbiome.genetics.gwas.hits import MOST_REFITS, NOT_REFITTED
+from crossbiome.genetics.gwas.null_models import RESIDUAL_MODELS
 from crossbiome.genetics.gwas.running import Totals
 from crossbiome.genetics.gwas.scan import NOT_AUTOSOMAL
 from crossbiome.genetics.gwas.settings import Settings
@@ -55,6 +56,12 @@ def scan_notes(
     if len(untested := features.loc[features["status"] != "", "status"]):
         reasons = "; ".join(f"{why} ({n:,})" for why, n in untested.value_counts().items())
         notes.append(Note(f"Features left out: {reasons}."))
+    if settings.model in ("linear", *RESIDUAL_MODELS):
+        text = (
+            f"The {settings.model} model has no correction for rare alleles and sparse features, "
+            "where its p can be too small. The default, --model ordinal, has one."
+        )
+        notes.append(Note(text, warning=True))
     margin = 4 * _SPREAD_OF_LAMBDA / np.sqrt(totals.tested)
     inflated = inflation["lambda"] / inflation["divisor"] > _NOTABLE_INFLATION + margin
     if inflated.any():

@@ -49,8 +49,8 @@ class Settings(VariantFilter):
     def check_size(self, tests: int) -> None:
         if tests * self.threshold > _MOST_CHANCE_HITS:
             raise InputError(
-                f"At --threshold {self.threshold:g}, chance alone gives more hits than the limit of "
-                f"{_MOST_CHANCE_HITS:,}. For every pair's p-value, use --summary-statistics."
+                f"At --threshold {self.threshold:g}, chance alone gives more hits than the limit "
+                f"of {_MOST_CHANCE_HITS:,}. For every pair's p-value, use --summary-statistics."
             )
 
     @property
