@@ -47,16 +47,15 @@ def memory(network: str, weights: Weights, values: jax.Array, piece: jax.Array) 
 
 def _lstm(recurrent: jax.Array, projected: jax.Array, piece: jax.Array) -> jax.Array:
     def step(state: tuple[jax.Array, jax.Array], now: tuple[jax.Array, jax.Array]) -> Any:
-        gates, goes_on = now
-        hidden, cell = state[0] * goes_on, state[1] * goes_on
+        gates, remembers = now
+        hidden, cell = state[0] * remembers, state[1] * remembers
         admit, keep, candidate, emit = jnp.split(gates + hidden @ recurrent, 4, axis=-1)
         cell = jax.nn.sigmoid(keep) * cell + jax.nn.sigmoid(admit) * jnp.tanh(candidate)
         hidden = jax.nn.sigmoid(emit) * jnp.tanh(cell)
         return (hidden, cell), hidden
 
     blank = jnp.zeros((piece.shape[1], len(recurrent)), projected.dtype)
-    goes_on = (piece == jnp.roll(piece, 1, axis=0))[..., None].astype(projected.dtype)
-    return jax.lax.scan(step, (blank, blank), (projected, goes_on))[1]
+    return jax.lax.scan(step, (blank, blank), (projected, goes_on(piece)))[1]
 
 
 def _attend(
@@ -70,6 +69,11 @@ def _attend(
     visible = (lag >= 0) & (piece.T[:, :, None] == piece.T[:, None, :])
     attention = jax.nn.softmax(jnp.where(visible, scores, -jnp.inf))
     return jnp.tanh(own + jnp.einsum("lts,slu->tlu", attention, offered))
+
+
+def goes_on(piece: jax.Array) -> jax.Array:
+    """Which places continue the piece of the step before."""
+    return (piece == jnp.roll(piece, 1, axis=0)).at[0].set(False)[..., None]
 
 
 def visit_mean(values: jax.Array, piece: jax.Array) -> jax.Array:

@@ -5,7 +5,8 @@
          +------------------- direct path -----------------+
 
 The direct path, which the published recipe lacks, makes a linear effect as easy to find as it is
-for the lasso. The layers above it then only have to learn the rest.
+for the lasso: at the same visit and, in a network with memory, at the next. The layers above it
+then only have to learn the rest.
 """
 
 from typing import NamedTuple
@@ -33,6 +34,8 @@ class Task(NamedTuple):
         Inputs that have no knockoffs, such as time.
     independent
         How many independent values the response has at most.
+    most_carry
+        The highest autocorrelation that the response's noise may be given.
     """
 
     features: np.ndarray
@@ -41,6 +44,7 @@ class Task(NamedTuple):
     piece: np.ndarray
     binary: bool
     independent: float
+    most_carry: float
 
 
 def compete(
@@ -59,7 +63,7 @@ def _start(task: Task, recipe: Recipe, random: np.random.Generator) -> Weights:
         pair, kernel = random.uniform(-0.05, 0.05, count), layers.glorot(count, width, random)
     else:
         pair = np.full(count, 0.3 / count**0.5)
-        direct = np.tile(np.eye(1, outputs), (count, 1))
+        direct = np.tile(np.eye(1, outputs + (recipe.network != "dense")), (count, 1))
         kernel = np.hstack([random.normal(0, width**-0.5, (count, width)), direct])
     # A feature and its knockoff start alike, so that swapping them only flips the statistic.
     start = {
@@ -71,7 +75,9 @@ def _start(task: Task, recipe: Recipe, random: np.random.Generator) -> Weights:
         "memory": layers.start_memory(recipe.network, width, recipe.units, random),
         "output": layers.start_affine(recipe.units, outputs, random),
     }
-    return start | {"norm": layers.start_norm(width)} if recipe.published else start
+    if recipe.published:
+        return start | {"norm": layers.start_norm(width)}
+    return start | {"carry": np.zeros(outputs)}
 
 
 @compiled
@@ -104,22 +110,42 @@ def _predict(weights: Weights, knockoff: jax.Array, task: Task, recipe: Recipe) 
         values = layers.batch_norm(weights["norm"], values, task.piece)
     values = layers.memory(recipe.network, weights["memory"], values, task.piece)
     predicted = layers.affine(weights["output"], values)
-    return predicted if recipe.published else predicted + direct
+    if recipe.published:
+        return predicted
+    now, delayed = jnp.split(direct, [predicted.shape[-1]], axis=-1)
+    delayed = jnp.roll(delayed, 1, axis=0) * layers.goes_on(task.piece)
+    return (predicted + now).at[..., : delayed.shape[-1]].add(delayed)
 
 
 def _loss(weights: Weights, knockoff: jax.Array, task: Task, recipe: Recipe) -> jax.Array:
     predicted = _predict(weights, knockoff, task, recipe)
-    squared = layers.visit_mean((predicted - task.targets) ** 2, task.piece)
+    errors = predicted - task.targets
     entropy = layers.visit_mean(jax.nn.softplus(predicted) - task.targets * predicted, task.piece)
     if recipe.published:
         penalty = _PUBLISHED_PENALTY * abs(weights["kernel"]).sum()
+        squared = layers.visit_mean(errors**2, task.piece)
         return jnp.where(task.binary, entropy, squared).sum() + penalty
     # Both misfits give a null feature about the same gradient, whatever the noise.
-    misfit = jnp.where(task.binary, 2 * entropy, jnp.sqrt(squared + 1e-8)).sum()
+    misfit = jnp.where(task.binary, 2 * entropy, _surprise(weights, errors, task)).sum()
     lasso = jnp.sum(abs(weights["real"]) + abs(weights["knockoff"]))
     later = [*weights["memory"].values(), weights["output"]["kernel"]]
     ridge = sum((matrix**2).sum() for matrix in later if matrix.ndim == 2)
     return misfit + (_LASSO * lasso + _RIDGE * ridge) / jnp.sqrt(task.independent)
+
+
+def _surprise(weights: Weights, errors: jax.Array, task: Task) -> jax.Array:
+    """The root mean square of each output's errors, less what the previous error foretells.
+
+    It is a monotone function of the likelihood of AR(1) noise. Slow noise would otherwise lend
+    slow null features more weight than the drivers.
+    """
+    carry = task.most_carry * jnp.tanh(weights["carry"])
+    goes_on = layers.goes_on(task.piece)
+    fresh = jnp.where(
+        goes_on, errors - carry * jnp.roll(errors, 1, axis=0), jnp.sqrt(1 - carry**2) * errors
+    )
+    firsts = 1 - layers.visit_mean(goes_on, task.piece)
+    return jnp.sqrt((layers.visit_mean(fresh**2, task.piece) + 1e-8) / (1 - carry**2) ** firsts)
 
 
 def _statistics(weights: Weights, recipe: Recipe) -> jax.Array:

@@ -7,7 +7,7 @@ from scipy import special, stats
 from crossbiome.execution.seeds import derive_seed
 from crossbiome.longitudinal.autoencoder import reconstruct
 from crossbiome.longitudinal.knockoffs import SeriesKnockoffs, published_knockoffs
-from crossbiome.longitudinal.log_ratios import is_closed
+from crossbiome.longitudinal.log_ratios import absence_level, is_closed
 from crossbiome.longitudinal.predictor import Task, compete
 from crossbiome.longitudinal.recipes import Recipe
 from crossbiome.longitudinal.visits import Lanes, Visits
@@ -15,6 +15,7 @@ from crossbiome.stats.groups import changes_within, group_averaging
 from crossbiome.stats.linear import orthonormal
 
 _MOST_TREND_TERMS, _VISITS_A_TERM = 4, 40
+_MOST_CARRY, _LIGHT_TAILS = 0.9, 2.0
 # A batch runs until its last network has converged, which only an accelerator does for nothing.
 _CPU_BATCH, _ACCELERATOR_BATCH, _BATCH_CELLS = 4, 50, 50_000_000
 
@@ -41,18 +42,19 @@ class Repeats:
         else:
             spread = features.std(axis=0)
             self.features = (features - features.mean(axis=0)) / spread
-            kept = orthonormal(np.column_stack([_trend(visits.time), covariates]))[0]
+            given = [_trend(visits.time), absence_level(features), covariates]
+            kept = orthonormal(np.column_stack(given))[0]
             context = kept * np.sqrt(len(kept))
             varying = self.features - kept @ (kept.T @ self.features)
             common = reconstruct(varying, self._lanes, factors, recipe, self.random("autoencoder"))
             closure = spread if is_closed(features) else None
             self._sampler = SeriesKnockoffs(varying, common, visits, kept, closure)
         targets = response[:, None] if binary or recipe.published else _scores(response)
-        independent = response if changes_within(response, visits.subject) else visits.series
+        changes = changes_within(response, visits.subject)
         pack = self._lanes.pack
         self._task = Task(
             pack(self.features), pack(context), pack(targets), self._lanes.piece, binary,
-            float(len(independent)),
+            float(len(response if changes else visits.series)), _MOST_CARRY * changes,
         )  # fmt: skip
         on_cpu = 1 if recipe.published else _CPU_BATCH
         batch = on_cpu if jax.default_backend() == "cpu" else _ACCELERATOR_BATCH
@@ -87,7 +89,14 @@ def _trend(time: np.ndarray) -> np.ndarray:
 
 
 def _scores(response: np.ndarray) -> np.ndarray:
-    """Normal scores of the response and of its distance from the median, so that no outlier
-    rules the loss and a feature that drives only the spread is found too."""
+    """The response, and its distance from the median, which shows what drives only the spread.
+
+    Both are normal scores, so that no outlier rules the loss. A response with light tails is only
+    standardised, which keeps a linear effect linear.
+    """
     both = np.column_stack([response, abs(response - np.median(response))])
-    return special.ndtri((stats.rankdata(both, axis=0) - 0.5) / len(response))
+    scores = special.ndtri((stats.rankdata(both, axis=0) - 0.5) / len(response))
+    bounded = response / abs(response).max()  # its fourth power must not overflow
+    if stats.kurtosis(bounded) < _LIGHT_TAILS:
+        scores[:, 0] = stats.zscore(bounded)
+    return scores
