@@ -203,6 +203,21 @@ def test_phages_count_what_centrifuge_calls_unique(tmp_path):
     assert ours.to_dict() == unique[unique > 0].to_dict()
 
 
+def test_an_executor_gets_the_jobs(tmp_path):
+    pytest.importorskip("snakemake_executor_plugin_cluster_generic")
+    small_study(samples=1)
+    submit = tmp_path / "submit"
+    submit.write_text('#!/bin/sh\necho $1 >>"$0.log"\nsh "$2" >&2\necho $$\n')
+    submit.chmod(0o755)
+    options = (
+        f"--executor cluster-generic --cluster-generic-submit-cmd '{submit} {{rule}}' --jobs 1 "
+        "--seconds-between-status-checks 1"
+    )
+    result = crossbiome.profile("samples.tsv", kraken="kraken", snakemake=options, out="o ut")
+    assert (tmp_path / "submit.log").read_text().split() == ["clean", "kraken"]
+    assert result.accounting["known"].item() > 100
+
+
 def test_metaphlan_on_a_toy_database(tmp_path):
     if not installed("metaphlan"):
         pytest.skip("needs MetaPhlAn 4")

@@ -51,12 +51,13 @@ def test_everything_missing_is_named_at_once(study, cli, tmp_path, monkeypatch):
     (tmp_path / "reads/c2_s01_R2.fastq.gz").unlink()
     status, _, said = cli(
         "profile", "samples.tsv", "--kraken", "nowhere", "--host", "reads", "--novel",
-        "--hold-out", "cohort3", "--humann", "reads", "--threads", "0", "--out", "out",
+        "--hold-out", "cohort3", "--humann", "reads", "--threads", "0", "--out", "$out",
+        "--snakemake", "--executor slurm",
     )  # fmt: skip
-    assert status == 1 and not (tmp_path / "out").exists()
+    assert status == 1 and not (tmp_path / "$out").exists()
     for words in (
         "--kraken: nowhere", "--host: reads", "'fastp'", "'megahit'", "'cohort3'", "--threads",
-        "needs --phages", "Sample 'c2_s01': there is no file",
+        "needs --phages", "misread the $", "Sample 'c2_s01': there is no file",
     ):  # fmt: skip
         assert words in said
 

@@ -11,9 +11,9 @@ def read(tmp_path):
     for name in "abcdef":
         (tmp_path / f"{name}.fq").touch()
 
-    def read(text, cohort=None):
+    def read(text):
         sheet = read_sheets(InputFile.holding("sheet.csv", text.encode()), "the sample sheet")[0]
-        return read_sample_sheet(sheet, tmp_path, cohort)
+        return read_sample_sheet(sheet, tmp_path, None, need_cohorts=True)
 
     return read
 

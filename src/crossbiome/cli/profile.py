@@ -86,7 +86,7 @@ def run(
     design = [*(["--cohort", column] if column else []), "--outcome", "COLUMN"]
     inputs = [[out / f"{result.manifest['table'][0]}", out / "samples.tsv"]] + [
         ["--manifest", out / name / "train.tsv", "--test-manifest", out / name / "test.tsv",
-         "--integrate", "block:known,stack-avg"]
+         "--integrate", "stack-avg,block:known"]
         for name, held_out in result.record["held_out"].items()
         if held_out
     ]  # fmt: skip

@@ -1,6 +1,5 @@
 """From FASTQ files to feature tables."""
 
-import shlex
 from collections import Counter
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -17,7 +16,7 @@ from crossbiome.io.inputs import Inputs, is_path
 from crossbiome.io.result import Result, write_result
 from crossbiome.io.sheets import Sheet, read_sheets
 from crossbiome.reads.checks import Run, check_run
-from crossbiome.reads.engine import WORK, claimed, execute, is_done
+from crossbiome.reads.engine import WORK, claimed, execute, is_done, snakemake_options
 from crossbiome.reads.findings import accounting_notes, describe_methods, summarise
 from crossbiome.reads.novel import Bins, bin_notes, bin_tables, collect_bins, manifest, write_bins
 from crossbiome.reads.plan import Plan, plan_run
@@ -96,9 +95,9 @@ def profile(
         if value is not None and value < 1
     ]
     try:
-        passed_on = shlex.split(snakemake)
-    except ValueError as error:
-        problems.append(f"--snakemake: {error}.")
+        passed_on = snakemake_options(snakemake, out)
+    except InputError as error:
+        problems.append(str(error))
     try:
         saved = None if bins is None else Path(bins, "bins.fna")
         check_out(out, {"force": force or dry_run}, samplesheet, bins, saved)
@@ -127,7 +126,7 @@ def profile(
         with new_folder(out, force=force) as staged:
             write_result(result, staged)
             for own in found:
-                write_bins(own, run, staged)
+                write_bins(own, run, result.tables, staged)
             render_report(staged)
     return replace(result, folder=out)
 

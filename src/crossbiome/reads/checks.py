@@ -71,7 +71,7 @@ def check_run(
     try:
         if isinstance(source, InputError):
             raise source
-        sheet = read_sample_sheet(source, folder, cohort)
+        sheet = read_sample_sheet(source, folder, cohort, need_cohorts=novel)
     except InputError as error:
         tools.refuse([*problems, str(error)])
     lengths, faults = _probe_reads(sheet)
@@ -82,6 +82,11 @@ def check_run(
         problems.append(str(error))
     tools.refuse([*problems, *sheet.problems, *faults])
     notes = list(sheet.notes)
+    if novel and sheet.cohort_column is None and not hold_out:
+        notes.append(Note(
+            "The sheet is taken as one cohort, so every sample will shape the bins. If it holds "
+            "several, name their column with --cohort.", warning=True,
+        ))  # fmt: skip
     if "kraken" in databases:
         if not tools.installed("bracken"):
             notes.append(Note("Bracken is not installed, so there is no Bracken table."))

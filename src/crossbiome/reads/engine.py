@@ -3,6 +3,7 @@
 import fcntl
 import json
 import re
+import shlex
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from crossbiome.reads.tools import WORKFLOW, last_words
 
 WORK = ".crossbiome-work"
 _CLUSTER_THREADS = 8
+_UNSAFE_IN_JOB_SCRIPTS = re.compile(r"""["'$`\\{}]""")
 _PROGRESS = re.compile(rb"\d+ of \d+ steps \(")
 # Its input closes when this process ends, even by SIGKILL. It then stops Snakemake's process
 # group, gently at first so that jobs on a cluster are cancelled.
@@ -43,6 +45,24 @@ def claimed(out: Path) -> Iterator[Path]:
         yield work
 
 
+def snakemake_options(text: str, out: Path) -> list[str]:
+    """The words of --snakemake."""
+    try:
+        options = shlex.split(text)
+    except ValueError as error:
+        raise InputError(f"--snakemake: {error}. Check its quotes.") from error
+    if _is_remote(options) and (unsafe := _UNSAFE_IN_JOB_SCRIPTS.search(str(out.resolve()))):
+        raise InputError(
+            f"Snakemake's job scripts for clusters would misread the {unsafe[0]} in "
+            f"{out.resolve()}. Choose another --out."
+        )
+    return options
+
+
+def _is_remote(options: list[str]) -> bool:
+    return any(re.match(r"(--profile|--executor|-e)(=|$)", option) for option in options)
+
+
 def is_done(job: Job, work: Path) -> bool:
     return (work / job.folder / "done").exists()
 
@@ -52,7 +72,7 @@ def execute(plan: Plan, work: Path, threads: int | None, options: list[str]) -> 
     waiting = [job for job in plan.jobs.values() if not is_done(job, work)]
     if not waiting:
         return
-    remote = any(re.match(r"(--profile|--executor|-e)(=|$)", option) for option in options)
+    remote = _is_remote(options)
     cores = threads or (_CLUSTER_THREADS if remote else thread_budget())
     command = [
         sys.executable, "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile"),

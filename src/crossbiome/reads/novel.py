@@ -102,21 +102,23 @@ def bin_notes(found: list[Bins], run: Run, least_bin: int) -> list[Note]:
     return notes
 
 
-def manifest(tables: dict[str, str], metadata: str, folder: str = "") -> pd.DataFrame:
-    """``tables`` maps blocks to the names of tables in ``folder``."""
-    paths = [f"{folder}{name}.tsv" for name in tables.values()]
+def manifest(tables: dict[str, str], metadata: str) -> pd.DataFrame:
+    """``tables`` maps blocks to the names of their tables."""
+    paths = [f"{name}.tsv" for name in tables.values()]
     return pd.DataFrame({"block": list(tables), "table": paths, "metadata": metadata})
 
 
-def write_bins(bins: Bins, run: Run, result: Path) -> None:
+def write_bins(bins: Bins, run: Run, tables: dict[str, pd.DataFrame], result: Path) -> None:
     """Training and held-out samples get a manifest each, so that no scheme can swap them."""
     folder = result / bins.name
     folder.mkdir()
     shutil.copyfile(bins.fasta, folder / "bins.fna")
     write_tidy(bins.sources, folder / _SOURCES)
     seen = bins.shaped_by(run.sheet.samples)
-    blocks = {"known": str(run.classifier), "novel": bins.name}
+    parts = {"known": str(run.classifier), "novel": bins.name, "samples": "samples"}
     for side, rows in (("train", seen), ("test", ~seen)):
         if rows.any():
-            write_tidy(run.sheet.metadata[rows], folder / f"{side}_samples.tsv")
-            write_tidy(manifest(blocks, f"{side}_samples.tsv", "../"), folder / f"{side}.tsv")
+            for part, name in parts.items():
+                write_tidy(tables[name][rows], folder / f"{side}_{part}.tsv")
+            blocks = {block: f"{side}_{block}" for block in ("known", "novel")}
+            write_tidy(manifest(blocks, f"{side}_samples.tsv"), folder / f"{side}.tsv")

@@ -46,7 +46,9 @@ class SampleSheet:
         return sorted({sample.cohort for sample in self.samples})
 
 
-def read_sample_sheet(sheet: Sheet, folder: Path, cohort: str | None) -> SampleSheet:
+def read_sample_sheet(
+    sheet: Sheet, folder: Path, cohort: str | None, *, need_cohorts: bool
+) -> SampleSheet:
     """Paths are relative to ``folder`` or, failing that, the working directory."""
     id_column, file_columns = _columns(sheet)
     cohort = sheet.heading(cohort, "--cohort") if cohort else _find(sheet, _COHORT)
@@ -79,7 +81,7 @@ def read_sample_sheet(sheet: Sheet, folder: Path, cohort: str | None) -> SampleS
         values = {h: list({fold(r[h]): r[h] for r in rows if r[h]}.values()) for h in others}
         varying |= {heading: name for heading, own in values.items() if len(own) > 1}
         agreed = {heading: own[0] if len(own) == 1 else "" for heading, own in values.items()}
-        if cohort and fold(agreed.get(cohort, name)) in MISSING:
+        if need_cohorts and cohort and fold(agreed.get(cohort, name)) in MISSING:
             faults.append(f"it needs one {cohort!r}, and has {listing(values.get(cohort, []))}.")
         problems += [f"Sample {name!r}: {fault}" for fault in faults]
         samples.append(Sample(name, agreed.get(cohort, name) if cohort else "", sorted(runs)))

@@ -153,7 +153,7 @@ def _listed(table: Sheet, tree: Tree | None) -> dict[str, Lineage]:
 
 
 def _parsed(text: str) -> Lineage:
-    lineage = parse_lineage(text)
+    lineage = parse_lineage(" ".join(text.split()))
     if len(lineage) > len(RANKS) - 1 and "__" not in text:
         raise InputError(
             f"--taxonomy: {text!r} has more than the seven ranks from kingdom to species. Give "
