@@ -70,6 +70,8 @@ def main(arguments: list[str] | None = None) -> None:
     log.addHandler(handler)
     try:
         app(arguments)
+    except BrokenPipeError:  # whoever read the output, such as head, has had enough
+        sys.exit(141)
     except (InputError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)

@@ -123,17 +123,7 @@ def gwas(
                 divisors = result.inflation["divisor"].to_numpy()
                 write_summary_statistics(scan.folder, scan.parts, models.tested, divisors, staged)
 
-        from crossbiome.io.atomic import new_folder  # TEMP
-        from crossbiome.io.result import write_result
-        from crossbiome.report.render import render_report
-
-        if scan.folder is None:
-            return save(result, out, options)
-        with new_folder(Path(str(out)), force=options.get("force", False)) as staged:
-            write_result(result, staged)
-            add_statistics(staged)
-            render_report(staged)
-        return replace(result, folder=Path(str(out)))
+        return save(result, out, options, add_statistics)
 
 
 def _load(table: Source, metadata: Source, options: Mapping[str, Any]) -> Study:

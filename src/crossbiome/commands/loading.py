@@ -9,6 +9,7 @@ from crossbiome.analysis.checks import study_warnings
 from crossbiome.analysis.duplicates import link_duplicates
 from crossbiome.data.dataset import Dataset, Note
 from crossbiome.data.study import Study, define_study
+from crossbiome.execution.threads import limit_threads
 from crossbiome.io.load import Source, load_dataset
 from crossbiome.options import ReadOptions, StudyOptions, pick, split_list
 
@@ -24,8 +25,9 @@ def load_study(
 ) -> Study:
     """Read the inputs, keep the samples that the options describe, and check them."""
     uses = columns_used(options) + split_list(covariates)
-    dataset = load_dataset(table, metadata, uses=uses, **pick(options, ReadOptions))
-    return checked(define_study(dataset, covariates=covariates, **design_of(dataset, options)))
+    with limit_threads(options.get("threads")):
+        dataset = load_dataset(table, metadata, uses=uses, **pick(options, ReadOptions))
+        return checked(define_study(dataset, covariates=covariates, **design_of(dataset, options)))
 
 
 def columns_used(options: Mapping[str, Any]) -> list[str]:

@@ -1,7 +1,7 @@
 """The second half of every command: from tables to a recorded, saved and drawn Result."""
 
 import platform
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -84,13 +84,24 @@ def _setting(value: Any) -> Any:
     return str(value) if isinstance(value, Path) else f"<{type(value).__name__}>"
 
 
-def save(result: Result, out: Path | str | None, options: Mapping[str, Any]) -> Result:
-    """Write the folder with its figures and report, all at once. Without ``out``, do nothing."""
+def save(
+    result: Result,
+    out: Path | str | None,
+    options: Mapping[str, Any],
+    add_files: Callable[[Path], object] | None = None,
+) -> Result:
+    """Write the folder with its figures and report, all at once. Without ``out``, do nothing.
+
+    ``add_files`` puts further files into the folder while it is being prepared.
+    """
     if out is None:
         return result
-    from crossbiome.report.render import render_report
-
     with new_folder(Path(out), force=options.get("force", False)) as staged:
         write_result(result, staged)
-        render_report(staged)
+        if add_files is not None:
+            add_files(staged)
+        if result.command != "simulate":
+            from crossbiome.report.render import render_report
+
+            render_report(staged)
     return replace(result, folder=Path(out))

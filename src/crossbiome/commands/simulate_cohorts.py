@@ -1,18 +1,17 @@
 """``crossbiome.simulate("cohorts")``: cohorts whose disease features are known."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Unpack
 
 import pandas as pd
 
 from crossbiome.commands.loading import announce, columns_used, design_of
-from crossbiome.commands.saving import check_out, describe_study, package_versions
+from crossbiome.commands.saving import check_out, describe_study, package_versions, save
 from crossbiome.data.errors import InputError, check_options, counted
 from crossbiome.data.study import Study, define_study
-from crossbiome.io.atomic import new_folder
 from crossbiome.io.load import Source, load_dataset
-from crossbiome.io.result import Result, write_result
+from crossbiome.io.result import Result
 from crossbiome.options import ReadOptions, SampleOptions, pick, split_list
 from crossbiome.simulate.communities import template_populations
 from crossbiome.simulate.design import Design, complete_design
@@ -72,12 +71,7 @@ def cohorts(
         "constants": simulation.constants,
         "versions": package_versions(),
     }
-    result = Result("simulate", tables, record)
-    if out is None:
-        return result
-    with new_folder(Path(out), force=options.get("force", False)) as staged:
-        write_result(result, staged)
-    return replace(result, folder=Path(out))
+    return save(Result("simulate", tables, record), out, options)
 
 
 def _refuse_template_options(options: CohortOptions) -> None:

@@ -7,7 +7,7 @@ from jinja2 import UndefinedError
 from crossbiome.data.errors import InputError
 from crossbiome.io.atomic import scratch_in
 from crossbiome.io.result import load_result
-from crossbiome.report.render import FIGURES, REPORT, draw_result
+from crossbiome.report.render import REPORT, draw_result
 
 
 def redraw(folder: Path | str) -> Path:
@@ -22,9 +22,9 @@ def redraw(folder: Path | str) -> Path:
             f"{folder} holds simulated data, which have no report. Give its tables to a command "
             "such as evaluate."
         )
-    with scratch_in(folder, folder / REPORT) as staged:
+    with scratch_in(folder, folder) as staged:
         try:
-            draw_result(result, staged)
+            draw_result(load_result(folder), staged)  # another run may have replaced it by now
         except InputError:
             raise
         except (AttributeError, LookupError, TypeError, ValueError, UndefinedError) as error:
@@ -32,7 +32,7 @@ def redraw(folder: Path | str) -> Path:
                 f"{folder} cannot be drawn ({type(error).__name__}: {error}). If its tables or "
                 "run.json were edited, restore them or run the analysis again."
             ) from error
-        (folder / FIGURES).mkdir(exist_ok=True)
-        for path in (*(staged / FIGURES).iterdir(), staged / REPORT):
+        for path in [*staged.glob("*/*"), staged / REPORT]:
+            (folder / path.parent.relative_to(staged)).mkdir(exist_ok=True)
             path.replace(folder / path.relative_to(staged))
     return folder / REPORT
