@@ -1,7 +1,6 @@
 """The default model against the merged 1,000-tree forest, leaving out one cohort at a time.
 
-``--apart`` runs the three tasks that had no part in choosing the recipe. ``--timing`` times the
-default model beside scikit-learn's forest instead.
+``--apart`` runs the three tasks that had no part in choosing the recipe.
 """
 
 import argparse
@@ -9,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
-from sklearn.ensemble import RandomForestClassifier
 
-from benchmarks.harness import DATA, THREADS, print_table, seconds
+from benchmarks.harness import DATA, THREADS, print_table
 from crossbiome.data.study import define_study
 from crossbiome.data.units import dense
 from crossbiome.execution.threads import limit_threads
@@ -150,46 +148,13 @@ def accuracy(title, tasks, seed):
     print_table(title, [*rows, dict(zip(rows[0], cells, strict=True))])
 
 
-def timing():
-    crc, random = load(SHAPING["CRC"]), np.random.default_rng(0)
-    train, test = crc.split(crc.cohort == "ZellerG_2014")
-    y, rows = np.arange(400) % 2, np.arange(400)
-    genes = random.normal(8, 1, (400, 5000)) + 0.3 * np.outer(y, np.arange(5000) < 50)
-    expression = Data(genes, y, rows // 100, rows, np.full(5000, ""), False)
-    cases = {
-        "CRC, one fold": (train, test),
-        "CRC, one small cohort": (crc.take(crc.cohort == "ThomasAM_2018b"), crc.take(slice(100))),
-        "simulated expression": expression.split(expression.cohort == 0),
-    }
-    print_table(
-        f"Fit and predict, seconds on {THREADS} threads",
-        [timed(name, *parts) for name, parts in cases.items()],
-    )
-
-
-def timed(name, train, test):
-    peer = RandomForestClassifier(1000, n_jobs=THREADS, random_state=0)
-    theirs = seconds(lambda: peer.fit(train.X, train.y).predict_proba(test.X), 2)
-    ours = seconds(lambda: DefaultClassifier().fit(*train).predict_proba(test.X), 2)
-    return {
-        "data": name,
-        "samples x features": "{:,} x {:,}".format(*train.X.shape),
-        "scikit-learn, 1,000 trees": theirs,
-        "default": ours,
-        "ratio": theirs / ours,
-    }
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--apart", action="store_true")
-    parser.add_argument("--timing", action="store_true")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     with limit_threads(THREADS):
-        if arguments.timing:
-            timing()
-        elif arguments.apart:
+        if arguments.apart:
             accuracy("Tasks kept apart", APART, arguments.seed)
         else:
             accuracy("Tasks that shaped the recipe", SHAPING, arguments.seed)

@@ -2,11 +2,11 @@
 
 LEfSe and MaAsLin 2 are timed as the R calls that they are built on, without their overhead, and
 so is the two-part test. R's ANCOMBC is not packaged for Debian; scikit-bio is its fastest peer.
+`deseq2` runs through PyDESeq2. The whole command also starts Python and draws its report, which the
+R script does not, and on a table of this size those take most of its time.
 """
 
 import logging
-import subprocess
-import sys
 import tempfile
 import tracemalloc
 from pathlib import Path
@@ -14,7 +14,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import DATA, THREADS, print_table, r_seconds, seconds
+from benchmarks.harness import (
+    COMMAND,
+    DATA,
+    THREADS,
+    compared,
+    flags,
+    print_table,
+    process_cost,
+    r_seconds,
+    seconds,
+)
 from crossbiome import differential
 from crossbiome.execution.threads import limit_threads
 from crossbiome.models.registry import STAGES, build_step
@@ -83,14 +93,8 @@ def read(name):
     return counts.loc[sheet.index], sheet.assign(case=(sheet["diagnosis"] == "CRC").astype(int))
 
 
-def compared(task, peer, theirs, ours):
-    return {
-        "task": task,
-        "peer": peer,
-        "peer (s)": theirs,
-        "ours (s)": ours,
-        "ratio": theirs / ours,
-    }
+def row(job, peer, theirs, ours):
+    return {"job": job, "peer": peer} | compared(ours, theirs)
 
 
 def single_tests(counts, sheet, *, with_deseq2):
@@ -117,37 +121,33 @@ def single_tests(counts, sheet, *, with_deseq2):
         repeats = 1 if name in ("deseq2", "metagenomeseq") else 2
         setup = f"suppressMessages(library({package})); {R_SETUP}"
         theirs = r_seconds(code, setup, repeats, x=counts, s=sheet[["case"]])
-        rows.append(compared(name, f"R {package}", theirs, seconds(run, repeats=2)))
+        rows.append(row(name, f"R {package}", theirs, seconds(run, repeats=2)))
     groups = sheet[["diagnosis"]]
     for name, table in ("ancombc", counts + 1), ("ancombc2", counts):
         if peer := getattr(composition, name, None):
             theirs = seconds(lambda peer=peer, table=table: peer(table, groups, "diagnosis"))
             mine = seconds(lambda name=name: getattr(ancombc, name)(x, design))
-            rows.append(compared(name, "scikit-bio", theirs, mine))
+            rows.append(row(name, "scikit-bio", theirs, mine))
     return rows
 
 
 def whole_analysis():
     """From the files to pooled results; the command also draws its figures and report."""
     table, sheet = (DATA / "crc-motus" / name for name in ("abundance.tsv.gz", "metadata.tsv"))
+    options = {"outcome": "diagnosis", "cohort": "study", "method": "wilcoxon", "threads": THREADS}
     with tempfile.TemporaryDirectory() as folder:
         script = Path(folder, "script.R")
         script.write_text(R_META_ANALYSIS.format(table=table, sheet=sheet))
-        command = [
-            sys.executable, "-m", "crossbiome", "differential", table, sheet, "--outcome",
-            "diagnosis", "--cohort", "study", "--method", "wilcoxon", "--threads", str(THREADS),
-            "--out", Path(folder, "out"), "--force",
-        ]  # fmt: skip
+        command = [*COMMAND, "differential", table, sheet, *flags(options), "--force"]
         theirs, by_command = (
-            seconds(lambda line=line: subprocess.run(line, check=True, capture_output=True), 2)
+            min(process_cost(line, folder)[0] for _ in range(2))
             for line in (["Rscript", script], command)
         )
-    options = {"outcome": "diagnosis", "cohort": "study", "method": "wilcoxon", "threads": THREADS}
     in_python = seconds(lambda: differential(table, sheet, **options))
     peer = "R script: wilcox.test, metafor"
     return [
-        compared("command", peer, theirs, by_command),
-        compared("Python", peer, theirs, in_python),
+        row("command", peer, theirs, by_command),
+        row("Python", peer, theirs, in_python),
     ]
 
 
@@ -159,7 +159,7 @@ def selectors():
         facts = {"depth": sheet["number_reads"].to_numpy()} if counted else {}
         step = build_step("select", name, "binary", {})
         time = seconds(lambda step=step, facts=facts: step.fit(x, sheet["case"], **facts))
-        rows.append({"selector": name, "seconds": time, "features kept": step.support_.sum()})
+        rows.append({"selector": name, "time (s)": time, "features kept": step.support_.sum()})
     return rows
 
 
@@ -175,7 +175,9 @@ def ten_thousand(counts, sheet):
     differential(table, sheet, **options)
     peak = tracemalloc.get_traced_memory()[1] / 1e9
     tracemalloc.stop()
-    return [{"samples": len(ids), "features": table.shape[1], "seconds": time, "peak GB": peak}]
+    return [
+        {"samples": len(ids), "features": table.shape[1], "time (s)": time, "allocated (GB)": peak}
+    ]
 
 
 def main():

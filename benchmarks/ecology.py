@@ -1,11 +1,11 @@
 """Diversity, correlation and meta-analysis beside vegan, scikit-bio, metafor, energy and ade4.
 
 Every permutation test makes 999 permutations. R gets as many processes as we get threads where
-its function takes them.
+its function takes them, and scikit-bio the faster of its two engines. On 100 samples, PERMANOVA's
+time is mostly fixed costs. The whole `diversity` command also tests each cohort and draws its
+report, while the R script runs PERMANOVA alone. MiRKAT has not been timed.
 """
 
-import subprocess
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,17 @@ import pandas as pd
 import skbio
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import DATA, THREADS, print_table, r_seconds, seconds
+from benchmarks.harness import (
+    COMMAND,
+    DATA,
+    THREADS,
+    compared,
+    print_table,
+    process_cost,
+    python_cost,
+    r_seconds,
+    seconds,
+)
 from crossbiome.execution.threads import limit_threads
 from crossbiome.stats.correlation import spearman
 from crossbiome.stats.design import build_design
@@ -28,20 +38,15 @@ from crossbiome.stats.ecology.permanova import permanova
 from crossbiome.stats.meta import pool
 from crossbiome.stats.mixed import fit_mixed
 
-# Run in a process of its own, whose peak memory is then the analysis's.
 LARGE = """
-import resource, sys, time, numpy as np, pandas as pd, crossbiome
+import numpy as np, pandas as pd
+from crossbiome import diversity
 rng = np.random.default_rng(0)
-rows = rng.integers(len(meta := pd.read_csv(sys.argv[2], sep="\\t", index_col=0)), size=10_000)
-table = pd.read_csv(sys.argv[1], sep="\\t", index_col=0).loc[meta.index]
+rows = rng.integers(len(meta := pd.read_csv("metadata.tsv", sep="\\t", index_col=0)), size=10_000)
+table = pd.read_csv("abundance.tsv.gz", sep="\\t", index_col=0).loc[meta.index]
 ids = [f"s{i}" for i in range(len(rows))]
 table = table.iloc[rows].set_axis(ids) * rng.uniform(0.5, 1, (len(rows), table.shape[1]))
 meta = meta.iloc[rows].set_axis(ids).assign(case=rng.integers(2, size=len(rows)))
-start = time.perf_counter()
-crossbiome.diversity(
-    table, meta, outcome="case", cohort="study", subject="none", threads=int(sys.argv[3])
-)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20)
 """
 
 
@@ -59,10 +64,7 @@ def read(name, samples):
 def row(job, samples, ours, peer, theirs):
     with limit_threads(THREADS):
         own = seconds(ours)
-    return {
-        "job": job, "size": samples, "crossbiome (s)": own, "peer": peer, "peer (s)": theirs,
-        "ratio": f"{theirs / own:,.1f}",
-    }  # fmt: skip
+    return {"job": job, "size": samples, "peer": peer} | compared(own, theirs)
 
 
 def scikit_bio_seconds(x, groups):
@@ -174,34 +176,27 @@ def whole_commands():
         x <- read.delim("{table}", row.names = 1)[rownames(m), ]
         adonis2(vegdist(x / rowSums(x)) ~ study + diagnosis, m, strata = m$study, by = "terms",
                 parallel = {THREADS})"""
-    run = partial(subprocess.run, check=True, capture_output=True)
-    theirs = seconds(partial(run, ["Rscript", "-"], input=script.encode()), 1)
+    command = [*COMMAND, "diversity", table, meta, "--outcome", "diagnosis", "--cohort", "study"]
     with tempfile.TemporaryDirectory() as folder:
-        command = [
-            sys.executable, "-m", "crossbiome", "diversity", table, meta, "--outcome", "diagnosis",
-            "--cohort", "study", "--threads", str(THREADS),
-            "--out", Path(folder, "out"), "--force",
-        ]  # fmt: skip
-        yield row(
-            "the whole command", 574, partial(run, command), "vegan's PERMANOVA alone", theirs
-        )
+        Path(folder, "script.R").write_text(script)
+        theirs, _ = process_cost(["Rscript", "script.R"], folder)
+        run = partial(process_cost, [*command, "--threads", THREADS, "--force"], folder)
+        yield row("the whole command", 574, run, "vegan's PERMANOVA alone", theirs)
 
 
 def large():
-    files = (DATA / "crc" / name for name in ("abundance.tsv.gz", "metadata.tsv"))
-    done = subprocess.check_output([sys.executable, "-c", LARGE, *files, str(THREADS)])
-    time, memory = map(float, done.split())
-    return [{"samples": 10_000, "seconds": time, "peak memory (GB)": memory}]
+    options = {"outcome": "case", "cohort": "study", "subject": "none", "threads": THREADS}
+    elapsed, peak = python_cost(f"diversity(table, meta, **{options})", LARGE, DATA / "crc")
+    return [{"samples": 10_000, "time (s)": elapsed, "peak (GB)": peak}]
 
 
 def main():
-    memory = large()  # first, because a child's peak memory starts from its parent's
     rows = [
         *against_scikit_bio(100), *against_scikit_bio(2000), *against_vegan(100),
-        *against_vegan(400), *two_tables(100), *two_tables(574), *models(), *whole_commands(),
+        *against_vegan(400), *two_tables(100), *two_tables(400), *models(), *whole_commands(),
     ]  # fmt: skip
-    print_table(f"Diversity, correlation and meta-analysis, {THREADS} threads", rows)
-    print_table("The whole of `diversity` on 8 cohorts", memory)
+    print_table("Diversity, correlation and meta-analysis", rows)
+    print_table("The whole of `diversity` on 8 cohorts, in Python", large())
 
 
 if __name__ == "__main__":

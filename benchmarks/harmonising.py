@@ -1,13 +1,13 @@
 """ConQuR against the same quantile fits in R's quantreg.
 
 R is timed on the fits alone, through its fastest entry, with the design already built. Our time is
-all of ConQuR: the logistic part, the fits and the matching. The target is 5x.
+all of ConQuR: the logistic part, the fits and the matching.
 """
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import DATA, print_table, r_seconds, seconds
+from benchmarks.harness import DATA, compared, print_table, r_seconds, seconds
 from crossbiome.execution.threads import limit_threads
 from crossbiome.preprocess.conqur import ConQuR
 from tests.shared import SHARED
@@ -51,10 +51,8 @@ def compare(name, counts, cohort, covariates):
     fitted = counts.to_numpy()[:, ConQuR().fit(counts, **facts).adjusted_]
     design = np.column_stack([pd.get_dummies(cohort).to_numpy(float), facts["covariates"]])
     theirs = r_seconds(FITS, SETUP, repeats=2, counts=fitted, design=design)
-    return {
-        "data": name, "samples": len(counts), "features fitted": fitted.shape[1],
-        "crossbiome (s)": ours, "quantreg (s)": theirs, "times faster": theirs / ours,
-    }  # fmt: skip
+    size = {"data": name, "samples": len(counts), "features fitted": fitted.shape[1]}
+    return size | compared(ours, theirs)
 
 
 def main():

@@ -50,22 +50,56 @@ def r_seconds(code, setup="", repeats=3, **frames):
 
 
 def print_table(title, rows):
-    """Rows are dicts with the same keys."""
-    print(f"\n### {title}\n")
-    print("| " + " | ".join(rows[0]) + " |\n|" + "---|" * len(rows[0]))
-    for row in rows:
-        cells = (f"{value:.3g}" if isinstance(value, float) else value for value in row.values())
-        print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+    """Rows are dicts with the same keys.
+
+    The columns that name a row come first. Those of times end in "(s)", and those of a peer's time
+    over ours in "ratio": that is how `benchmarks.page` finds where we are not ahead.
+    """
+    print(f"\n### {title}\n\n{markdown_table(rows)}", flush=True)
 
 
-def process_cost(command, folder=None):
+def markdown_table(rows):
+    lines = ["| " + " | ".join(map(_cell, row.values())) + " |" for row in rows]
+    return "\n".join(["| " + " | ".join(rows[0]) + " |", "|" + "---|" * len(rows[0]), *lines])
+
+
+def _cell(value):
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
+    return str(value)
+
+
+def compared(ours, theirs):
+    """The columns of a comparison with a peer, from the two times."""
+    return {"crossbiome (s)": ours, "peer (s)": theirs, "ratio": theirs / ours}
+
+
+def flags(options):
+    """Python's keywords as the command's options."""
+    return [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+
+
+def process_cost(command, folder=None, **environment):
     """Wall seconds and peak gigabytes of one run of a program."""
     with tempfile.NamedTemporaryFile("r") as peak:
         # A child forked from here would count this process's memory as its own.
         timed = ["/usr/bin/time", "--format=%M", f"--output={peak.name}", *map(str, command)]
         start = time.perf_counter()
-        done = subprocess.run(timed, cwd=folder, capture_output=True, text=True)
+        done = subprocess.run(
+            timed, cwd=folder, env=os.environ | environment, capture_output=True, text=True
+        )
         elapsed = time.perf_counter() - start
         if done.returncode:
             raise RuntimeError(done.stderr)
         return elapsed, int(peak.read()) * 1024 / 1e9
+
+
+def python_cost(code, setup="", folder=None, **environment):
+    """Wall seconds of ``code``, after ``setup``, in a new Python; and that process's peak GB."""
+    with tempfile.NamedTemporaryFile("r") as elapsed:
+        program = [
+            "import pathlib, time", setup, "start = time.perf_counter()", code,
+            f"pathlib.Path({elapsed.name!r}).write_text(str(time.perf_counter() - start))",
+        ]  # fmt: skip
+        _, peak = process_cost([sys.executable, "-c", "\n".join(program)], folder, **environment)
+        return float(elapsed.read()), peak

@@ -1,9 +1,12 @@
-"""Reading and writing TSV against pandas; reading a sparse BIOM table and folders of profiles."""
+"""Reading and writing TSV against pandas, and reading a sparse BIOM table and folders of profiles.
 
-import json
+Each table is read once, in a process of its own, after the imports. Nine cells in ten are zero.
+Memory is the peak beyond that of the imports. Unlike `pandas.read_csv`, crossbiome also works out
+the layout, names, units and the file's digest. That cost follows the number of names and not of
+cells, so it weighs most on tables with few samples. `BENCH_SAMPLES` sets the larger size.
+"""
+
 import os
-import subprocess
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -14,7 +17,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from benchmarks.harness import print_table, seconds
+from benchmarks.harness import compared, print_table, python_cost, seconds
 from crossbiome.io.load import load_dataset
 from crossbiome.io.tidy import write_tidy
 
@@ -22,21 +25,12 @@ SAMPLES = int(os.environ.get("BENCH_SAMPLES", 10_000))
 FEATURES = 20_000
 OURS = "from crossbiome.io.load import load_dataset as read"
 PANDAS = "import pandas; read = lambda path: pandas.read_csv(path, sep='\\t', index_col=0)"
-# A process of its own, whose peak memory (VmHWM, on Linux) is that of one read alone.
-PROGRAM = """
-import json, re, sys, time
-{setup}
-peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
-before, start = peak(), time.perf_counter()
-read(sys.argv[1])
-print(json.dumps([time.perf_counter() - start, peak() - before]))
-"""
 
 
 def measure(setup, path):
     """Seconds and extra bytes of memory for one read."""
-    command = [sys.executable, "-c", PROGRAM.format(setup=setup), str(path)]
-    return json.loads(subprocess.check_output(command))
+    elapsed, peak = python_cost(f"read({str(path)!r})", setup)
+    return elapsed, 1e9 * (peak - python_cost("", setup)[1])
 
 
 def write_table(path, size, shares, samples_in_rows):
@@ -63,10 +57,8 @@ def large_tables(size, folder):
         write_table(folder / "table.tsv", size, shares, in_rows)
         ours, our_memory = measure(OURS, folder / "table.tsv")
         theirs, their_memory = measure(PANDAS, folder / "table.tsv")
-        yield {
-            "table": name, "crossbiome (s)": ours, "pandas (s)": theirs, "speed-up": theirs / ours,
-            "memory / result": our_memory / result, "same for pandas": their_memory / result,
-        }  # fmt: skip
+        memory = {"memory / result": our_memory / result, "same for pandas": their_memory / result}
+        yield {"table": name} | compared(ours, theirs) | memory
 
 
 def written_tables(folder):
@@ -80,13 +72,8 @@ def written_tables(folder):
         "600 x 3,000 fractions": pd.DataFrame(shares).reset_index(),
     }.items():
         ours = seconds(partial(write_tidy, frame, folder / "table.tsv"))
-        theirs = seconds(partial(frame.to_csv, folder / "table.tsv", sep="\t", index=False))
-        yield {
-            "table": name,
-            "crossbiome (s)": ours,
-            "pandas (s)": theirs,
-            "speed-up": theirs / ours,
-        }
+        theirs = seconds(partial(frame.to_csv, folder / "table.tsv", sep="\t", index=False), 1)
+        yield {"table": name} | compared(ours, theirs)
 
 
 def sparse_biom(folder):
@@ -96,7 +83,7 @@ def sparse_biom(folder):
     with h5py.File(folder / "table.biom", "w") as store:
         biom.Table(values, *ids).to_hdf5(store, "benchmark")
     time, memory = measure(OURS, folder / "table.biom")
-    yield {"seconds": time, "memory (MB)": round(memory / 1e6), "if dense (MB)": 3200}
+    yield {"time (s)": time, "memory (GB)": memory / 1e9, "if dense (GB)": 8e-9 * np.prod(shape)}
 
 
 def profile_folders(folder):
@@ -120,7 +107,7 @@ def profile_folders(folder):
             (folder / f"S{number}_profile.txt").write_text(header + lines)
         written = count
         time = seconds(lambda: load_dataset(folder), repeats=1)
-        yield {"profiles": count, "seconds": time, "ms a profile": 1000 * time / count}
+        yield {"profiles": count, "time (s)": time, "ms a profile": 1000 * time / count}
 
 
 def main():

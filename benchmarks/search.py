@@ -1,13 +1,13 @@
-"""The MiDx grid under LODO on crc, against the same pipelines in scikit-learn.
+"""`search --grid midx` under LODO on the eight colorectal cancer cohorts, against the same
+pipelines in scikit-learn.
 
-The baseline is estimated from a random sample of pipelines and folds, and every doubt goes its
+The baseline is estimated from a random sample of 180 of the 12,096 fits, and every doubt goes its
 way: its preprocessing comes from a warm cache and is never paid for, its lasso and SVM are not
-cross-validated or calibrated as ours are, and its threads are taken to scale perfectly.
+cross-validated or calibrated as ours are, and its threads are taken to scale perfectly. Ours is the
+whole command. The threshold of `--race` was chosen with this grid in view.
 """
 
 import json
-import subprocess
-import sys
 import tempfile
 import time
 import warnings
@@ -21,7 +21,7 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from benchmarks.forest import CRC
-from benchmarks.harness import DATA, THREADS, print_table
+from benchmarks.harness import COMMAND, DATA, THREADS, flags, print_table, process_cost
 from benchmarks.steps import PAIRS
 from crossbiome.commands.loading import load_study
 from crossbiome.models.grid import chosen_recipes, named_grids
@@ -32,12 +32,6 @@ OPTIONS = CRC | {"depth": "number_reads"}
 PEERS = {name.split(",")[0]: peer for name, (_, peer) in PAIRS.items()}
 PEERS |= {"forest": RandomForestClassifier(1000), "svm": SVC()}
 SAMPLED = 30  # for each learner
-MEASURED = """
-import resource, sys
-from crossbiome.cli.app import main
-main(sys.argv[1:])
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20)
-"""
 
 
 def peer_seconds(recipe, study, cohort, cache):
@@ -78,16 +72,12 @@ def baseline():
 def search_row(name, peer, *more):
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "out")
-        arguments = ["search", *FILES, *(f"--{key}={value}" for key, value in OPTIONS.items())]
-        arguments += ["--grid", "midx", "--threads", THREADS, "--out", out, *more]
-        start = time.perf_counter()
-        command = [sys.executable, "-c", MEASURED, *map(str, arguments)]
-        done = subprocess.run(command, capture_output=True, text=True, check=True)
-        elapsed = time.perf_counter() - start
+        command = [*COMMAND, "search", *FILES, *flags(OPTIONS), "--grid", "midx", *more]
+        elapsed, peak = process_cost([*command, "--threads", THREADS, "--out", out])
         best = pd.read_csv(out / "headline.tsv", sep="\t").iloc[0]
         work = json.loads((out / "run.json").read_text())["work"]
-    costs = {"seconds": round(elapsed), "times faster": peer / elapsed, "fits": work["fitted"]}
-    costs["peak GiB"] = float(done.stdout.split()[-1])
+    costs = {"crossbiome (s)": elapsed, "ratio": peer / elapsed, "fits": work["fitted"]}
+    costs["peak (GB)"] = peak
     scores = {"its AUC": f"{best.uncorrected:.4f}", "corrected": best["value"]}
     return {"run": name} | costs | {"winner": best.pipeline} | scores
 
@@ -95,7 +85,7 @@ def search_row(name, peer, *more):
 def main():
     peer, error = baseline()
     rows = [search_row("--race", peer, "--race"), search_row("full grid", peer)]
-    title = f"1,512 pipelines x 8 cohorts on {THREADS} threads"
+    title = "1,512 pipelines x 8 cohorts"
     print_table(
         f"{title}; scikit-learn would take {peer:,.0f} s (standard error {error:.0f})", rows
     )

@@ -1,6 +1,8 @@
 """Learners against scikit-learn's with the same settings, and batch correction against R.
 
-Every fit runs on one thread, as it does inside a search.
+Every fit runs on one thread, as it does inside a search. XGBoost's peer, `XGBClassifier`, is the
+same engine, and k nearest neighbours rest on the same matrix product as scikit-learn's, so neither
+can be far ahead. On few features, the lasso's time is mostly the fixed cost of a call.
 """
 
 import time
@@ -19,7 +21,7 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 from xgboost import XGBClassifier
 
-from benchmarks.harness import DATA, print_table, r_seconds, seconds
+from benchmarks.harness import DATA, compared, print_table, r_seconds, seconds
 from crossbiome.execution.threads import limit_threads
 from crossbiome.models.boosting import BoostedClassifier
 from crossbiome.models.knn import KnnClassifier
@@ -69,17 +71,13 @@ def lodo(model, parts, by_cohort=False):
     return np.mean(elapsed[1:]), np.mean(areas[1:])
 
 
-def comparison(ours, peer):
-    return {"seconds": ours, "peer's seconds": peer, "times faster": peer / ours}
-
-
 def learner_rows(parts):
     for name, (ours, peer) in PAIRS.items():
         (own_time, own_auc), (peer_time, peer_auc) = lodo(ours, parts), lodo(peer, parts)
         areas = {"AUC": own_auc, "peer's AUC": peer_auc}
         yield (
             {"learner": name, "features": parts[0][0].shape[1]}
-            | comparison(own_time, peer_time)
+            | compared(own_time, peer_time)
             | areas
         )
 
@@ -91,7 +89,11 @@ def chosen_penalty_row(parts):
         "cv.glmnet(x, y[[1]], family='binomial', nfolds=5, nlambda=24, standardize=FALSE)",
         "library(glmnet); x <- as.matrix(x)", x=X, y=y,
     )  # fmt: skip
-    return comparison(ours, peer) | {"AUC": lodo(LassoClassifier(), parts, by_cohort=True)[1]}
+    return (
+        {"features": X.shape[1]}
+        | compared(ours, peer)
+        | {"AUC": lodo(LassoClassifier(), parts, by_cohort=True)[1]}
+    )
 
 
 def correction_rows(name, table, cohort):
@@ -102,7 +104,7 @@ def correction_rows(name, table, cohort):
     ):
         ours = seconds(lambda step=step: step.fit_transform(values, cohort=cohort))
         peer = r_seconds(f"{call}(x, sheet[[1]])", "x <- t(x)", x=values, sheet=cohort)
-        yield {"table": name, "peer": call} | comparison(ours, peer)
+        yield {"table": name, "peer": call} | compared(ours, peer)
 
 
 def main():
