@@ -63,7 +63,7 @@ def run(
     variants
         A file with the ids of the variants to choose from, such as another study's .bim.
     maf
-        Least minor allele frequency (default 0.05).
+        Least minor allele frequency (default 0.01).
     max_missing
         Largest share of samples without a call (default 0.1).
     min_quality

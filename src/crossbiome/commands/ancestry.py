@@ -83,7 +83,7 @@ def ancestry(
     components, starts
         How many principal components to give (10), and how many starts to fit from (1).
     variants, maf, max_missing, min_quality
-        A file of the ids to choose from; the least minor allele frequency (0.05), the largest
+        A file of the ids to choose from; the least minor allele frequency (0.01), the largest
         share of missing calls (0.1) and the least stated imputation quality (0.8).
     r2, window, max_variants
         Prune at this squared correlation (0.2; 1 for none) against so many kept variants (50),

@@ -62,7 +62,8 @@ def name_ancestries(proportions: pd.DataFrame, groups: pd.Series) -> pd.Series:
         for own in by_size
         if means[own].max() >= _LEAST_TO_NAME
     }
-    uses, names = Counter(stem.casefold() for stem in stems.values()), {}
+    uses = Counter(stem.casefold() for stem in stems.values())
+    names: dict[object, str] = {}
     for own in [*sorted(stems, key=lambda own: stems[own].casefold()), *by_size.drop(stems)]:
         stem = stems.get(own, "")
         options = [stem] if stem and uses[stem.casefold()] == 1 else []

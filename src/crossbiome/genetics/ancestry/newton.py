@@ -72,9 +72,12 @@ class Problems:
 
         def work(own: slice) -> None:
             cells = _DEPTH * LANES
-            scratch = *_aligned((2, cells)), np.ones(cells)
+            scratch = _aligned((2, cells))
             calls = self._tiles[own].reshape(-1, len(terms), cells)
-            _derivatives(calls, values[own], factors, terms, *scratch, sums[own], likelihoods[own])
+            _derivatives(
+                calls, values[own], factors, terms, scratch[0], scratch[1], np.ones(cells),
+                sums[own], likelihoods[own],
+            )  # fmt: skip
             slopes[own, :k] = sums[own, :k]
             _ascend(
                 values[own], lowest[own], highest[own], slopes[own], sums[own], curvature_at, moves,

@@ -41,7 +41,7 @@ def project_samples(
     # Least squares on the shared variants, so that absent ones do not shrink the scores.
     loadings *= np.sqrt(len(shared) / len(saved)) / np.square(loadings).sum(axis=0)
 
-    order, parts, left_out = id_order(genotypes), [], {}
+    order, parts, left_out = id_order(genotypes), [], dict[str, str]()
     for people in np.array_split(order, 1 + len(order) * len(shared) // _CALLS_AT_ONCE):
         calls, ids = (
             read_calls(genotypes, matched, people),

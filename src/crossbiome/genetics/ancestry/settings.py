@@ -20,7 +20,7 @@ _LIMITS = {
 class Settings:
     """See `crossbiome.commands.ancestry.ancestry`."""
 
-    maf: float = 0.05
+    maf: float = 0.01
     max_missing: float = 0.1
     min_quality: float = 0.8
     r2: float = 0.2

@@ -1,5 +1,7 @@
 """The page of ``ancestry``."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
@@ -59,7 +61,7 @@ def _in_plot_order(shares: pd.DataFrame, groups: pd.Series | None) -> pd.DataFra
     return shares.iloc[np.lexsort((-share, pd.factorize(sets)[0], -purity, own, sets == _NO_GROUP))]
 
 
-def _colours(names: pd.Index) -> dict[str, object]:
+def _colours(names: pd.Index) -> dict[str, Any]:
     colours = [style["color"] for style in cohort_styles(names).values()]
     distinct = list(dict.fromkeys(colours))
     further = [colormaps[name](i) for name in ("tab20b", "tab20c") for i in np.arange(20) * 9 % 20]
