@@ -32,7 +32,7 @@ PEERS = {
 
 
 def atlas(model):
-    """One sample a person. Gives counts, metadata, terms, covariates and R's share of features."""
+    """Counts, metadata, terms, covariates, and how many features R fits. One sample a person."""
     terms = ["age", "sex", "nationality", "bmi_group", "dna_extraction_method"]
     counts = pd.read_csv(DATA / "atlas1006/abundance.tsv.gz", sep="\t", index_col=0)
     people = pd.read_csv(DATA / "atlas1006/metadata.tsv", sep="\t", index_col=0)
@@ -43,11 +43,12 @@ def atlas(model):
 def dissertation(model):
     """6,118 samples, 104 genera drawn from real counts, and 32 columns of covariates.
 
-    The ordinal model gets all 41 terms, and the slower ones 2.
+    The ordinal model gets all 41 terms and the others 2; the zero-inflated ones get every fourth
+    genus.
     """
     rng, size = np.random.default_rng(0), 6118
     real = pd.read_csv(DATA / "ibd-16s/abundance.tsv.gz", sep="\t", index_col=0)
-    real = real[(real > 0).mean().nlargest(104).index]
+    real = real[(real > 0).mean().nlargest(104).index[:: 4 if model[0] == "z" else 1]]
     ids = pd.Index([f"s{i}" for i in range(size)], name="sample_id")
     counts = pd.DataFrame({name: rng.choice(real[name], size) for name in real}, ids)
     levels = {"sex": 2, "antibiotics": 2, "batch": 4, "ethnicity": 5, "month": 12}
@@ -58,7 +59,7 @@ def dissertation(model):
         | {name: rng.normal(size=size).round(4) for name in numbers + terms},
         ids,
     )
-    return counts, people, terms, [*levels, *numbers], 6 if model == "ordinal" else 2
+    return counts, people, terms, [*levels, *numbers], 6 if model == "ordinal" else 3
 
 
 def r_time(model, counts, people, terms, covariates, features, sampled):

@@ -278,6 +278,7 @@ def test_tables_without_counts(data):
         ({"terms": "diet", "zeros": "count"}, "--zeros is for"),
         ({"terms": "diet", "reference": "diet=keto"}, "the levels are"),
         ({"terms": "study", "cohort": "study"}, "the term is the same in all"),
+        ({"terms": "diet", "covariates": "sample_id"}, "'sample_id' has 360 labels"),
         ({"terms": "sample_id"}, "too few subjects"),
         ({"terms": "years", "subject": "diet"}, "too few subjects"),
     ],

@@ -28,6 +28,7 @@ def read(joined, name):
         "#FID\tIID\tPC1\nf\tc\t0.3\nf\ta\t0.1\nf\tb\t-9\n",
         "#IID PC1\nc 0.3\na 0.1\nb NA\n",
         "FID IID PC1\n0  c  0.3\n0  a  0.1\n0  b  -9.0\n",
+        "#FID IID PHENO1 PC1\n0 c -9 0.3\n0 a -9 0.1\n0 b -9 NA\n",
         "c c 0.3\na a 0.1\nb b -9\n",
         "z z 0.5\nc c 0.3\na a 0.1\nb b -9\n",
         "sample_id;PC1\nc;0,3\na;0,1\nb;\n",

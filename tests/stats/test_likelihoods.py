@@ -7,7 +7,7 @@ from scipy import special, stats
 from crossbiome.stats.counts import CountLikelihood
 from crossbiome.stats.gaussian import GaussianLikelihood
 from crossbiome.stats.nested import TESTS, Family, NullModel
-from crossbiome.stats.newton import maximise
+from crossbiome.stats.newton import WeightedSquares, maximise
 from crossbiome.stats.ordinal import OrdinalLikelihood, quantile_categories
 from crossbiome.stats.sandwich import find_clusters
 
@@ -46,6 +46,17 @@ def test_the_negative_binomial_is_scipys(theta):
     value = likelihood.derivatives(np.array([[2, 0, 0, np.log(theta)]]), np.array([0]))[0]
     expected = stats.nbinom.logpmf(COUNTS[0], theta, theta / (theta + np.exp(2 + OFFSET)))
     assert value[0] == pytest.approx((expected + special.gammaln(COUNTS[0] + 1)).sum())
+
+
+@pytest.mark.parametrize("width", [3, 40])
+def test_weighted_squares_take_weights_of_either_sign(width):
+    rng = np.random.default_rng(4)
+    columns, weights = (
+        rng.normal(size=(width, 300)),
+        rng.normal([[9], [1], [-1], [-9]], 1, (4, 300)),
+    )
+    expected = np.einsum("in,fn,jn->fij", columns, weights, columns)
+    np.testing.assert_allclose(WeightedSquares(columns)(weights), expected, atol=1e-9)
 
 
 def test_underdispersed_counts_reach_the_poisson_limit():

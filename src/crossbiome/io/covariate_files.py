@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.columns import column, fold, numbers
+from crossbiome.data.columns import MISSING, column, fold, numbers
 from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, counted, listing
 from crossbiome.data.sample_ids import match_ids, no_overlap
@@ -155,6 +155,7 @@ def _aligned(
         for name, cells in sheet.columns.items()
         if name and name != heading and not (plink and bare[name] in _PEDIGREE)
     }
+    facts = {name: cells for name, cells in facts.items() if set(map(fold, cells)) - MISSING}
     if not facts:
         raise InputError(f"{sheet.name} has ids, but no column of covariates.")
     frame = metadata_frame(sheet.name, known, heading, facts, None)

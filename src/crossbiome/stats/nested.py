@@ -119,7 +119,7 @@ class NullModel:
         self.best = maximise(likelihood, likelihood.start())
 
     def test(self, term: np.ndarray, test: str, clusters: Clusters | None = None) -> TermTest:
-        """Test all standardised columns of ``term`` at once; with ``clusters``, allowing for them."""
+        """Test the standardised columns of ``term`` at once, allowing for any ``clusters``."""
         likelihood = self.family.on(np.hstack([self.covariates, term]))
         added = {part: places[-term.shape[1] :] for part, places in likelihood.slopes.items()}
         parts = list(added)[: 1 if self.family.first_part_only else None]

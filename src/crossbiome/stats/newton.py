@@ -140,7 +140,11 @@ class WeightedSquares:
         )
         for square, weight in zip(squares, weights, strict=True):
             # BLAS does half the work for the product of a matrix with itself.
-            positive = weight.min() >= 0
-            np.multiply(columns, np.sqrt(weight) if positive else weight, out=scaled)
-            np.matmul(scaled, scaled.T if positive else columns.T, out=square)
+            sign = 1 if 2 * np.count_nonzero(weight < 0) < np.count_nonzero(weight) else -1
+            np.multiply(columns, np.sqrt(np.abs(weight)), out=scaled)
+            np.matmul(scaled, scaled.T, out=square)
+            if len(opposed := np.flatnonzero(sign * weight < 0)):
+                others = scaled.take(opposed, axis=1)
+                square -= 2 * (others @ others.T)
+            square *= sign
         return squares

@@ -9,6 +9,7 @@ import pandas as pd
 
 from crossbiome.analysis.association.models import FEWEST_SUBJECTS
 from crossbiome.analysis.association.terms import Term, rare_levels
+from crossbiome.data.errors import InputError, listing
 from crossbiome.stats.design import build_design
 from crossbiome.stats.groups import has_repeats
 from crossbiome.stats.linear import orthonormal
@@ -17,6 +18,7 @@ from crossbiome.stats.sandwich import Clusters, find_clusters
 # A column with less than this share of its variance unexplained repeats the others.
 _REDUNDANT = 1e-9
 _SAMPLES_A_COEFFICIENT = 3
+_MOST_LEVELS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +66,7 @@ class Designs:
     """Poses each term's question in any subset of a study's samples."""
 
     def __init__(self, covariates: pd.DataFrame, subject: np.ndarray, *, robust: bool) -> None:
+        _require_few_levels(covariates, "--covariates")
         design = build_design(covariates, allow_collinear=True)
         self.matrix, self.owners = design.matrix[:, 1:], np.array(design.terms[1:], dtype=object)
         self.subject, self.robust = subject, robust
@@ -72,6 +75,7 @@ class Designs:
     def contrasts(self, term: Term) -> pd.DataFrame:
         """The ``level`` and ``reference`` of each of a term's effects, by its column's name."""
         values = term.values.iloc[self.usable(term, np.arange(len(self.subject)))]
+        _require_few_levels(values, "--terms")
         found = {}
         for name in values:
             if name in term.references:
@@ -139,6 +143,16 @@ class Designs:
             columns = columns[:, kept]
             self._bases[key] = Base(rows, columns, np.linalg.qr(columns)[0], redundant)
         return self._bases[key]
+
+
+def _require_few_levels(frame: pd.DataFrame, option: str) -> None:
+    for name, values in frame.items():
+        if not pd.api.types.is_numeric_dtype(values) and values.nunique() > _MOST_LEVELS:
+            raise InputError(
+                f"{option}: {name!r} has {values.nunique():,} labels ({listing(values.unique(), 3)}"
+                f"), and the limit is {_MOST_LEVELS}. Merge them, write numbers plainly, or give "
+                "people with --subject."
+            )
 
 
 def _unusual(values: np.ndarray, subject: np.ndarray) -> int:
