@@ -6,6 +6,7 @@ import pytest
 
 import crossbiome
 from crossbiome import InputError
+from crossbiome.genetics.gwas import hits as hit_steps
 from crossbiome.genetics.gwas import running
 from crossbiome.stats.ecology.distances import distance_matrix
 from tests.genetics.scan_data import PLANTED, population, write_bed, write_bgen, write_vcf
@@ -216,3 +217,102 @@ def test_a_cluster_gives_the_local_result(bed, result):
 def test_bad_options_are_named(bed, options, message):
     with pytest.raises(InputError, match=message):
         crossbiome.gwas(bed, TABLE, METADATA, **options)
+
+
+def plink_file(path, frame):
+    pedigree = pd.DataFrame({"FID": np.arange(len(frame)), "IID": frame.index}, frame.index)
+    pedigree.join(frame).to_csv(path, sep=" ", index=False)
+    return path
+
+
+def test_plink_phenotypes_as_the_table_and_the_metadata(bed, tmp_path):
+    table, metadata = TABLE[TAXA].copy(), METADATA.copy()
+    table.iloc[:10, 0], table.iloc[10:50, 5], metadata.iloc[60:70, 0] = -9, -9, -9
+    paths = plink_file(tmp_path / "t.phe", table), plink_file(tmp_path / "m.phe", metadata)
+    read = crossbiome.gwas(bed, *paths, covariates="age", features=TAXA[:2])
+    assert read.features["feature"].tolist() == TAXA[:5]
+    reasons = read.left_out["reason"].value_counts()
+    assert (reasons["taxon0 is missing"], reasons["age is missing"]) == (10, 10)
+    clean = crossbiome.gwas(
+        bed, TABLE[10:], metadata.replace(-9, np.nan), covariates="age", features=TAXA[:2]
+    )
+    pd.testing.assert_frame_equal(read.hits, clean.hits, rtol=1e-3)
+    assert {"t.phe", "m.phe"} <= set(read.record["data"]["inputs"])
+
+
+def test_real_plink_phenotypes(shared):
+    table = shared("formats/plink-pheno/phenotype_bin_wNA.txt")
+    read = crossbiome.gwas(shared("formats/plink1/example_3chr.bed"), table, features="Y1")
+    assert read.features["prevalence"][0] == pytest.approx(111 / 450)
+
+
+@pytest.mark.parametrize("counts", [False, True])
+def test_a_lone_feature_keeps_the_people_who_lack_it(bed, counts):
+    table = (TABLE[["taxon0"]] * 1e7).round() if counts else TABLE[["taxon0"]]
+    alone, among = crossbiome.gwas(bed, table), crossbiome.gwas(bed, TABLE, features="taxon0")
+    pd.testing.assert_frame_equal(alone.hits, among.hits, rtol=0.02)
+
+
+def test_numbered_samples_and_features_and_ids_that_differ_by_case(tmp_path):
+    numbers = [str(number) for number in range(60)]
+    counts = np.random.default_rng(0).poisson(9, (60, 70))
+    table = pd.DataFrame(counts, numbers, [str(number) for number in range(70)])
+    bed = write_bed(tmp_path / "g.bed", CALLS[:50, :60], VARIANTS[:50], numbers)
+    assert len(crossbiome.gwas(bed, table, orientation="rows").features) == 70
+    ids = [f"{letter}{number}" for letter in "aA" for number in range(30)]
+    bed = write_bed(tmp_path / "g.bed", CALLS[:50, :60], VARIANTS[:50], ids)
+    assert crossbiome.gwas(bed, table.set_axis(ids), orientation="rows").left_out.empty
+
+
+def test_distance_matrices_as_programs_write_them(tmp_path):
+    ids, path = [f"{number}-a" for number in range(90)], tmp_path / "distances.txt"
+    bed = write_bed(tmp_path / "g.bed", CALLS[:50, :90], VARIANTS[:50], ids)
+    matrix = pd.DataFrame(distance_matrix(TABLE[:90].to_numpy()), ids, ids)
+    expected = crossbiome.gwas(bed, matrix, threshold=1).hits
+    from_r = matrix.set_axis([f"X{name.replace('-', '.')}" for name in ids], axis=1)
+    for text in (matrix.to_csv(sep="\t"), from_r.to_csv(sep=" ", index_label=False, quoting=2)):
+        path.write_text(text)
+        pd.testing.assert_frame_equal(crossbiome.gwas(bed, path, threshold=1).hits, expected)
+    lines = ("\t".join([name, *map(str, matrix.iloc[i, :i])]) for i, name in enumerate(ids))
+    for text, message in (
+        (matrix.where(np.tri(90, dtype=bool)).to_csv(), "one triangle"),
+        ("90\n" + matrix.to_csv(sep="\t", header=False), "PHYLIP"),
+        ("\n".join(["90", *lines]), "PHYLIP"),
+    ):
+        path.write_text(text)
+        with pytest.raises(InputError, match=message):
+            crossbiome.gwas(bed, path)
+
+
+def test_a_shell_pattern_before_the_table(cli, tmp_path):
+    for number, rows in enumerate((slice(150), slice(150, 300))):
+        write_bed(tmp_path / f"chr{number}.bed", CALLS[rows], VARIANTS[rows], TABLE.index)
+    TABLE.to_csv(tmp_path / "table.csv")
+    files = [*sorted(tmp_path.glob("chr*")), tmp_path / "table.csv"]
+    status, printed, errors = cli("gwas", *files, "--out", tmp_path / "out")
+    assert status == 0 and "Of 300 variants" in printed, errors
+
+
+def test_force_never_replaces_the_genotypes(cli, tmp_path):
+    folder = tmp_path / "simulated"
+    assert cli("simulate", "genotypes", "--people", 30, "--variants", 50, "--out", folder)[0] == 0
+    with pytest.raises(InputError, match="would replace the input"):
+        crossbiome.gwas(folder, TABLE, out=folder, force=True)
+
+
+def test_conditioning_needs_one_variant_that_varies(tmp_path):
+    calls, variants = CALLS[:50].copy(), VARIANTS[:50].copy()
+    calls[0], variants.loc[1:2, "variant"] = 0, "twice"
+    bed = write_bed(tmp_path / "g.bed", calls, variants, TABLE.index)
+    for name, message in (("twice", "at several places"), ("snp1", "same in all the people")):
+        with pytest.raises(InputError, match=message):
+            crossbiome.gwas(bed, TABLE, condition=name)
+
+
+def test_loci_do_not_depend_on_how_many_hits_are_read_at_once(tmp_path, monkeypatch):
+    calls, variants, table, _ = population(ld=0.97)
+    bed = write_bed(tmp_path / "g.bed", calls, variants, table.index)
+    whole = crossbiome.gwas(bed, table, features="taxon0", clump_r2=0.7).hits
+    monkeypatch.setattr(hit_steps, "_CELLS_A_BLOCK", 500)
+    assert 1 < whole["locus"].max() < len(whole)
+    assert crossbiome.gwas(bed, table, features="taxon0", clump_r2=0.7).hits.equals(whole)

@@ -1,5 +1,6 @@
 import gzip
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 
 from crossbiome import InputError
 from crossbiome.io.genotypes import open_genotypes, plink
+from crossbiome.io.genotypes.paths import leading_genotypes
 from crossbiome.io.genotypes.samples import find_people, sample_frame
 from crossbiome.io.genotypes.variant_lists import listed_records
 from tests.genetics.scan_data import population, write_bed, write_bgen, write_sites, write_vcf
@@ -174,6 +176,7 @@ def test_other_damage_is_named(bed, tmp_path):
     ("names", "autosomes"),
     [
         (["chr1", "chrX", "23", "MT", "scaf_9"], ["chr1", "scaf_9"]),
+        (["01", "0X", "chrY_random", "NC_000023.11", "NC_000001.11"], ["01", "NC_000001.11"]),
         (["23", "29", "X"], ["23", "29"]),
     ],
 )
@@ -197,3 +200,77 @@ def test_lists_of_variants(bed, tmp_path, text):
     (tmp_path / "list.txt").write_text(text)
     records, notes = listed_records(tmp_path / "list.txt", open_genotypes(bed))
     assert (records.tolist(), notes) == ([2, 6], [])
+
+
+def test_a_linked_file_takes_the_lists_beside_the_link(bed, tmp_path):
+    (tmp_path / "OWN.BED").symlink_to(bed)
+    shutil.copy(bed.with_suffix(".bim"), tmp_path / "OWN.BIM")
+    lines = [f"0 new{number} 0 0 0 -9\n" for number in range(30)]
+    (tmp_path / "OWN.FAM").write_text("".join(["FID IID PAT MAT SEX PHENO\n", *lines]))
+    assert open_genotypes(tmp_path / "OWN.BED").samples["id"][0] == "new0"
+    assert_whole(tmp_path / "OWN.FAM")
+
+
+def test_a_line_lost_from_a_list_is_noticed(bed, shared, tmp_path):
+    for end in ("pgen", "psam", "pvar"):
+        shutil.copyfile(shared(f"formats/plink2/example.{end}"), tmp_path / f"g.{end}")
+    for path in (tmp_path / "g.fam", tmp_path / "g.psam"):
+        lines = path.read_text().splitlines(keepends=True)
+        path.write_text("".join(lines[:2] + lines[3:]))
+    with pytest.raises(InputError, match="more people than the 29 of its"):
+        open_genotypes(bed)  # 29 people take as many bytes as 30
+    with pytest.raises(InputError, match="holds 500 samples, but the list beside it has 499"):
+        open_genotypes(tmp_path / "g.pgen")
+
+
+def test_a_folder_may_hold_pieces_empty_files_and_the_mens_y_but_no_repeat(tmp_path):
+    for number, rows in enumerate((slice(50), slice(50, None)), 1):
+        write_vcf(tmp_path / f"chr{number}.vcf", CALLS[rows], VARIANTS[rows], IDS)
+    write_vcf(tmp_path / "Y.vcf", CALLS[:5, :9], VARIANTS[:5].assign(chrom="Y"), IDS[:9])
+    write_sites(tmp_path / "chrM.vcf", IDS, [])
+    (tmp_path / "._chr1.vcf").write_bytes(b"\0\5")
+    assert_whole(tmp_path)
+    assert [note.warning for note in open_genotypes(tmp_path).notes] == [True, True]
+    write_vcf(tmp_path / "merged.vcf", CALLS, VARIANTS, IDS)
+    with pytest.raises(InputError, match=r"merged\.vcf are also in .*chr2\.vcf"):
+        open_genotypes(tmp_path)
+
+
+def test_what_a_shell_makes_of_a_pattern():
+    names = ["c1.bed", "c1.bim", "c1.log", "c2.bed", "c2.fam", "table.tsv", "metadata.tsv"]
+    files, rest = leading_genotypes(list(map(Path, names)))
+    assert [path.name for path in files + rest] == ["c1.bed", "c2.bed", *names[-2:]]
+    assert leading_genotypes([Path("folder"), Path("t.tsv")]) == ([Path("folder")], [Path("t.tsv")])
+
+
+@pytest.mark.parametrize(
+    ("declared", "site", "expected"),
+    [
+        ("", [".", "GT:DS", "0/1:0.75", "1/1:1.5", "0/0:."], [0.75, 1.5, 0]),
+        ("Integer", [".", "DS", "1", "2", "."], [1, 2, -1]),
+        ("Float", [".", "GT:HDS", "0|1:0.25,0.5", "1:0.75", ".:."], [0.75, 1.5, -1]),
+        ("Float", ["R2=0.5,0.7", "GT", "0/1", "1", "."], [1, 2, -1]),
+    ],
+)
+def test_dosages_however_they_are_declared(tmp_path, declared, site, expected):
+    path = write_sites(tmp_path / "g.vcf", "xyz", [["1", 5, "a", "A", "C", *site]])
+    line = '##FORMAT=<ID=DS,Number=A,Type=Float,Description="">\n'
+    path.write_text(path.read_text().replace(line, declared and line.replace("Float", declared)))
+    assert everything(path)[1].tolist() == [expected]
+
+
+def test_the_ids_of_a_bgen_file_and_of_its_sample_file(tmp_path):
+    anonymous = [f"(anonymous_sample_{number})" for number in (1, 2)]
+    for name, ids in (("chr1.bgen", anonymous), ("all.bgen", "yx")):
+        write_bgen(tmp_path / name, CALLS[:3, :2], VARIANTS[:3], ids)
+    (tmp_path / "all.sample").write_text("ID_1 ID_2 missing\n0 0 0\nx x 0\ny y 0\n")
+    opened = open_genotypes(tmp_path / "chr1.bgen")
+    assert (opened.samples["id"].tolist(), opened.inputs[1].name) == (["x", "y"], "all.sample")
+    with pytest.raises(InputError, match="in another order"):
+        open_genotypes(tmp_path / "all.bgen")
+
+
+def test_leading_zeros_count_where_both_sides_have_them():
+    known = sample_frame(["007", "08", "100"], None, "")
+    assert find_people(["7", "8", "100"], known).tolist() == [0, 1, 2]
+    assert find_people(["7", "08", "100"], known).tolist() == [-1, 1, 2]

@@ -17,28 +17,32 @@ from crossbiome.data.study import Study, define_study
 from crossbiome.execution.background import in_background
 from crossbiome.execution.fingerprint import code_fingerprint, fingerprint
 from crossbiome.execution.threads import limit_threads
-from crossbiome.genetics.gwas import findings, tables
-from crossbiome.genetics.gwas.hits import clump, loci_table, refit
+from crossbiome.genetics.gwas import findings
+from crossbiome.genetics.gwas.distance_tables import given_distances
+from crossbiome.genetics.gwas.inputs import load_phenotypes, with_records
 from crossbiome.genetics.gwas.null_models import NullModels, distance_model, feature_models
 from crossbiome.genetics.gwas.p_values import deviate
 from crossbiome.genetics.gwas.people import (
     conditioning_dosages,
     covariate_basis,
+    covariate_notes,
     genotyped_people,
     rows_elsewhere,
 )
-from crossbiome.genetics.gwas.phenotypes import chosen_features, given_distances
+from crossbiome.genetics.gwas.phenotypes import keeping_absences, named_among
 from crossbiome.genetics.gwas.running import Totals, run_scan, work_folder
 from crossbiome.genetics.gwas.scan import Scan
 from crossbiome.genetics.gwas.settings import Settings
 from crossbiome.genetics.gwas.structure import Structure, find_structure, markers
-from crossbiome.genetics.gwas.summary_statistics import file_names, write_summary_statistics
+from crossbiome.genetics.gwas.summary_statistics import write_summary_statistics
+from crossbiome.genetics.gwas.tables import scan_tables
 from crossbiome.io.covariate_files import join_covariate_files
 from crossbiome.io.genotypes import Genotypes, GenotypeSource, open_genotypes
+from crossbiome.io.genotypes.paths import genotype_paths
 from crossbiome.io.genotypes.variant_lists import listed_records
-from crossbiome.io.load import Source, load_dataset
+from crossbiome.io.load import Source
 from crossbiome.io.result import Result
-from crossbiome.options import ReadOptions, pick, split_list
+from crossbiome.options import split_list
 from crossbiome.scan_options import ScanOptions
 
 
@@ -79,8 +83,11 @@ def gwas(
         raise InputError("--distance applies only to --model distance.")
     files = given.get("covariate_file", [])
     files = [*files] if isinstance(files, list | tuple) else [files]
+    sources = [genotypes, given["structure"]] if "structure" in given else [genotypes]
+    files += [path for source in sources for path in genotype_paths(source)]
     check_out(out, options, table, metadata, given.get("variants"), *files)
-    study = _load(table, metadata, given)
+    with limit_threads(given.get("threads")):
+        study = _load(table, metadata, settings, given)
     if given_distances(study.dataset) is not None:
         if "model" in given and settings.model != "distance":
             raise InputError("The table is a distance matrix, so only --model distance applies.")
@@ -91,6 +98,7 @@ def gwas(
         opened = open_genotypes(genotypes, work)
         pending_digests = in_background(opened.digests)
         listed, notes = listed_records(given.get("variants"), opened)
+        notes += opened.notes
         structure = _structure(study, opened, settings, given, work)
         study, rows = structure.people.study, structure.people.rows
         conditions = conditioning_dosages(opened, rows, split_list(given.get("condition")))
@@ -99,8 +107,9 @@ def gwas(
 
         digests = pending_digests()
         identity = fingerprint(
-            code_fingerprint(), digests, rows, basis, models.test.scores, listed, settings
-        )
+            code_fingerprint(), digests, rows, basis, models.test.scores, models.test.scales,
+            listed, settings,
+        )  # fmt: skip
         scan = Scan(
             opened, rows, basis, models.test, len(models.tested), settings, listed,
             screen_z=0 if settings.summary_statistics else deviate(settings.screen_p),
@@ -112,9 +121,8 @@ def gwas(
         totals = run_scan(scan, identity, work, given.get("scheduler"))
         if not totals.tested:
             raise InputError(f"No variant is left to test: {findings.left_out_text(totals)}.")
-        provenance = study.dataset.provenance
-        provenance = provenance | {"inputs": provenance.get("inputs", {}) | digests}
-        study = replace(study, dataset=replace(study.dataset, provenance=provenance))
+        inputs = study.dataset.provenance["inputs"] | digests
+        study = replace(study, dataset=study.dataset.recording(inputs=inputs))
         record = {"genotypes": genotypes, "table": table, "metadata": metadata} | given
         result = _result(study, structure, models, scan, totals, settings, record, notes)
 
@@ -126,17 +134,15 @@ def gwas(
         return save(result, out, options, add_statistics)
 
 
-def _load(table: Source, metadata: Source, options: Mapping[str, Any]) -> Study:
+def _load(table: Source, metadata: Source, settings: Settings, options: Mapping[str, Any]) -> Study:
     """Genotypes tell who is who, so look-alike samples are not searched for."""
     covariates, id_column = split_list(options.get("covariates")), options.get("genotype_id")
     uses = [*columns_used(options), *covariates, *filter(None, [id_column])]
-    dataset = load_dataset(table, metadata, uses=uses, **pick(options, ReadOptions))
+    dataset = load_phenotypes(table, metadata, uses, options)
+    if settings.model != "distance":
+        dataset = keeping_absences(dataset)
     joined = join_covariate_files(dataset.metadata, options.get("covariate_file"), id_column)
-    inputs = dataset.provenance.get("inputs", {}) | joined.digests
-    dataset = replace(
-        dataset, metadata=joined.metadata, notes=(*dataset.notes, *joined.notes),
-        provenance=dataset.provenance | {"inputs": inputs},
-    )  # fmt: skip
+    dataset = with_records(replace(dataset, metadata=joined.metadata), joined)
     covariates = list(dict.fromkeys([*covariates, *joined.adjusting]))
     return define_study(dataset, covariates=covariates, **design_of(dataset, options))
 
@@ -163,8 +169,8 @@ def _null_models(
     dataset, names = study.dataset, split_list(options.get("features"))
     if settings.model != "distance":
         return feature_models(
-            dataset, chosen_features(dataset, names), basis, settings.model, settings.transform,
-            settings.min_prevalence,
+            dataset, named_among(dataset.features, names), basis, settings.model,
+            settings.transform, settings.min_prevalence,
         )  # fmt: skip
     if names:
         raise InputError("--features does not apply to --model distance, which uses them all.")
@@ -180,30 +186,15 @@ def _result(
     study: Study, structure: Structure, models: NullModels, scan: Scan, totals: Totals,
     settings: Settings, options: dict[str, Any], notes: list[Note],
 ) -> Result:  # fmt: skip
-    names = models.tested
-    inflation = tables.inflation_table(totals, names, settings)
-    divisors = inflation["divisor"].to_numpy()
-    pairs = tables.listed_pairs(totals, divisors, settings.listed_p)
-    hits = pairs[pairs["p"] <= settings.threshold]
-    study_wide = settings.threshold / len(names)
-    hits = hits.assign(study_wide=hits["p"] <= study_wide)
-    hits = clump(hits, scan, settings.clump_r2, settings.clump_kb)
-    skyline = tables.skyline_table(totals, divisors, names, hits)
-    hits = tables.named(refit(hits, scan, models) if models.fits else hits, names)
-    features = models.features
-    if settings.summary_statistics:
-        files = features["feature"].map(dict(zip(names, file_names(names), strict=True)))
-        features = features.assign(file=files.fillna(""))
-    found = {
-        "hits": hits, "loci": loci_table(hits), "suggestive": tables.named(pairs, names),
-        "inflation": inflation, "features": features, "relatives": structure.relatives,
+    found = scan_tables(scan, totals, models, settings) | {
+        "relatives": structure.relatives,
         "components": structure.components.rename_axis("sample_id").reset_index(),
-        "skyline": skyline,
-        "quantiles": tables.quantile_table(totals, divisors, pairs, settings.listed_p),
-    }  # fmt: skip
+    }
+    hits, inflation, features = found["hits"], found["inflation"], found["features"]
+    study_wide = settings.threshold / scan.features
     adjusted = [*study.covariates, *split_list(options.get("condition"))]
     adjusted += ["cohort"] if len(study.cohorts) > 1 else []
-    notes += [*sample_notes(study), *structure.notes]
+    notes += [*covariate_notes(study), *sample_notes(study), *structure.notes]
     return build_result(
         "gwas", study, found, settings=options | asdict(settings),
         summary=findings.summarise(hits, inflation, totals.tested, settings),

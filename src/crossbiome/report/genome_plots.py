@@ -20,6 +20,7 @@ def manhattan_plot(
     figure, axes = canvas(8.4, 2.3, top=0.3)
     both = pd.concat([skyline, points] if len(points) else [skyline])
     spans = both.groupby("chrom", sort=False)["pos"].agg(["min", "max"])
+    spans = spans.loc[sorted(spans.index, key=lambda name: (len(name), name))]  # 2 before 10
     lengths = spans["max"] - spans["min"] + 1
     gap = 0.08 * lengths.mean()
     shifts = (lengths + gap).cumsum() - lengths - spans["min"]

@@ -8,11 +8,13 @@ from crossbiome.data.errors import counted, listing
 from crossbiome.data.taxonomy import short_name
 from crossbiome.genetics.gwas.hits import MOST_REFITS, NOT_REFITTED
 from crossbiome.genetics.gwas.null_models import RESIDUAL_MODELS
+from crossbiome.genetics.gwas.p_values import LEAST_P
 from crossbiome.genetics.gwas.running import Totals
 from crossbiome.genetics.gwas.scan import NOT_AUTOSOMAL
 from crossbiome.genetics.gwas.settings import Settings
 
 _NOTABLE_INFLATION = 1.1
+_LEAST_FOR_A_WARNING = 200  # among fewer variants, true effects move the median
 _SPREAD_OF_LAMBDA = 2.33  # its standard error, times the root of the number of variants
 _TESTS = {
     "ordinal": "the score test of a proportional-odds model of its quintiles, with a saddlepoint "
@@ -34,11 +36,12 @@ def summarise(
     if hits.empty:
         return f"Of {scope}, no pair reaches p ≤ {settings.threshold:g}. {calibration}"
     best, leads = hits.iloc[0], hits[hits["lead"]]
+    p = f"p {'=' if best['p'] > LEAST_P else '<'} {best['p']:.2g}"
     return (
         f"Of {scope}, p ≤ {settings.threshold:g} is reached by {counted(len(hits), 'pair')} "
-        f"({chance}). Loci: {len(leads):,}, of which {leads['study_wide'].sum():,} pass the "
+        f"({chance}). Loci: {len(leads):,}, with {leads['study_wide'].sum():,} past the "
         f"study-wide threshold of {settings.threshold / len(inflation):.2g}. The strongest is "
-        f"{best['variant']} with {short_name(best['feature'])} (p = {best['p']:.2g}). {calibration}"
+        f"{best['variant']} with {short_name(best['feature'])} ({p}). {calibration}"
     )
 
 
@@ -64,7 +67,7 @@ def scan_notes(
         notes.append(Note(text, warning=True))
     margin = 4 * _SPREAD_OF_LAMBDA / np.sqrt(totals.tested)
     inflated = inflation["lambda"] / inflation["divisor"] > _NOTABLE_INFLATION + margin
-    if inflated.any():
+    if inflated.any() and totals.tested >= _LEAST_FOR_A_WARNING:
         notes.append(Note(
             f"Lambda is above {_NOTABLE_INFLATION} for "
             f"{listing(map(short_name, inflation.loc[inflated, 'feature']), 3)}. Unless very many "

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from crossbiome.execution.threads import thread_map
 from crossbiome.genetics.gwas.filters import centre
 from crossbiome.genetics.gwas.null_models import NullModels, scaled_design
+from crossbiome.genetics.gwas.p_values import two_sided_p
 from crossbiome.genetics.gwas.scan import Scan
 from crossbiome.stats.linear import t_interval
 from crossbiome.stats.ordinal import fit_ordinal
@@ -14,6 +14,7 @@ from crossbiome.stats.ordinal import fit_ordinal
 MOST_REFITS = 5000
 NOT_REFITTED = "not refitted"
 _REFITS_A_TASK = 16
+_CELLS_A_BLOCK = 1 << 21
 
 
 def clump(hits: pd.DataFrame, scan: Scan, r2: float, kilobases: float) -> pd.DataFrame:
@@ -30,7 +31,7 @@ def clump(hits: pd.DataFrame, scan: Scan, r2: float, kilobases: float) -> pd.Dat
             if leads[place] < 0:
                 near = (leads < 0) & (np.abs(positions[rows] - positions[row]) <= 1000 * kilobases)
                 if near.sum() > 1:
-                    near[near] = _squared_correlations(hits.iloc[rows[near]], scan) >= r2
+                    near[near] = _squared_correlations(hits.iloc[rows[near]], scan) >= r2 - 1e-5
                 leads[near] = leads[place] = row
         return leads
 
@@ -52,10 +53,15 @@ def _dosages(variants: pd.DataFrame, scan: Scan) -> np.ndarray:
 
 def _squared_correlations(variants: pd.DataFrame, scan: Scan) -> np.ndarray:
     """With the first."""
-    residuals = _dosages(variants, scan)
-    residuals -= (residuals @ scan.basis @ scan.basis.T).astype(np.float32)
-    squares = np.vecdot(residuals, residuals)
-    return np.square(residuals @ residuals[0]) / (squares * squares[0])
+    basis, size = scan.basis.astype(np.float32), 1 + _CELLS_A_BLOCK // len(scan.samples)
+    lead, products = None, []
+    for start in range(0, len(variants), size):
+        residuals = _dosages(variants.iloc[start : start + size], scan)
+        residuals -= residuals @ basis @ basis.T
+        residuals /= np.linalg.norm(residuals, axis=1, keepdims=True)
+        lead = residuals[0] if lead is None else lead
+        products.append(residuals @ lead)
+    return np.square(np.concatenate(products))
 
 
 def refit(hits: pd.DataFrame, scan: Scan, models: NullModels) -> pd.DataFrame:
@@ -74,7 +80,7 @@ def refit(hits: pd.DataFrame, scan: Scan, models: NullModels) -> pd.DataFrame:
             gain = 2 * max(full.log_likelihood - null.log_likelihood, 0)
             failure = full.status if not full.converged or full.diverging[-1] else ""
             se = np.nan if failure else np.sqrt(full.covariance[-1, -1])
-            fitted.append((full.coefficients[-1], se, special.chdtrc(1, gain), failure))
+            fitted.append((full.coefficients[-1], se, float(two_sided_p(np.sqrt(gain))), failure))
         return fitted
 
     tasks = [chosen[s : s + _REFITS_A_TASK] for s in range(0, len(chosen), _REFITS_A_TASK)]

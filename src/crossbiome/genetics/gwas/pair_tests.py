@@ -46,6 +46,8 @@ class Estimates(NamedTuple):
 class Test(Protocol):
     scores: np.ndarray
     """People x columns."""
+    scales: np.ndarray
+    """What else of the features its results depend on."""
 
     def screen(self, products: Products) -> np.ndarray:
         """Variants x features: nearly z²."""
@@ -61,6 +63,7 @@ class OrdinalTest:
         self._models, self._basis = models, basis
         self.scores = np.array([model.residuals for model in models], np.float32).T
         weights = np.array([model.weights * model.overfit for model in models])
+        self.scales = weights.sum(axis=1)
         self._patterns, self._mixing = _weight_patterns(weights)
 
     def screen(self, products: Products) -> np.ndarray:
@@ -95,8 +98,8 @@ class LinearTest:
     """The t-test of a slope. Unless ``adjusted``, the dosages are not freed of the covariates."""
 
     def __init__(self, residuals: np.ndarray, covariates: int, *, adjusted: bool) -> None:
-        self._lengths, self._adjusted = np.linalg.norm(residuals, axis=0), adjusted
-        self.scores = (residuals / self._lengths).astype(np.float32)
+        self.scales, self._adjusted = np.linalg.norm(residuals, axis=0), adjusted
+        self.scores = (residuals / self.scales).astype(np.float32)
         self._df = len(residuals) - 2 - (covariates if adjusted else 0)
 
     def _squares(self, products: Products) -> np.ndarray:
@@ -111,7 +114,7 @@ class LinearTest:
         slope, se = scores / squares, np.sqrt((1 - explained) / (self._df * squares))
         z = -special.ndtri(special.stdtr(self._df, -np.abs(slope / se)))
         z = np.where(np.isinf(z), np.sqrt(self._chi_squares(explained)), z)
-        length = self._lengths[feature]
+        length = self.scales[feature]
         return Estimates(slope * length, se * length, np.copysign(z, slope))
 
     def _chi_squares(self, explained: np.ndarray) -> np.ndarray:
@@ -131,7 +134,7 @@ class DistanceTest:
         values, axes = np.linalg.eigh(_adjusted(inner_products(distances), covariates))
         main = np.argsort(-np.abs(values))[:_MOST_AXES]
         self._total, values, axes = values.sum(), values[main], axes[:, main]
-        self.scores, self._values = axes.astype(np.float32), values.astype(np.float32)
+        self.scores, self.scales = axes.astype(np.float32), values.astype(np.float32)
         inner = axes * values @ axes.T
         self._own = inner.diagonal().astype(np.float32)
         np.fill_diagonal(inner, 0)
@@ -144,7 +147,7 @@ class DistanceTest:
         return np.square(self.exact(0, products).z)[:, None]
 
     def exact(self, feature: int, products: Products) -> Estimates:
-        whole = np.square(products.scores) @ self._values / products.unexplained
+        whole = np.square(products.scores) @ self.scales / products.unexplained
         own = np.square(products.residuals(self._basis)) @ self._own / products.unexplained
         log_p = special.log_ndtr(-np.interp(whole - own, self._ratios, self._deviates))
         z = -special.ndtri_exp(log_p - np.log(2))

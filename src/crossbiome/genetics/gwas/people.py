@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.columns import column, labels
+from crossbiome.data.columns import column
 from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, counted, listing
 from crossbiome.data.study import Study
@@ -41,7 +41,7 @@ def genotyped_people(study: Study, genotypes: Genotypes, id_column: str | None) 
     rows = _rows_of(pd.Series(ids), genotypes)
     if (rows >= 0).sum() < min(_LEAST_PEOPLE, len(rows)):
         raise InputError(_unmatched(metadata, pd.Series(ids), rows, genotypes))
-    notes = _matching_notes(metadata.index, labels(pd.Series(ids)).to_numpy(), rows, genotypes)
+    notes = _matching_notes(metadata.index, ids.to_numpy(), rows, genotypes)
     study = replace(study, dataset=replace(study.dataset, notes=(*study.dataset.notes, *notes)))
     people = People(study, rows).without(rows < 0, NO_GENOTYPES)
     repeated = pd.Series(people.rows).duplicated() | pd.Series(people.study.subject).duplicated()
@@ -51,7 +51,7 @@ def genotyped_people(study: Study, genotypes: Genotypes, id_column: str | None) 
 
 
 def _rows_of(ids: pd.Series, genotypes: Genotypes) -> np.ndarray:
-    return find_people(labels(ids).fillna("").tolist(), genotypes.samples)
+    return find_people(ids.fillna("").tolist(), genotypes.samples)
 
 
 def _matching_notes(
@@ -105,7 +105,26 @@ def conditioning_dosages(genotypes: Genotypes, rows: np.ndarray, names: list[str
     variants = genotypes.find(names)
     if absent := [name for name in names if name not in set(variants["variant"])]:
         raise InputError(f"--condition: no variant of the genotypes has the id {listing(absent)}.")
-    return centre(genotypes.read(variants, rows).dosages).values.T.astype(float)
+    places = variants.drop_duplicates(["variant", "chrom", "pos"])["variant"]
+    if len(shared := places[places.duplicated()].unique()):
+        raise InputError(
+            f"--condition: variants at several places have the id {listing(shared)}. Give them ids "
+            "of their own, with plink2 --set-all-var-ids."
+        )
+    dosages = centre(genotypes.read(variants, rows).dosages)
+    if len(constant := set(names).difference(variants["variant"][dosages.squares > 1e-6])):
+        raise InputError(f"--condition: {listing(sorted(constant))} is the same in all the people.")
+    return dosages.values.T.astype(float)
+
+
+def covariate_notes(study: Study) -> list[Note]:
+    """How each covariate was read, since dates and codes can be taken in two ways."""
+    kinds: dict[str, list[str]] = {}
+    for name, values in study.covariates.items():
+        kind = "numbers" if values.dtype == float else counted(values.nunique(), "label")
+        kinds.setdefault(kind if values.nunique() > 1 else "constant", []).append(name)
+    text = "; ".join(f"{listing(names)} ({kind})" for kind, names in kinds.items())
+    return [Note(f"Covariates: {text}.")] if kinds else []
 
 
 def covariate_basis(study: Study, *more: np.ndarray) -> np.ndarray:
@@ -118,14 +137,16 @@ def covariate_basis(study: Study, *more: np.ndarray) -> np.ndarray:
     ]:
         raise InputError(
             f"The covariate {wide[0].strip()!r} is text, and differs for most people. If it holds "
-            "numbers, correct its other cells; if it holds ids, leave it out."
+            "numbers, correct its other cells; if dates, give them as days or as months; if ids, "
+            "leave it out."
         )
     columns = np.hstack([build_design(frame, allow_collinear=True).matrix[:, 1:], *more])
     basis = orthonormal(columns - columns.mean(axis=0))[0] if columns.size else columns
-    if people < max(_LEAST_PEOPLE, 2 * basis.shape[1] + 10):
+    if people < _LEAST_PEOPLE:
+        raise InputError(f"A scan needs {_LEAST_PEOPLE} people, and only {people} can be used.")
+    if people < (needed := 2 * basis.shape[1] + 10):
         raise InputError(
-            f"{people:,} people are too few for a scan with "
-            f"{counted(basis.shape[1], 'covariate column')}: it needs {_LEAST_PEOPLE}, and two for "
-            "each column and ten more. Use fewer --covariates or --pcs."
+            f"A scan with {counted(basis.shape[1], 'covariate column')} needs {needed:,} people, "
+            f"and only {people:,} can be used. Use fewer --covariates or --pcs."
         )
     return basis

@@ -1,33 +1,40 @@
-"""What the variants are tested against: some of a table's features, or distances."""
+"""Which of a table's features the variants are tested against, and on what scale."""
+
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from crossbiome.data.columns import fold
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, listing, suggestion
 from crossbiome.data.taxonomy import short_name
-from crossbiome.data.units import dense
+from crossbiome.data.units import Units
 
 
-def given_distances(dataset: Dataset) -> np.ndarray | None:
-    """The table itself, if its features are its samples."""
-    columns = dataset.features.get_indexer(dataset.samples)
-    if (columns < 0).any():
-        return None
-    distances = dense(dataset.values[:, columns]).astype(float)
-    if distances.diagonal().any() or not np.allclose(distances, distances.T, atol=1e-5):
-        raise InputError(
-            "The table's rows and columns are the same samples, but it is no distance matrix, "
-            "which is symmetric and has zeros on its diagonal. Export the full matrix."
-        )
-    return distances
+def keeping_absences(dataset: Dataset) -> Dataset:
+    """A table of one feature, or of a few small shares, is no community.
+
+    Its values are not divided by their sum, and a sample that has none of them has not failed.
+    """
+    if not dataset.units.is_abundance:
+        return dataset
+    if dataset.units.whole is None:
+        if len(dataset.features) > 1:
+            return dataset
+        dataset = dataset.noting("The table has one feature, so its values are tested as they are.")
+        return replace(dataset, units=Units.UNBOUNDED)
+    shares = dataset.relative()
+    if len(dataset.features) > 1 and np.median(shares.sum(axis=1)) >= 0.5:
+        return dataset
+    return replace(dataset, values=shares, units=Units.UNBOUNDED)
 
 
-def chosen_features(dataset: Dataset, names: list[str]) -> np.ndarray:
-    """A mask of the features that have these names, with or without their lineages."""
+def named_among(known: pd.Index, names: list[str]) -> np.ndarray:
+    """A mask of the features that have these names, with or without their lineages; or of all."""
     if not names:
-        return np.ones(len(dataset.features), bool)
-    features = dataset.features.to_series()
+        return np.ones(len(known), bool)
+    features = known.to_series()
     whole, short = (spelt.map(_key) for spelt in (features, features.map(short_name)))
     for name in names:
         if not ((whole == _key(name)) | (short == _key(short_name(name)))).any():

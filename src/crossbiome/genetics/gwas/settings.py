@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from crossbiome.data.errors import InputError, choose
+from crossbiome.data.ranges import check_range
 from crossbiome.genetics.gwas.filters import VariantFilter
 from crossbiome.genetics.gwas.null_models import MODELS, RESIDUAL_MODELS, TRANSFORMS
 
@@ -37,9 +38,8 @@ class Settings(VariantFilter):
 
     def __post_init__(self) -> None:
         for name, (low, high) in _RANGES.items():
-            if (value := getattr(self, name)) is not None and not low <= value <= high:
-                option = name.replace("_", "-")
-                raise InputError(f"--{option} must be from {low:g} to {high:g}, not {value:g}.")
+            if (value := getattr(self, name)) is not None:
+                check_range(name, value, low, high)
         for name, known in _CHOICES.items():
             chosen = choose(getattr(self, name), known, f"--{name.replace('_', '-')}")
             object.__setattr__(self, name, chosen)

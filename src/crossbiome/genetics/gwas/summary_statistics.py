@@ -12,6 +12,7 @@ from crossbiome.data.taxonomy import short_name
 from crossbiome.execution.progress import progress
 from crossbiome.execution.threads import thread_map
 from crossbiome.genetics.gwas.p_values import two_sided_p
+from crossbiome.io.genotypes.chromosomes import bare_name
 from crossbiome.io.tidy import tidy_text
 
 FOLDER = "summary_statistics"
@@ -30,7 +31,8 @@ def save_part(folder: Path, part: range, variants: pd.DataFrame, estimates: np.n
     """``estimates`` is (effect, se, z) x features x variants."""
     folder.mkdir(parents=True, exist_ok=True)
     of_variants, of_estimates = part_files(folder, part)
-    name, chrom = variants["variant"], variants["chrom"].str.replace("(?i)^chr", "", regex=True)
+    name, chrom = variants["variant"], variants["chrom"]
+    chrom = chrom.map({own: bare_name(own) for own in chrom.unique()}).astype(chrom.dtype)
     alleles = [variants["pos"].astype(str), variants["other_allele"], variants["effect_allele"]]
     columns = {
         "chromosome": chrom, "base_pair_location": variants["pos"],
@@ -56,7 +58,7 @@ def write_summary_statistics(
         scale = np.float32(np.sqrt(divisors[feature]))
         rows = variants.copy(deep=False)
         rows.insert(4, "beta", effect)
-        rows.insert(5, "standard_error", se * scale)
+        rows.insert(5, "standard_error", se * scale if np.isfinite(se).any() else "#NA")
         rows.insert(7, "p_value", two_sided_p(z / scale))
         text = tidy_text(rows[np.isfinite(z)])
         with paths[feature].open("ab") as file:

@@ -3,9 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from crossbiome.genetics.gwas.hits import clump, loci_table, refit
+from crossbiome.genetics.gwas.null_models import NullModels
 from crossbiome.genetics.gwas.p_values import deviate, log10_p, two_sided_p
 from crossbiome.genetics.gwas.running import Totals
+from crossbiome.genetics.gwas.scan import Scan
 from crossbiome.genetics.gwas.settings import Settings
+from crossbiome.genetics.gwas.summary_statistics import file_names
 
 PAIR_COLUMNS = [
     "variant", "chrom", "pos", "effect_allele", "other_allele", "eaf", "n", "feature", "effect",
@@ -14,6 +18,29 @@ PAIR_COLUMNS = [
 ANY_FEATURE = ""
 _FEATURES_DRAWN = 3
 _LEAST_FOR_LAMBDA = 1000
+
+
+def scan_tables(
+    scan: Scan, totals: Totals, models: NullModels, settings: Settings
+) -> dict[str, pd.DataFrame]:
+    names = models.tested
+    inflation = inflation_table(totals, names, settings)
+    divisors = inflation["divisor"].to_numpy()
+    pairs = listed_pairs(totals, divisors, settings.listed_p)
+    hits = pairs[pairs["p"] <= settings.threshold]
+    hits = hits.assign(study_wide=hits["p"] <= settings.threshold / len(names))
+    hits = clump(hits, scan, settings.clump_r2, settings.clump_kb)
+    skyline = skyline_table(totals, divisors, names, hits)
+    hits = named(refit(hits, scan, models) if models.fits else hits, names)
+    features = models.features
+    if settings.summary_statistics:
+        files = features["feature"].map(dict(zip(names, file_names(names), strict=True)))
+        features = features.assign(file=files.fillna(""))
+    return {
+        "hits": hits, "loci": loci_table(hits), "suggestive": named(pairs, names),
+        "inflation": inflation, "features": features, "skyline": skyline,
+        "quantiles": quantile_table(totals, divisors, pairs, settings.listed_p),
+    }  # fmt: skip
 
 
 def inflation_table(totals: Totals, features: np.ndarray, settings: Settings) -> pd.DataFrame:

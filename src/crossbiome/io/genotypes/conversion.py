@@ -54,6 +54,8 @@ def _table(sites: list[Record]) -> str:
     lines = [_HEADER]
     for chrom, pos, name, (other, *alleles), quality, _ in sites:
         qualities = quality if isinstance(quality, tuple) else (quality,) * len(alleles)
+        if len(qualities) != len(alleles):  # as where a site was split, and its INFO was not
+            qualities = (None,) * len(alleles)
         for effect, stated in zip(alleles, qualities, strict=True):
             info = "." if stated is None else f"R2={stated}"
             lines.append(f"{chrom or 0}\t{pos}\t{name}\t{other}\t{effect}\t{info}\n")

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Sequence
+from itertools import dropwhile
 from pathlib import Path
 
 from crossbiome.data.errors import InputError, listing, suggestion
@@ -14,6 +15,7 @@ _MAIN = (".bed", ".pgen", ".bgen", ".bcf", ".vcf", ".vcf.gz", ".vcf.bgz")
 _OWNERS = {
     ".bim": ".bed", ".fam": ".bed", ".pvar": ".pgen", ".psam": ".pgen", ".sample": ".bgen",
 }  # fmt: skip
+_BY_PRODUCTS = (".pvar.zst", ".tbi", ".csi", ".bgi", ".log", ".nosex")
 
 
 def ending(path: Path) -> str | None:
@@ -24,16 +26,28 @@ def ending(path: Path) -> str | None:
 def genotype_paths(source: GenotypeSource) -> list[Path]:
     """Files, prefixes as PLINK takes them, folders and patterns; several with commas between."""
     given = [source] if isinstance(source, str | os.PathLike) else list(source)
-    paths = [path.resolve() for item in given for path in _paths(os.path.expanduser(item))]  # noqa: PTH111
+    # A link is not followed, since the .bim and .fam beside it may differ from its target's.
+    paths = [path.absolute() for item in given for path in _paths(os.path.expanduser(item))]  # noqa: PTH111
     if not paths:
         raise InputError("Give GENOTYPES: a .bed, .pgen, .vcf, .vcf.gz, .bcf or .bgen file.")
-    return list(dict.fromkeys(paths))
+    return list({path.resolve(): path for path in paths}.values())
+
+
+def leading_genotypes(arguments: Sequence[Path]) -> tuple[list[Path], list[Path]]:
+    """The genotype files that a shell made of a first argument such as ``chr*``, and the rest."""
+    rest = list(dropwhile(lambda path: ending(path) or _is_accessory(path), arguments[1:]))
+    leading = arguments[: len(arguments) - len(rest)]
+    return [path for path in leading if ending(path)] or list(leading), rest
+
+
+def _is_accessory(path: Path) -> bool:
+    return path.name.casefold().endswith((*_OWNERS, *_BY_PRODUCTS))
 
 
 def _paths(text: str) -> list[Path]:
     path = Path(text)
-    if path.is_file() and path.suffix in _OWNERS:
-        return _paths(str(path.with_suffix(_OWNERS[path.suffix])))
+    if path.is_file() and (owner := _OWNERS.get(path.suffix.casefold())):
+        return [companion(path, owner)]
     if path.is_file():
         if ending(path) is None:
             raise InputError(
@@ -45,7 +59,8 @@ def _paths(text: str) -> list[Path]:
     if prefixed:
         return prefixed[:1]
     matches = path.iterdir() if path.is_dir() else map(Path, glob.glob(text))  # noqa: PTH207
-    found = sorted(filter(ending, matches), key=_natural)
+    # macOS leaves a hidden ._chr1.bed beside each file that it copies.
+    found = sorted((m for m in matches if ending(m) and not m.name.startswith(".")), key=_natural)
     if len(kinds := set(map(ending, found))) > 1:
         raise InputError(
             f"{text} holds genotypes in several formats ({listing(sorted(map(str, kinds)))}). "
@@ -64,9 +79,14 @@ def _natural(path: Path) -> list[str]:
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(path))]
 
 
+def beside(path: Path, *endings: str) -> Path | None:
+    """The file of the same stem that has the first of these endings, in either case."""
+    named = (path.with_suffix(spelt) for end in endings for spelt in (end, end.upper()))
+    return next(filter(Path.is_file, named), None)
+
+
 def companion(path: Path, *endings: str) -> Path:
-    """The file beside ``path`` that has the first of these endings."""
-    for end in endings:
-        if path.with_suffix(end).is_file():
-            return path.with_suffix(end)
-    raise InputError(f"{path} needs {path.with_suffix(endings[0]).name} beside it.")
+    """As `beside`, for a file that must be there."""
+    if (found := beside(path, *endings)) is None:
+        raise InputError(f"{path} needs {path.with_suffix(endings[0]).name} beside it.")
+    return found

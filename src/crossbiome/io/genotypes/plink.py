@@ -1,6 +1,7 @@
 """PLINK's two formats, which can be read at any variant."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ Read = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From records and the numbers of their alleles to dosages, variants x samples."""
 
 _BED_START = b"\x6c\x1b\x01"
+_MISCOUNT = re.compile(r"raw_(sample|variant)_ct == (\d+), but .* contains (\d+)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +39,19 @@ class PgenFile:
         subset, order = np.unique(samples, return_inverse=True)
         in_order = np.array_equal(subset, samples)
         with library_errors(str(self.path), "PLINK genotypes"):
-            pgen = PgenReader(
-                os.fsencode(self.path), self.people, self.table.records, subset.astype(np.uint32),
-                allele_idx_offsets=self._allele_offsets(),
-            )  # fmt: skip
+            try:
+                pgen = PgenReader(
+                    os.fsencode(self.path), self.people, self.table.records,
+                    subset.astype(np.uint32), allele_idx_offsets=self._allele_offsets(),
+                )  # fmt: skip
+            except RuntimeError as error:
+                if not (counts := _MISCOUNT.search(str(error))):
+                    raise
+                kind, listed, held = counts.groups()
+                raise InputError(
+                    f"{self.path} holds {int(held):,} {kind}s, but the list beside it has "
+                    f"{int(listed):,}. Copy all three files again."
+                ) from error
 
         def read(records: np.ndarray, alleles: np.ndarray) -> np.ndarray:
             with library_errors(str(self.path), "PLINK genotypes"):
@@ -84,12 +95,28 @@ class BedFile(PgenFile):
                 f"{self.table.records:,} variants need {needed:,}. {cause} .bim or .fam file is "
                 "not its own. Copy all three files again."
             )
+        if self._holds_unlisted_people():
+            raise InputError(
+                f"{self.path} holds more people than the {self.people:,} of its .fam file, so "
+                "their ids cannot be trusted. Restore that file, and choose people with --where."
+            )
         if self.table.extra_alleles:
             raise InputError(
                 f"{self.table.path} lists several alleles for variant "
                 f"{min(self.table.extra_alleles) + 1:,}, which a .bed file cannot hold. Export the "
                 "genotypes with plink2 --make-pgen."
             )
+
+    def _holds_unlisted_people(self) -> bool:
+        """Four people share a byte, so the size hides up to three; but mere padding is constant."""
+        if not (used := self.people % 4):
+            return False
+        width, padding = self.people // 4 + 1, set()
+        with self.path.open("rb", buffering=0) as file:
+            for record in range(0, self.table.records, 1 + self.table.records // 500):
+                file.seek(len(_BED_START) + (record + 1) * width - 1)
+                padding.add(file.read(1)[0] >> 2 * used)
+        return len(padding) > 1
 
     def reader(self, samples: np.ndarray) -> AbstractContextManager[Read]:  # type: ignore[override]
         # pgenlib is quicker and frees the GIL, but is an extra: it has no build for Windows.

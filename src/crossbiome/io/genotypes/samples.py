@@ -1,5 +1,6 @@
 """The people of a genotype file, as a frame with the columns ``id`` and ``family``."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -24,9 +25,12 @@ def sample_frame(ids: Sequence[str], families: Sequence[str] | None, name: str) 
 def read_plink_samples(path: Path) -> pd.DataFrame:
     """A .fam or .psam file."""
     rows = [row for row in _rows(path) if not row[0].startswith("##")]
-    header = rows.pop(0) if rows and rows[0][0].upper() in ("#FID", "#IID") else ["#FID", "IID"]
-    if header[0].upper() == "#IID":
-        return sample_frame([row[0] for row in rows], None, str(path))
+    first = [cell.upper() for cell in rows[0][:2]] if rows else [""]
+    if first[0] == "#IID":
+        return sample_frame([row[0] for row in rows[1:]], None, str(path))
+    # R and pandas add a header to a .fam file that they rewrite.
+    if first[0] == "#FID" or first in (["FID", "IID"], ["V1", "V2"]):
+        rows = rows[1:]
     return _from_two_columns(rows, path)
 
 
@@ -67,6 +71,15 @@ def find_people(ids: Sequence[str], samples: pd.DataFrame) -> np.ndarray:
     best = np.full(len(distinct), -1)
     for spelling in (samples["id"], parted, joined):
         if (best < 0).any() and spelling.is_unique:
-            found, _ = match_ids(distinct.tolist(), spelling.tolist())
+            found = _matches(distinct.tolist(), spelling.tolist())
             best = found if (found >= 0).sum() > (best >= 0).sum() else best
     return best[place]
+
+
+def _matches(ids: list[str], known: list[str]) -> np.ndarray:
+    """Where both sides have kept some leading zeros, 007 and 7 are two people."""
+    found, causes = match_ids(ids, known)
+    if any(re.fullmatch(r"0\d+", name) for name in set(ids).intersection(known)):
+        inexact = (row for rows in causes.values() for row in rows)
+        found[[row for row in inexact if ids[row].isdigit() and known[found[row]].isdigit()]] = -1
+    return found

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.data.errors import InputError
+from crossbiome.io.genotypes.paths import beside
 from crossbiome.io.genotypes.samples import read_oxford_samples, sample_frame
 
 _BGZF_START = b"\x1f\x8b\x08\x04"
@@ -42,29 +43,42 @@ def vcf_samples(path: Path) -> pd.DataFrame:
 def vcf_records(path: Path) -> Iterator[Record]:
     from cyvcf2 import VCF
 
-    for site in VCF(str(path), gts012=True, strict_gt=True):
+    vcf = VCF(str(path), gts012=True, strict_gt=True)
+    for key in ("DS", "HDS", "GP"):  # htslib reads a field that the header omits as text
+        vcf.add_format_to_header({"ID": key, "Number": ".", "Type": "Float", "Description": key})
+    for site in vcf:
         stated = (site.INFO.get(key) for key in ("R2", "DR2", "INFO"))
         quality = next((value for value in stated if value is not None), None)
         alleles = [site.REF, *(site.ALT or ["."])]
         dosages = _vcf_dosages(site, len(alleles))
         if dosages is None:
             raise InputError(
-                f"{path}: the variant at {site.CHROM}:{site.POS} has no GT, DS or GP field that "
-                "fits its alleles. Call or impute the genotypes first."
+                f"{path}: the variant at {site.CHROM}:{site.POS} has no GT, DS, HDS or GP field "
+                "that fits its alleles. Call or impute the genotypes first."
             )
         yield Record(site.CHROM, site.POS, site.ID or ".", alleles, quality, dosages)
 
 
 def _vcf_dosages(site: Any, alleles: int) -> np.ndarray | None:
-    """DS where a sample has it; PLINK, for one, leaves it out where the call is certain."""
-    fields = site.FORMAT
-    if "DS" in fields and len(dosages := site.format("DS").T) == alleles - 1:
+    """Dosages where a sample has them; PLINK, for one, leaves them out where a call is certain."""
+    fields, dosages = site.FORMAT, None
+    if "DS" in fields:
+        dosages = _numbers(site, "DS")
+    elif "HDS" in fields and alleles == 2:
+        dosages = 2 * np.ma.masked_invalid(_numbers(site, "HDS")).mean(axis=0).filled(np.nan)[None]
+    if dosages is not None and len(dosages) == alleles - 1:
         if "GT" in fields and np.isnan(dosages).any():
             return np.where(np.isnan(dosages), _vcf_calls(site, alleles), dosages)
         return dosages
     if "GT" in fields:
         return _vcf_calls(site, alleles)
     return _expected_copies(site.format("GP"), alleles) if "GP" in fields else None
+
+
+def _numbers(site: Any, key: str) -> np.ndarray:
+    """Values x samples. htslib marks a missing integer by the least ones that there are."""
+    values = site.format(key).T
+    return np.where(values < -(2**30), np.nan, values) if values.dtype.kind == "i" else values
 
 
 def _vcf_calls(site: Any, alleles: int) -> np.ndarray:
@@ -85,25 +99,33 @@ def _expected_copies(probabilities: np.ndarray, alleles: int) -> np.ndarray | No
         return copies @ probabilities.T / probabilities.sum(axis=1)
 
 
-def bgen_samples(path: Path) -> pd.DataFrame:
+def bgen_samples(path: Path) -> tuple[pd.DataFrame, list[Path]]:
+    """The people, and the sample file that names them, if one does."""
     from bgen import BgenReader
 
-    beside = path.with_suffix(".sample")
-    shared = sorted(path.parent.glob("*.sample"))
     with BgenReader(path, delay_parsing=True) as bgen:
-        if not beside.is_file() and bgen.header.has_sample_ids:
-            return sample_frame(bgen.samples, None, str(path))
         people = bgen.header.nsamples
-    if not beside.is_file() and len(shared) != 1:
-        raise InputError(f"{path} holds no sample ids. Put its sample file at {beside}.")
-    listed = beside if beside.is_file() else shared[0]
+        ids = bgen.samples if bgen.header.has_sample_ids else []
+    named = bool(ids) and not ids[0].startswith("(anonymous_sample_")
+    if (listed := beside(path, ".sample")) is None:
+        if named:
+            return sample_frame(ids, None, str(path)), []
+        if len(shared := list(path.parent.glob("*.sample"))) != 1:
+            raise InputError(
+                f"{path} holds no sample ids. Put its sample file at {path.with_suffix('.sample')}."
+            )
+        listed = shared[0]
     samples = read_oxford_samples(listed)
     if len(samples) != people:
         raise InputError(
             f"{listed} lists {len(samples):,} samples, and {path} holds {people:,}. Put its own "
-            f"sample file at {beside}."
+            f"sample file at {path.with_suffix('.sample')}."
         )
-    return samples
+    if set(ids) == set(samples["id"]) and ids != samples["id"].tolist():
+        raise InputError(
+            f"{listed} lists the people of {path} in another order. Remove it, or restore it."
+        )
+    return samples, [listed]
 
 
 def bgen_records(path: Path) -> Iterator[Record]:

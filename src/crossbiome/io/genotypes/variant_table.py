@@ -88,7 +88,8 @@ class VariantTable:
                 start += len(line)
         fields = line.decode("utf-8", "replace").split()
         headed = line.startswith(b"#")
-        names = [name.lstrip("#") for name in fields] if headed else _BIM_COLUMNS.get(len(fields))
+        width = len(fields) if line else 6  # an empty file is a list without variants
+        names = [name.lstrip("#") for name in fields] if headed else _BIM_COLUMNS.get(width)
         if not set(_NEEDED) <= set(names or ()):
             raise InputError(
                 f"{self.path} does not begin like a list of variants, with a chromosome, an id, a "
