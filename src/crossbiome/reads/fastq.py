@@ -14,13 +14,13 @@ from lzma import LZMAError
 from pathlib import Path
 
 import dnaio
-from isal.isal_zlib import error as InflateError
+from isal.igzip_lib import IsalError
 from xopen import xopen
 
 from crossbiome.data.errors import InputError
 
 _DAMAGE = (
-    dnaio.FileFormatError, OSError, EOFError, ValueError, zlib.error, InflateError, LZMAError,
+    dnaio.FileFormatError, OSError, EOFError, ValueError, zlib.error, IsalError, LZMAError,
 )  # fmt: skip
 _BLANK_END = re.compile(r"final record was: '(?:\\[rn])+'$")
 _PROBED_READS = 100
