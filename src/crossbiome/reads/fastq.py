@@ -30,7 +30,7 @@ def _reads(file: str) -> Iterator[dnaio.SequenceRecord]:
     try:
         with dnaio.open(file, fileformat="fastq") as reader:
             yield from reader
-    except _DAMAGE as error:
+    except _DAMAGE as error:  # type: ignore[misc]  # ISA-L's stubs mistype its error
         if not _BLANK_END.search(str(error)):
             reason = " ".join(str(error).split())[:200].rstrip(".")
             raise InputError(
