@@ -77,7 +77,7 @@ def test_two_cohorts_from_reads_to_a_stacked_model(tmp_path, monkeypatch):
     design = {"outcome": "diagnosis", "case": "case", "control": "control", "cohort": "cohort"}
     stacked = crossbiome.evaluate(
         manifest=f"out/{name}/train.tsv",
-        test=crossbiome.load_dataset(manifest=f"out/{name}/test.tsv"),
+        test_manifest=f"out/{name}/test.tsv",
         integrate="block:known,stack-avg", **design,
     )  # fmt: skip
     assert set(stacked.predictions["sample_id"]) == set(recovered.index)

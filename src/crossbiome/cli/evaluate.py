@@ -15,6 +15,7 @@ def run(
     out: Path = Path("results"),
     test: Path | None = None,
     test_metadata: Path | None = None,
+    test_manifest: Path | None = None,
     test_where: list[str] | None = None,
     audit_leakage: bool = False,
     **options: Unpack[EvaluateOptions],
@@ -33,6 +34,8 @@ def run(
         The table of an external cohort.
     test_metadata
         Its sample sheet, unless METADATA lists its samples.
+    test_manifest
+        A manifest of the external cohort, in place of --test, for several blocks of features.
     test_where
         Keep the external samples that meet a condition; --where applies to the others.
     audit_leakage
@@ -42,6 +45,6 @@ def run(
 
     result = evaluate(
         table, metadata, out=out, test=test, test_metadata=test_metadata, test_where=test_where,
-        audit_leakage=audit_leakage, **options,
+        test_manifest=test_manifest, audit_leakage=audit_leakage, **options,
     )  # fmt: skip
     print_scores(result)

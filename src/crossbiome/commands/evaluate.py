@@ -21,6 +21,7 @@ from crossbiome.evaluation.runner import open_runner
 from crossbiome.execution.threads import limit_threads
 from crossbiome.io.inputs import is_path
 from crossbiome.io.load import Source, load_dataset
+from crossbiome.io.manifest import listed_files
 from crossbiome.io.result import Result
 from crossbiome.model_options import EvaluateOptions
 from crossbiome.models.grid import chosen_recipes
@@ -37,6 +38,7 @@ def evaluate(
     *,
     test: Source = None,
     test_metadata: Source = None,
+    test_manifest: Source = None,
     test_where: list[str] | str | None = None,
     audit_leakage: bool = False,
     out: Path | str | None = None,
@@ -50,6 +52,8 @@ def evaluate(
         As for `load_dataset`.
     test, test_metadata
         An external cohort. Its labels are looked up in ``metadata`` if it has no sheet of its own.
+    test_manifest
+        The external cohort as a manifest, in place of ``test``.
     test_where
         Conditions on the external samples; ``where`` applies to the others.
     audit_leakage
@@ -66,7 +70,8 @@ def evaluate(
         ``decisions`` for two classes; and those of the analyses in `ScrutinyOptions`.
     """
     check_options(options, EvaluateOptions)
-    check_out(out, options, table, metadata, test, test_metadata)
+    external_files = test, test_metadata, test_manifest, *listed_files(test_manifest)
+    check_out(out, options, table, metadata, *external_files)
     recipes = chosen_recipes(options)
     if len(recipes) > _MOST_PIPELINES:
         raise InputError(
@@ -75,15 +80,20 @@ def evaluate(
         )
     if audit_leakage and options.get("predictors"):
         raise InputError("--audit-leakage is about the features' steps. Leave --predictors out.")
-    if test is None and (test_metadata is not None or test_where):
+    if test_manifest is not None and (test is not None or test_metadata is not None):
+        raise InputError("Give either --test-manifest, or --test and its metadata, but not both.")
+    internal = test is None and test_manifest is None
+    if internal and (test_metadata is not None or test_where):
         raise InputError("--test-metadata and --test-where need --test, the external table.")
     with limit_threads(options.get("threads")):
         dataset = load_model_table(table, metadata, options)
-        if test is None:
+        if internal:
             study, tested = model_study(dataset, options), None
         else:
-            sheet = metadata if test_metadata is None else test_metadata
-            study, tested = _with_external(dataset, metadata, test, sheet, test_where, options)
+            sheet = metadata if test_metadata is None and test is not None else test_metadata
+            study, tested = _with_external(
+                dataset, metadata, test, sheet, test_manifest, test_where, options
+            )
         inputs = Inputs.of(study, recipes, options)
         external = None if tested is None else inputs.samples.isin(tested)
         analyses = Analyses(study, inputs, recipes, options, external)
@@ -96,6 +106,7 @@ def evaluate(
             )
     settings = {"table": table, "metadata": metadata, "test": test} | options
     settings |= {"test_metadata": test_metadata, "test_where": test_where}
+    settings["test_manifest"] = test_manifest
     return save(build_result("evaluate", study, tables, settings=settings, **record), out, options)
 
 
@@ -104,6 +115,7 @@ def _with_external(
     metadata: Source,
     test: Source,
     test_metadata: Source,
+    test_manifest: Source,
     test_where: list[str] | str | None,
     options: Mapping[str, Any],
 ) -> tuple[Study, pd.Index]:
@@ -115,6 +127,7 @@ def _with_external(
     outcome = training.require_outcome("evaluate")
     try:
         shared = {name: value for name, value in reading.items() if name in _SHARED_WITH_TEST}
+        shared["manifest"] = test_manifest
         if not dataset.units.is_abundance:
             shared["units"] = dataset.units
         external = load_dataset(test, test_metadata, like=dataset.taxonomy, uses=uses, **shared)
