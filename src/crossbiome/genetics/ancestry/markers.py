@@ -13,7 +13,7 @@ from crossbiome.genetics.calls import frequencies_of, genotype_counts, row_block
 from crossbiome.genetics.pruning import Pruner
 from crossbiome.io.genotypes import Block, Genotypes
 
-_MOST_CALLS = 1 << 30  # a fit holds each three times, and cross-validation about nine times
+_MOST_CALLS = 1 << 30  # a fit holds each three times, and cross-validation about seven times
 _EXAMINED_PER_KEPT = 10
 _CALLS_A_BLOCK = 1 << 23
 _PIECE = 1 << 15
