@@ -1,7 +1,7 @@
 """The second half of every command: from tables to a recorded, saved and drawn Result."""
 
 import platform
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -59,21 +59,43 @@ def build_result(
     files: dict[str, str] | None = None,
     **record: Any,
 ) -> Result:
-    """Add to a command's tables what every result holds, and announce its notes."""
-    all_notes = [*study.dataset.notes, *notes]
-    announce(all_notes)
-    left_out = pd.DataFrame(
-        study.dataset.left_out.items(), columns=["sample_id", "reason"], dtype=object
-    )
+    """`record_result` with the study's description, its notes and the samples it left out."""
+    return record_result(
+        command, tables, summary=summary, settings=settings, data=describe_study(study),
+        notes=[*study.dataset.notes, *notes], left_out=study.dataset.left_out, files=files,
+        **record,
+    )  # fmt: skip
+
+
+def record_result(
+    command: str,
+    tables: dict[str, pd.DataFrame],
+    *,
+    summary: str,
+    settings: Mapping[str, Any],
+    data: Mapping[str, Any],
+    notes: Sequence[Note] = (),
+    left_out: Mapping[str, str] | None = None,
+    files: dict[str, str] | None = None,
+    **record: Any,
+) -> Result:
+    """Add to a command's tables what every result holds, and announce its notes.
+
+    ``left_out`` gives the reason for each sample id, and becomes a table.
+    """
+    announce(notes)
+    if left_out is not None:
+        reasons = pd.DataFrame(left_out.items(), columns=["sample_id", "reason"], dtype=object)
+        tables = tables | {"left_out": reasons}
     shared = {
         "summary": summary,
         "settings": {name: _setting(value) for name, value in settings.items() if name != "force"},
         "seed": settings.get("seed", 0),
         "versions": package_versions(),
-        "data": describe_study(study),
-        "notes": [asdict(note) for note in all_notes],
+        "data": dict(data),
+        "notes": [asdict(note) for note in notes],
     }
-    return Result(command, tables | {"left_out": left_out}, shared | record, files or {})
+    return Result(command, tables, shared | record, files or {})
 
 
 def _setting(value: Any) -> Any:
