@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS ?= $(filter-out harness,$(basename $(notdir $(wildcard benchmarks/*.py))))
+BENCHMARKS ?=
+INSTALLS ?= wheel
 SIMULATIONS ?= $(basename $(notdir $(wildcard verification/simulations/*.py)))
 
-.PHONY: demo test lint verify simulate bench
+.PHONY: demo test lint verify docs wheel-check simulate bench
 
 demo: .venv/installed
 	$(BIN)/crossbiome demo --out demo-results --force
@@ -20,11 +21,17 @@ lint: .venv/installed-dev
 verify: .venv/installed-dev
 	$(BIN)/pytest -n auto verification
 
+docs: .venv/installed-dev
+	$(BIN)/mkdocs build --strict
+
+wheel-check: .venv/installed-dev
+	$(BIN)/python -m verification.installing $(INSTALLS)
+
 simulate: .venv/installed-dev
 	set -e; for name in $(SIMULATIONS); do $(BIN)/python -m verification.simulations.$$name; done
 
 bench: .venv/installed-dev
-	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name; done
+	$(BIN)/python -m benchmarks $(BENCHMARKS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

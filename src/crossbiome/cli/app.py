@@ -41,6 +41,7 @@ app = App(
 )
 for position, (name, purpose) in enumerate(_COMMANDS.items()):
     app.command(f"crossbiome.cli.option_help:{name}", name=name, help=purpose, sort_key=position)
+app.register_install_completion_command(help="Set up tab completion in your shell.")
 
 
 class _NoteFormatter(logging.Formatter):
