@@ -115,7 +115,8 @@ def test_scores_and_refits_are_those_of_clm(study, run_r, tmp_path):
         d=people.assign(y=quantile_categories(table["f1"].to_numpy())),
         g=pd.DataFrame(block.dosages.T, columns=block.variants["variant"]),
     ).loc[ours["variant"]]  # fmt: skip
-    theirs["z"] *= np.sqrt(1 - 6 / len(people))  # for the intercept and five covariate columns
+    columns = people["superpopulation"].nunique() + 1  # with the intercept and age
+    theirs["z"] *= np.sqrt(1 - columns / len(people))
     central = theirs["z"].abs().to_numpy() < 2  # the saddlepoint moves the others
     assert central.sum() > 15
     np.testing.assert_allclose(ours["z"][central], theirs["z"][central], atol=2e-4)

@@ -221,7 +221,7 @@ def test_bad_options_are_named(bed, options, message):
 
 def plink_file(path, frame):
     pedigree = pd.DataFrame({"FID": np.arange(len(frame)), "IID": frame.index}, frame.index)
-    pedigree.join(frame).to_csv(path, sep=" ", index=False)
+    pedigree.join(frame).to_csv(path, sep=" ", index=False, float_format="%.15e")
     return path
 
 
@@ -276,6 +276,7 @@ def test_distance_matrices_as_programs_write_them(tmp_path):
     lines = ("\t".join([name, *map(str, matrix.iloc[i, :i])]) for i, name in enumerate(ids))
     for text, message in (
         (matrix.where(np.tri(90, dtype=bool)).to_csv(), "one triangle"),
+        (matrix.iloc[:, :-1].to_csv(), "some samples have no column"),
         ("90\n" + matrix.to_csv(sep="\t", header=False), "PHYLIP"),
         ("\n".join(["90", *lines]), "PHYLIP"),
     ):

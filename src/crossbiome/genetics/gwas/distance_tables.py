@@ -11,6 +11,7 @@ from crossbiome.data.units import dense
 from crossbiome.io.delimited import Delimited, split
 
 _LEAST_MATRIX = 5
+_NOTHING = re.compile(r"[0.,]*([eE][-+]0+)?|NA")
 
 
 def given_distances(dataset: Dataset) -> np.ndarray | None:
@@ -22,9 +23,10 @@ def given_distances(dataset: Dataset) -> np.ndarray | None:
         return None
     distances = dense(dataset.values[:, columns]).astype(float)
     symmetric = np.allclose(distances, distances.T, atol=1e-5)
-    if symmetric and not distances.diagonal().any():
+    hollow = np.allclose(distances.diagonal(), 0, atol=1e-6)
+    if symmetric and hollow:
         return distances
-    if not symmetric and distances.diagonal().any() and dataset.samples.str.isdigit().all():
+    if not (symmetric or hollow) and dataset.samples.str.isdigit().all():
         return None  # numbered samples and numbered features
     raise InputError(
         "The table's rows and columns are the same samples, but it is no distance matrix, "
@@ -46,7 +48,8 @@ def is_distance_matrix(text: Delimited) -> bool:
     if (places > 0).mean() < 0.9:
         return False
     pairs = [(row, place) for row, place in zip(rows, places, strict=True) if place]
-    if any(not re.fullmatch(r"0?\.?0*|NA", row[place]) for row, place in pairs):
+    # Numbered samples and numbered features also share their names.
+    if rows[0][0].isdigit() and not all(_NOTHING.fullmatch(row[place]) for row, place in pairs):
         return False
     blank = np.isin([[row[place] for _, place in pairs] for row, _ in pairs], ["", "NA"])
     if blank.mean() > 0.4:
@@ -54,7 +57,7 @@ def is_distance_matrix(text: Delimited) -> bool:
             f"{text.name} holds one triangle of a distance matrix. Write the full square matrix; "
             "in R, use write.csv(as.matrix(d), FILE)."
         )
-    return any("." in cell or "," in cell for cell in rows[0][1:]) or not rows[0][0].isdigit()
+    return not all(map(str.isdigit, rows[0]))
 
 
 def _starts_phylip(text: Delimited) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from crossbiome.data.dataset import Dataset, Note
 from crossbiome.data.errors import InputError, counted
-from crossbiome.genetics.gwas.distance_tables import is_distance_matrix
+from crossbiome.genetics.gwas.distance_tables import given_distances, is_distance_matrix
 from crossbiome.genetics.gwas.plink_tables import complete_rows, is_plink, read_plink
 from crossbiome.io.covariate_files import Covariates
 from crossbiome.io.delimited import Delimited, open_delimited
@@ -26,7 +26,7 @@ def load_phenotypes(
     """As `load_dataset`, whose ``uses`` these are."""
     reading: dict[str, Any] = dict(pick(options, ReadOptions))
     text = None if "format" in reading else _text(table)
-    files, notes, incomplete = [], [], {}
+    files, notes, incomplete, square = [], [], {}, False
     if text is not None and is_plink(text):
         files.append(read_plink(table))
         table, incomplete = complete_rows(files[-1].metadata, uses, options.get("features"))
@@ -34,11 +34,16 @@ def load_phenotypes(
         if "units" not in options:
             notes.append(Note(f"{text.name} is tested as it stands. For counts, give --units."))
     elif text is not None and is_distance_matrix(text):
-        reading = _AS_IT_STANDS | reading
+        reading, square = _AS_IT_STANDS | reading, True
     if (text := _text(metadata)) is not None and is_plink(text):
         files.append(read_plink(metadata, keep_family=True))
         metadata = files[-1].metadata.reset_index()
     dataset = load_dataset(table, metadata, uses=uses, **reading)
+    if square and given_distances(dataset) is None:
+        raise InputError(
+            f"{table} begins like a distance matrix, but some samples have no column. Export the "
+            "full matrix, with the same ids in its first row and its first column."
+        )
     if incomplete:
         notes.append(Note(
             f"All features are tested in the same people, so a missing value leaves out "
