@@ -13,6 +13,7 @@ from crossbiome.data.sample_ids import bare_id
 from crossbiome.data.units import Units
 from crossbiome.io.delimited import reach, split
 from crossbiome.io.headings import letters
+from crossbiome.io.kraken_ranks import NO_RANK, Clade, restored_depths
 from crossbiome.io.numbers import is_number, read_numbers, whole_text
 from crossbiome.io.reports import Report
 from crossbiome.io.table import Facts, Table
@@ -25,6 +26,11 @@ _DEPTH = {code: depth for depth, code in enumerate(["d", *"pcofgs", "s1"])} | {
 }
 # NCBI has given these four several ranks over the years.
 _DOMAINS = {"2": "Bacteria", "2157": "Archaea", "2759": "Eukaryota", "10239": "Viruses"}
+_BLANK_RANKS = (
+    "Kraken 2 left the rank codes of its top three levels blank, as Debian's 2.1.2 does, and some "
+    "cannot be told from the rows around them. Those taxa are no features. Fill in their codes, or "
+    "count the reads with crossbiome profile, which takes ranks from the database."
+)
 _DATABASE = re.compile(r"\bmpa_v\w+|gene database: *[\w.-]+")
 _UNNAMED = re.compile(r"metaphlan\d?[_ ]analysis|unnamed sample|", re.IGNORECASE)
 
@@ -97,8 +103,7 @@ def _read_profile(report: Report, mark: str | None) -> Table:
 def _read_kraken(report: Report) -> Table:
     """The reads of each clade at a main rank. Indentation gives the lineage."""
     samples, places = _kraken_samples(report)
-    names, reads, lineages, taxids = [], [], [], []
-    above: list[tuple[int, tuple[str, ...]]] = [(-1, ())]
+    clades, rows = [], []
     for (number, line), cells in report.rows(max(6, reach(report.header)), -1):
         code, taxid, name = cells[-3:] if cells[-1] else cells[: max(6, reach(cells))][-3:]
         if report.kind == "krakenuniq":
@@ -106,22 +111,33 @@ def _read_kraken(report: Report) -> Table:
         if not (taxid.isdigit() or is_number(taxid)):
             raise InputError(f"{report.name}, line {number} is no row of a Kraken report.")
         taxid, before = whole_text(taxid), line[: line.rfind(name)]
+        depth = 0 if _DOMAINS.get(taxid) == name else _DEPTH.get(code.casefold(), NO_RANK)
+        blank = not code and depth == NO_RANK and taxid not in ("0", "1")
         indent = len(before) - len(before.rstrip(" "))
-        depth = 0 if _DOMAINS.get(taxid) == name else _DEPTH.get(code.casefold(), -1)
+        clades.append(Clade(indent, code, name, None if blank else depth))
+        rows.append((taxid, [cells[place] for place in places]))
+    depths = restored_depths(clades)
+    names, reads, lineages, taxids = [], [], [], []
+    above: list[tuple[int, tuple[str, ...]]] = [(-1, ())]
+    for (indent, _, name, _), known, (taxid, counts) in zip(clades, depths, rows, strict=True):
         while above[-1][0] >= indent:
             above.pop()
         lineage = above[-1][1]
-        if depth >= len(lineage):
-            lineage = (*cut(lineage, depth - 1), name)
+        if known is not None and known >= len(lineage):
+            lineage = (*cut(lineage, known - 1), name)
             above.append((indent, lineage))
         elif taxid != "0":
             continue
         names.append("unclassified" if taxid == "0" else name)
-        reads.append([cells[place] for place in places])
+        reads.append(counts)
         lineages.append(lineage_text(lineage))
         taxids.append(taxid)
     columns = ([row[sample] for row in reads] for sample in range(len(places)))
     table = _counts(report, names, columns, {"lineage": lineages, "taxid": taxids}, samples)
+    if None in depths:
+        if not any(lineages):
+            raise InputError(f"{report.name}: {_BLANK_RANKS}")
+        table = table.noting(_BLANK_RANKS, warning=True)
     return replace(table, format="kraken", stacked=True)
 
 

@@ -22,6 +22,7 @@ _HEADINGS = {
     "kraken": {"perc", "totall", "totlvl"},
 }
 _RANK_CODE = re.compile(r"[URDKPCOFGS-]\d*")
+_LOST_LETTER = re.compile(r"[12]?")  # Debian's Kraken 2.1.2, in the top three levels
 _PROBE_ROWS, _PROBE_CHARACTERS, _MOST_COMMENTS = 12, 400, 100_000
 
 
@@ -99,7 +100,9 @@ def _unheaded(rows: list[list[str]], lines: list[str]) -> tuple[str, int, bool] 
     """Kraken's six or eight columns, or names beside values. A title may stand above them."""
     rows = [cells[: reach(cells)] for cells in rows]
     data = [position for position, line in enumerate(lines) if not is_comment(line)]
-    kraken = [position for position in data if _is_kraken_row(rows[position])]
+    kraken = [position for position in data if _is_kraken_row(rows[position], _RANK_CODE)]
+    if any(_is_kraken_row(rows[p], _LOST_LETTER) and rows[p][-2:] == ["1", "root"] for p in data):
+        kraken += [position for position in data if _is_kraken_row(rows[position], _LOST_LETTER)]
     if kraken and 2 * len(kraken) >= len(data):
         alike = (p for p in data if len(rows[p]) > 5 and is_number(rows[p][-2]))
         return "kraken", next(alike), False
@@ -122,9 +125,9 @@ def _unheaded(rows: list[list[str]], lines: list[str]) -> tuple[str, int, bool] 
     return None
 
 
-def _is_kraken_row(cells: list[str]) -> bool:
+def _is_kraken_row(cells: list[str], code: re.Pattern[str]) -> bool:
     return (
         len(cells) in (6, 8)
-        and _RANK_CODE.fullmatch(cells[-3]) is not None
+        and code.fullmatch(cells[-3]) is not None
         and all(map(is_number, (*cells[:3], cells[-2])))
     )
