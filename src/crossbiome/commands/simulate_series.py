@@ -1,6 +1,6 @@
 """``simulate series``: time series whose response follows known features."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.commands.loading import announce
-from crossbiome.commands.saving import check_out, describe_study, package_versions
+from crossbiome.commands.saving import check_out, describe_study, package_versions, save
 from crossbiome.commands.series_study import load_series
 from crossbiome.data.errors import InputError, check_options, counted
 from crossbiome.execution.seeds import derive_seed
-from crossbiome.io.atomic import new_folder
 from crossbiome.io.load import Source
-from crossbiome.io.result import Result, write_result
+from crossbiome.io.result import Result
 from crossbiome.options import SampleOptions, pick
 from crossbiome.simulate.series import FactorDesign, ResponseDesign
 from crossbiome.simulate.series_options import FactorOptions, ResponseOptions, SeriesOptions
@@ -61,7 +60,7 @@ def series(
         drivers, settings = features.to_numpy(), asdict(factors)
     else:
         _refuse(pick(given, FactorOptions), "simulated features, and a TABLE was given")
-        design = ResponseDesign(**{"amplitude": _PLANTED_AMPLITUDE} | pick(given, ResponseOptions))
+        design = ResponseDesign(**pick({"amplitude": _PLANTED_AMPLITUDE} | given, ResponseOptions))
         real = load_series(table, metadata, given, time=time, min_prevalence=min_prevalence)
         announce(real.study.dataset.notes)
         samples = real.samples.sort_index().sort_values(["subject", "time"])
@@ -89,12 +88,7 @@ def series(
         "seed": seed,
         "versions": package_versions(),
     }
-    result = Result("simulate", tables, record)
-    if out is None:
-        return result
-    with new_folder(Path(out), force=options.get("force", False)) as staged:
-        write_result(result, staged)
-    return replace(result, folder=Path(out))
+    return save(Result("simulate", tables, record), out, options)
 
 
 def _refuse(options: dict[str, Any], described: str) -> None:

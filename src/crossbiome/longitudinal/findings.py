@@ -28,7 +28,7 @@ def result_tables(series: Series, selector: DeepLinkT) -> dict[str, pd.DataFrame
         "q": selector.q_values_,
         "correlation": series.features.rank().corrwith(series.samples["response"].rank()).array,
         "status": np.where(selector.quality_["mismatch"].isna(), "constant", TESTED),
-    }).sort_values(["selected", "frequency", "statistic"], ascending=False)  # fmt: skip
+    }).sort_values(["selected", "statistic"], ascending=False)  # fmt: skip
     untested = pd.DataFrame(sorted(series.untested.items()), columns=["feature", "status"])
     parts = [tested, untested.assign(selected=False)] if len(untested) else [tested]
     numbers = np.arange(1, len(statistics) + 1)
@@ -102,8 +102,8 @@ def selector_notes(series: Series, selector: DeepLinkT) -> list[Note]:
         )
     if copies := int((quality["knockoff_correlation"] > _NEAR_COPY).sum()):
         warnings.append(
-            f"The others nearly determine {counted(copies, 'feature')}, whose knockoffs are "
-            "near copies. Such a feature is seldom selected, even if it drives the response; "
+            f"The other features nearly determine {copies:,} of them, which leaves knockoffs that "
+            "are near copies. Such a feature is seldom selected, even if it drives the response; "
             "knockoffs.tsv names them, and a coarser --level may help."
         )
     if series.features.shape[1] < (fewest := fewest_discoveries(selector.fdr)):

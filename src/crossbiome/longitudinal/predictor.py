@@ -9,7 +9,7 @@ for the lasso: at the same visit and, in a network with memory, at the next. The
 then only have to learn the rest.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -41,7 +41,7 @@ class Task(NamedTuple):
     features: np.ndarray
     context: np.ndarray
     targets: np.ndarray
-    piece: np.ndarray
+    piece: Any
     binary: bool
     independent: float
     most_carry: float
@@ -59,6 +59,7 @@ def compete(
 def _start(task: Task, recipe: Recipe, random: np.random.Generator) -> Weights:
     count, outputs = task.features.shape[-1], task.targets.shape[-1]
     width = recipe.width or count
+    pair: np.ndarray
     if recipe.published:
         pair, kernel = random.uniform(-0.05, 0.05, count), layers.glorot(count, width, random)
     else:
@@ -150,7 +151,7 @@ def _surprise(weights: Weights, errors: jax.Array, task: Task) -> jax.Array:
 
 def _statistics(weights: Weights, recipe: Recipe) -> jax.Array:
     """``(z² - z~²) Σ v²``, where v multiplies the weights along one path, such as a gate."""
-    dense, direct = jnp.hsplit(_kernel(weights, recipe), [len(weights["bias"])])
+    dense, direct = jnp.split(_kernel(weights, recipe), [len(weights["bias"])], axis=1)
     if recipe.published:
         dense *= weights["norm"]["scale"]
     output = weights["output"]["kernel"]

@@ -94,7 +94,9 @@ def _scores(response: np.ndarray) -> np.ndarray:
     Both are normal scores, so that no outlier rules the loss. A response with light tails is only
     standardised, which keeps a linear effect linear.
     """
-    both = np.column_stack([response, abs(response - np.median(response))])
+    # Halfway between two values, rounding would decide which of them is nearer.
+    median = np.quantile(response, 0.5, method="lower")
+    both = np.column_stack([response, abs(response - median)])
     scores = special.ndtri((stats.rankdata(both, axis=0) - 0.5) / len(response))
     bounded = response / abs(response).max()  # its fourth power must not overflow
     if stats.kurtosis(bounded) < _LIGHT_TAILS:

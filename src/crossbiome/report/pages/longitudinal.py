@@ -23,7 +23,8 @@ def page(result: Result) -> Page:
 
 def _selection(result: Result, tested: pd.DataFrame) -> list[Block]:
     chosen = tested[tested["selected"]]
-    shown = tested.head(np.clip(len(chosen) + 5, _FEWEST_ROWS, _MOST_ROWS))
+    shown = tested.sort_values(["selected", "frequency"], ascending=False)
+    shown = shown.head(np.clip(len(chosen) + 5, _FEWEST_ROWS, _MOST_ROWS))
     caption = (
         f"The share of {len(result.repeats):,} repeats that select each feature. Only the "
         "selected set, in orange, has a controlled false discovery rate; a high frequency has none."

@@ -28,8 +28,8 @@ _COLUMNS, _WIDTH, _HEIGHT = 3, 3.1, 1.75
 _TIME_BINS = 25
 
 
-def _colours(selected: pd.Series) -> np.ndarray:
-    return np.where(selected, CASE, MUTED)
+def _colours(selected: pd.Series) -> list[str]:
+    return [CASE if chosen else MUTED for chosen in selected]
 
 
 def frequency_plot(rows: pd.DataFrame) -> Figure:
