@@ -129,7 +129,9 @@ def test_runs_add_up_in_any_layout_and_a_sample_may_lose_every_read(tmp_path):
     crossbiome.index("kraken", "bacteria.fna", taxonomy="taxonomy.tsv", out="kraken")
     crossbiome.index("host", "host.fna", out="host")
     (tmp_path / "poor.fq").write_bytes(fastq(20).replace(b"F", b"#"))
-    rows = [("poor", "poor.fq", "")]
+    good, bad = fastq(10).replace(b"F", b"h"), fastq(20, first=10).replace(b"F", b"B")
+    (tmp_path / "phred64.fq").write_bytes(good + bad)
+    rows = [("poor", "poor.fq", ""), ("phred64", "phred64.fq", "")]
     for number in (1, 2):
         one, two = (f"reads/c1_s0{number}_R{mate}.fastq.gz" for mate in (1, 2))
         text = gzip.decompress((tmp_path / one).read_bytes())
@@ -146,14 +148,15 @@ def test_runs_add_up_in_any_layout_and_a_sample_may_lose_every_read(tmp_path):
     )  # fmt: skip
     fates = result.accounting.set_index("sample_id")
     assert fates["reads"].to_dict() == {
-        "1": 300, "2": 300, "pairs": 600, "poor": 20, "singles": 600,
+        "1": 300, "2": 300, "pairs": 600, "phred64": 30, "poor": 20, "singles": 600,
     }  # fmt: skip
+    assert fates.loc["phred64", "low_quality"] == 20
     for name in ("centrifuge", "kraken"):
         table = result.tables[name].set_index("sample_id")
         assert table.loc["singles"].equals(table.loc["1"] + table.loc["2"])
         assert table.loc["pairs"].corr(table.loc["singles"]) > 0.99
         assert not table.loc["poor"].any()
-    assert "no microbial read left: 'poor'" in result.record["notes"][-1]["text"]
+    assert "no microbial read left: 'poor'" in str(result.record["notes"])
 
 
 def test_real_reads_are_negative_controls_and_real_genomes_are_found(tmp_path, shared):

@@ -50,3 +50,12 @@ def test_damage_is_found(count, content):
 def test_mates_must_match(count, second):
     with pytest.raises(InputError, match="not the mates of one run"):
         count(fastq(500), second)
+
+
+@pytest.mark.parametrize(
+    ("qualities", "offset"),
+    [("Bhhi", 64), ("#FF:", 33), ("IIII", 33), ("@KSS", 33), ("Z~~~", 33), ("5hhh", 33)],
+)
+def test_the_quality_offset(tmp_path, qualities, offset):
+    (tmp_path / "a").write_text(f"@a\nACGT\n+\n{qualities}\n")
+    assert checks.quality_offset(str(tmp_path / "a")) == offset

@@ -70,6 +70,15 @@ def count_reads(files: list[str]) -> int:
     return sum(1 for _ in _run(files)) * len(files)
 
 
+def quality_offset(file: str) -> int:
+    """64 for Illumina's pipelines 1.3 to 1.7, whose qualities run from @ to i or j; else 33.
+
+    With 33, their best qualities would be over 62, which no short read reaches.
+    """
+    seen = "".join(read.qualities or "" for read in islice(_reads(file), _PROBED_READS))
+    return 64 if seen and min(seen) >= "@" and "`" <= max(seen) <= "j" else 33
+
+
 def _offer(source: str, stem: str) -> str:
     """A file here that fastp can read: it knows only gzip, and that by the name's ending."""
     with Path(source).open("rb") as stream:
@@ -84,13 +93,14 @@ def _offer(source: str, stem: str) -> str:
 
 
 def main(listing: str) -> None:
-    """For each run in a JSON list, print its number, its reads and the names to give fastp."""
+    """For each run in a JSON list, print its number, reads, quality offset and names for fastp."""
     for run, files in enumerate(json.loads(Path(listing).read_bytes())):
         try:
             reads = count_reads(files)
         except InputError as error:
             sys.exit(str(error))
-        print(run, reads, *(_offer(file, f"raw{run}_{mate}") for mate, file in enumerate(files)))
+        names = [_offer(file, f"raw{run}_{mate}") for mate, file in enumerate(files)]
+        print(run, reads, quality_offset(files[0]), *names)
 
 
 if __name__ == "__main__":

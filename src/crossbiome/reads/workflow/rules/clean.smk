@@ -12,10 +12,11 @@ rule clean:
     shell:
         START + """
         {params.python:q} -m crossbiome.reads.fastq {params.job[runs]} >runs.txt
-        while read -r run total first second; do
+        while read -r run total offset first second; do
+          if ((offset == 64)); then old=--phred64; else old=; fi
           fastp --in1 $first --out1 part1.fq.gz ${{second:+--in2 $second --out2 part2.fq.gz}} \
             --json fastp$run.json --html /dev/null --thread {threads} --compression 2 \
-            --dont_eval_duplication </dev/null
+            --dont_eval_duplication $old </dev/null
           if ! grep -Eq '"total_reads": *'$total, fastp$run.json; then
             echo "fastp did not read all $total reads of $(readlink $first). Compress it anew."
             exit 1

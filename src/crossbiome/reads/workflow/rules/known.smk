@@ -60,7 +60,8 @@ rule kraken:
         """
 
 
-# Bracken fails on a sample in which no species has the least number of reads.
+# Bracken fails on a sample in which no species has the least number of reads, and on the rank
+# codes that Debian's Kraken 2.1.2 leaves without a letter.
 rule bracken:
     input:
         needs,
@@ -75,7 +76,8 @@ rule bracken:
         mem_mb=4000,
     shell:
         START + """
-        cp {params.job[source]}/report.txt kraken.txt
+        awk -F '\\t' -v 'OFS=\\t' '$4 !~ /^[A-Z]/ {{$4 = "-"}} {{print}}' \
+          {params.job[source]}/report.txt >kraken.txt
         if awk '$4 == "S" && $2 >= {params.least} {{found = 1}} END {{exit !found}}' kraken.txt; then
           bracken -d {params.job[db]} -i kraken.txt -o report.txt -r {params.job[length]} -l S \
             -t {params.least}
