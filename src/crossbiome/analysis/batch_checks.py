@@ -77,13 +77,14 @@ def compare_stages(
             table = np.asarray(scale_rows(table, 1 / np.where(totals > 0, totals, 1)))
         distances = distance_matrix(table, metric)
         shares[f"r2_{stage}"] = [
-            permanova(distances[np.ix_(used, used)], frame, permutations=0)["r2"].iloc[-1]
+            permanova(_among(distances, used), frame, permutations=0)["r2"].iloc[-1]
             for frame, used in models.values()
         ]
         if ordinate:
             coordinates, explained = pcoa(distances, len(AXES))
             points.append(labels.assign(stage=stage).join(pd.DataFrame(coordinates, columns=AXES)))
             axes.append(pd.DataFrame({"stage": stage, "axis": AXES, "explained": explained}))
+        del distances  # or both stages' would be held at once
     sizes = [len(used) for _, used in models.values()]
     variance = pd.DataFrame({"term": list(models), **shares, "n": sizes, "distance": metric})
     tables = {"variance": variance}
@@ -91,3 +92,7 @@ def compare_stages(
         tables["ordination"] = pd.concat(points, ignore_index=True)
         tables["axes"] = pd.concat(axes, ignore_index=True)
     return tables
+
+
+def _among(distances: np.ndarray, used: np.ndarray) -> np.ndarray:
+    return distances if len(used) == len(distances) else distances[np.ix_(used, used)]

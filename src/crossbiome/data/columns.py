@@ -27,8 +27,9 @@ def column(metadata: pd.DataFrame, name: str, option: str) -> pd.Series:
             f"{option}: the metadata has no column {name!r}.{suggestion(name, metadata.columns)} "
             f"Its columns are {listing(metadata.columns, 40)}."
         )
-    text = values.astype("string").str.strip()
-    return text.astype(object).where(text.notna() & ~text.str.casefold().isin(MISSING), np.nan)
+    cells = map(str.strip, values.astype("string").fillna("").to_numpy(dtype=object))
+    known = [np.nan if cell.casefold() in MISSING else cell for cell in cells]
+    return pd.Series(known, values.index, dtype=object, name=values.name)
 
 
 def fold(label: object) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import solve
+from scipy.linalg import cho_factor, cho_solve
 
 from crossbiome.stats.groups import group_codes
 
@@ -73,7 +73,7 @@ class Contrast:
         system = covariance * scale * scale[:, None]
         system[np.diag_indices_from(system)] += _RIDGE * system.trace() + 1e-12
         slopes = scale * (self.weight * (self.case - 0.5) @ centred)
-        return scale * solve(system, slopes, assume_a="pos", check_finite=False)
+        return scale * cho_solve(cho_factor(system, check_finite=False), slopes, check_finite=False)
 
 
 def _balanced_size(cases: np.ndarray, controls: np.ndarray) -> np.ndarray:
