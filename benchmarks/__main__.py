@@ -37,7 +37,7 @@ BENCHMARKS = {
     "association": ("Association with covariates", "R R:ordinal R:pscl"),
     "ancestry": ("Ancestry", "fastmixture"),
     "gwas": ("The genome-wide scan", "plink2"),
-    "longitudinal": ("Time series", "py:jax"),
+    "longitudinal": ("Time series", "py:jax py:keras py:torch"),
     "reads": ("From reads to tables", "py:snakemake"),
 }
 
@@ -45,11 +45,12 @@ BENCHMARKS = {
 def version(peer):
     """Of a Python package (py:NAME), an R package (R:NAME) or a program."""
     kind, _, name = peer.rpartition(":")
-    asking = (
-        ["Rscript", "-e", f"cat(format(packageVersion('{name}')))"] if kind else [name, "--version"]
-    )
     try:
-        said = metadata.version(name) if kind == "py" else subprocess.check_output(asking).decode()
+        if kind == "py":  # xgboost, for one, may be installed as xgboost-cpu
+            said = metadata.version(metadata.packages_distributions().get(name, [name])[0])
+        else:
+            of_r = ["Rscript", "-e", f"cat(format(packageVersion('{name}')))"]
+            said = subprocess.check_output(of_r if kind else [name, "--version"], text=True)
     except (OSError, subprocess.CalledProcessError, metadata.PackageNotFoundError):
         said = ""
     number = re.search(r"\d+\.\d[\w.]*", said)

@@ -16,19 +16,19 @@ import time
 from pathlib import Path
 
 import crossbiome
-from benchmarks.harness import DATA, THREADS, print_table
+from benchmarks.harness import COMMAND, DATA, THREADS, print_table, process_cost
 
 K = 5
 PATIENCE = float(os.environ.get("BENCH_PEER_SECONDS", 45))
 EVERY_VARIANT = ["--maf", 0, "--r2", 1]
 
 
-def timed(command, limit=None, **environment):
+def run_peer(command):
     """Its seconds, its output, and whether it ended by itself."""
     start = time.perf_counter()
     try:
         output = subprocess.run(
-            list(map(str, command)), env=os.environ | environment, timeout=limit,
+            list(map(str, command)), env=os.environ | {"PYTHONUNBUFFERED": "1"}, timeout=PATIENCE,
             capture_output=True, check=True,
         ).stdout  # fmt: skip
         finished = True
@@ -39,12 +39,12 @@ def timed(command, limit=None, **environment):
 
 def compare(name, prefix, folder):
     out = folder / name
-    ours = [sys.executable, "-m", "crossbiome", "ancestry", prefix, "--k", K, *EVERY_VARIANT]
+    ours = [*COMMAND, "ancestry", prefix, "--k", K, *EVERY_VARIANT]
     ours += ["--threads", THREADS, "--out", out]
-    seconds, _, _ = timed(ours, NUMBA_CACHE_DIR=str(folder / f"{name}-kernels"))
+    seconds, _ = process_cost(ours, NUMBA_CACHE_DIR=str(folder / f"{name}-kernels"))
     reached = json.loads((out / "run.json").read_text())["log_likelihood"]
     peer = ["fastmixture", "--bfile", prefix, "--K", K, "--threads", THREADS, "--out", out]
-    theirs, log, finished = timed(peer, PATIENCE, PYTHONUNBUFFERED="1")
+    theirs, log, finished = run_peer(peer)
     printed = re.findall(r"(?i)log-like\w*: (-[\d.]+)", log)
     more = "" if finished else "over "
     return {

@@ -9,7 +9,6 @@ whole command with its report.
 """
 
 import logging
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -17,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import DATA, print_table, r_seconds, seconds
+from benchmarks.harness import COMMAND, DATA, flags, print_table, process_cost, r_seconds, seconds
 from crossbiome import associate
 from crossbiome.analysis.association.scan import SHANNON
 from crossbiome.stats.ordinal import quantile_categories
@@ -96,18 +95,15 @@ def compare(model, counts, people, terms, covariates, sampled):
         files = [Path(folder, name) for name in ("table.csv", "people.csv")]
         counts.to_csv(files[0])
         people.to_csv(files[1])
-        call = [sys.executable, "-m", "crossbiome", "associate", *files, "--threads=1", "--force"]
-        call += [
-            f"--{name}={value}" for name, value in (options | {"out": f"{folder}/out"}).items()
-        ]
-        command = seconds(lambda: subprocess.run(call, check=True, capture_output=True), repeats)
+        call = [*COMMAND, "associate", *files, *flags(options), "--threads=1", "--force"]
+        command, _ = min(process_cost(call, folder) for _ in range(repeats))
     tested = found[0].results.dropna(subset="p")
     features = tested.loc[tested["feature"] != SHANNON, "feature"].unique()
     r = r_time(model, counts, people, terms, covariates, features, sampled)
     return {
         "model": model, "samples": len(people), "tests": len(tested), "R, scaled (s)": r,
-        "Python (s)": python, "times faster": r / python,
-        "command (s)": command, "command, times faster": r / command,
+        "Python (s)": python, "Python ratio": r / python,
+        "command (s)": command, "command ratio": r / command,
     }  # fmt: skip
 
 

@@ -1,23 +1,24 @@
-"""Every command and its Python function, on simulated inputs that no setting was chosen on.
+"""Every command and its Python function, on simulated inputs with a seed of their own.
 
 The small, usual and ten-times inputs have 100, 400 and 4,000 samples: counts of 500 species in five
 cohorts; for `correlate`, two tables of 100 of those species; for `ancestry` and `gwas`, 5,000
 variants and 20 features. `longitudinal` gets one series of a quarter as many time points, with 30
-features. Settings are the defaults, except for those in the table. `predict` scores with the model
-that `train` saved, and `report` redraws the result of `evaluate`.
+features. Settings are the defaults, except for those in the table, which keep the run short; the
+default model's section has what `--specificity 0` saves. `predict` scores with the model that
+`train` saved, and `report` redraws the result of `evaluate`. `demo` makes its own 600 samples, and
+stands under small.
 
 A command is timed as a whole process, which starts Python, reads the files and writes the result
-and its report. The function reads the same files and writes nothing, in a Python that has already
-called it on the small input. A cold run is the first after installing, imports included: the caches
-of compiled kernels and of fonts are empty. A kernel that only a larger input needs is compiled
+and its report. The function reads the same files and gets no `out`, in a Python that has already
+called it on the small input. A cold run is the first on the small input, imports included, with
+empty caches of compiled kernels and of fonts. A kernel that only a larger input needs is compiled
 within that input's Python time. Each figure is one run, and memory is the whole process's peak.
 Growth is the ten-times input's time over the usual one's.
 
 Distance correlation, PERMANOVA and kinship take every pair of samples, so `correlate`, `diversity`
-and `gwas` can grow by more than ten. So can the models, whose trees get deeper.
+and `gwas` can grow by more than ten. So can the models: their trees get deeper.
 """
 
-import sys
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -47,9 +48,9 @@ def jobs(samples):
     series = tuple(f"series/{name}" for name in FILES)
     return {
         "inspect": Job(out=None, threaded=False),
-        "evaluate": Job(out="evaluated"),
+        "evaluate": Job(settings={"specificity": 0}, out="evaluated"),
         "search": Job(settings={"model": "forest:200,lasso", "select": "all,wilcoxon:0.5"}),
-        "train": Job(out="model"),
+        "train": Job(settings={"specificity": 0}, out="model"),
         "predict": Job(("model", FILES[0]), {}, out="scores.tsv"),
         "correct": Job(design={"cohort": "study"}, out="corrected.tsv"),
         "diversity": Job(),
@@ -108,8 +109,9 @@ def measure(name, root):
     cache, first = caches(root / f"{name}-command"), python_call(name, "small")
     command = {"cold": process_cost(command_line(name, "small"), root / "small", **cache)}
     function = {"cold": python_cost(first, "", root / "small", **caches(root / f"{name}-python"))}
+    warm_up = python_call("evaluate", "small") if name == "demo" else first
     for size in ["small"] if name == "demo" else SAMPLES:
-        function[size] = python_cost(python_call(name, size), first, root / size, **cache)
+        function[size] = python_cost(python_call(name, size), warm_up, root / size, **cache)
         command[size] = process_cost(command_line(name, size), root / size, **cache)
     return command, function
 
@@ -125,12 +127,12 @@ def row(name, costs):
     )
 
 
-def main(names):
+def main():
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)
         for size, samples in SAMPLES.items():
             write_inputs(samples, root / size)
-        costs = {name: measure(name, root) for name in names}
+        costs = {name: measure(name, root) for name in jobs(0)}
     for part, title in enumerate(("Commands", "Python functions")):
         print_table(title, [row(name, both[part]) for name, both in costs.items()])
     start = min(process_cost([*COMMAND, "--help"]) for _ in range(3))
@@ -138,4 +140,4 @@ def main(names):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or jobs(0))
+    main()

@@ -19,7 +19,7 @@ both sides get the threads that it names.
 
 ## Where we are not ahead
 
-Every ratio on this page that is under {TARGET}. Each section gives the reasons.
+Every ratio on this page that is under {TARGET}. The sections give the reasons that we know.
 """
 _HEADING = re.compile(r"^## (.+ \(`(\w+)`\))$", re.MULTILINE)
 _TABLE = re.compile(r"^### (.+)\n\n((?:\|.*\n?)+)", re.MULTILINE)

@@ -2,8 +2,9 @@
 
 Each table is read once, in a process of its own, after the imports. Nine cells in ten are zero.
 Memory is the peak beyond that of the imports. Unlike `pandas.read_csv`, crossbiome also works out
-the layout, names, units and the file's digest. That cost follows the number of names and not of
-cells, so it weighs most on tables with few samples. `BENCH_SAMPLES` sets the larger size.
+the encoding, layout, names, units and the file's digest, and it turns a table of under 50 million
+cells whose samples are in columns by copying it. Small tables can therefore be slower to read than
+with pandas. `BENCH_SAMPLES` sets the larger size.
 """
 
 import os

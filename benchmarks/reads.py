@@ -4,16 +4,14 @@ import os
 import resource
 import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
 import crossbiome
-from benchmarks.harness import THREADS, print_table
+from benchmarks.harness import THREADS, print_table, process_cost, python_cost
 
 SAMPLES, DEPTHS = 3, (4_000, 100_000)
 GENOMES, REFERENCES = 140_000, 15_000
@@ -32,19 +30,19 @@ TIMED_AWK = """#!/bin/bash
 TIMEFORMAT=$'awk %3U\\nawk %3S'
 {{ time {awk} "$@" 2>&3; }} 3>&2 2>>"$TIMES"
 """
-VOTE = """
-import resource, sys, time
+LINEAGES = f"""
 from crossbiome.reads.vote import vote
 
 lineages = [
-    ("Viruses", "P", "C", f"O{n // 1000}", f"F{n // 100}", f"G{n // 10}", f"S{n}")
-    for n in range(int(sys.argv[3]))
+    ("Viruses", "P", "C", f"O{{n // 1000}}", f"F{{n // 100}}", f"G{{n // 10}}", f"S{{n}}")
+    for n in range({REFERENCES})
 ]
-start = time.perf_counter()
-with open(sys.argv[1]) as hits:
-    outcome = vote(hits, lineages, [50] * int(sys.argv[2]))
-print(time.perf_counter() - start, sum(len(lineage) >= 5 for lineage, _ in outcome))
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+"""
+VOTE = f"""
+with open("hits.tsv") as hits:
+    outcome = vote(hits, lineages, [50] * {GENOMES})
+with open("families", "w") as families:
+    print(sum(len(lineage) >= 5 for lineage, _ in outcome), file=families)
 """
 
 
@@ -66,19 +64,16 @@ def own_share(folder, depth):
     (folder / "sitecustomize.py").write_text(REPORTER)
     (folder / "awk").write_text(TIMED_AWK.format(awk=shlex.quote(shutil.which("awk"))))
     (folder / "awk").chmod(0o755)
-    environment = os.environ | {"TIMES": str(folder / "times")}
+    environment = {"TIMES": str(folder / "times")}
     for name in ("PATH", "PYTHONPATH"):
         environment[name] = os.pathsep.join(filter(None, [str(folder), os.environ.get(name)]))
     command = (
         "-m crossbiome profile samples.tsv --centrifuge known --host host --phages phages --novel "
         f"--hold-out cohort2 --threads {THREADS}"
     )
-    cpu, start = children_cpu(), time.perf_counter()
-    subprocess.run(
-        [sys.executable, *command.split()], cwd=folder, env=environment, check=True,
-        stdout=subprocess.DEVNULL,
-    )  # fmt: skip
-    cpu, wall = children_cpu() - cpu, time.perf_counter() - start
+    before = children_cpu()
+    wall, _ = process_cost([sys.executable, *command.split()], folder, **environment)
+    cpu = children_cpu() - before
     times = [line.split() for line in (folder / "times").read_text().splitlines()]
 
     def spent(*starts):
@@ -108,11 +103,11 @@ def write_hits(path):
 
 def large_vote(folder):
     count = write_hits(folder / "hits.tsv")
-    command = [sys.executable, "-c", VOTE, folder / "hits.tsv", str(GENOMES), str(REFERENCES)]
-    seconds, families, peak = subprocess.check_output(command, text=True).split()
+    seconds, peak = python_cost(VOTE, LINEAGES, folder)
+    families = (folder / "families").read_text()
     return {
         "genomes": f"{GENOMES:,}", "hits": f"{count:,}", "given a family": f"{int(families):,}",
-        "time (s)": float(seconds), "peak memory (MB)": int(peak) // 1024,
+        "time (s)": seconds, "peak (GB)": peak,
     }  # fmt: skip
 
 

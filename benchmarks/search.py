@@ -1,7 +1,7 @@
 """`search --grid midx` under LODO on the eight colorectal cancer cohorts, against the same
 pipelines in scikit-learn.
 
-The baseline is estimated from a random sample of 180 of the 12,096 fits, and every doubt goes its
+The baseline is estimated from a random sample of each learner's fits, and every doubt goes its
 way: its preprocessing comes from a warm cache and is never paid for, its lasso and SVM are not
 cross-validated or calibrated as ours are, and its threads are taken to scale perfectly. Ours is the
 whole command. The threshold of `--race` was chosen with this grid in view.
@@ -31,7 +31,7 @@ FILES = DATA / "crc/abundance.tsv.gz", DATA / "crc/metadata.tsv"
 OPTIONS = CRC | {"depth": "number_reads"}
 PEERS = {name.split(",")[0]: peer for name, (_, peer) in PAIRS.items()}
 PEERS |= {"forest": RandomForestClassifier(1000), "svm": SVC()}
-SAMPLED = 30  # for each learner
+SAMPLED = 20  # for each learner
 
 
 def peer_seconds(recipe, study, cohort, cache):
