@@ -14,8 +14,8 @@ import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-UV = [sys.executable, "-m", "uv", "--quiet", "--native-tls"]
-STUDY = "study/abundance.tsv study/metadata.tsv --outcome phenotype --cohort cohort"
+UV = [sys.executable, "-m", "uv", "--quiet"]
+STUDY = "study/abundance.tsv study/metadata.tsv --outcome diagnosis --cohort study"
 PREPARE = [
     "simulate cohorts --features 60 --out study",
     "simulate genotypes --people 200 --variants 2000 --features 5 --out people",
@@ -90,22 +90,11 @@ def check_wheel(folder):
         call([*program, *job.split()], folder, env={"PATH": os.environ["PATH"], "HOME": str(home)})
     if list(core.parent.rglob("*.nbi")) or list(home.iterdir()):
         sys.exit("The install was not read-only.")
-    call(
-        [
-            "plink2",
-            "--bfile",
-            "people/genotypes",
-            "--export",
-            "vcf",
-            "id-paste=iid",
-            "--out",
-            "people/calls",
-        ],
-        folder,
-    )
+    export = "plink2 --bfile people/genotypes --export vcf id-paste=iid --out people/calls"
+    call(export.split(), folder)
 
     for extra, job in EXTRAS.items():
-        arguments = job.format(scheduler="tcp://127.0.0.1:1").split()
+        arguments = job.split()
         refusal = subprocess.run([*program, *arguments], cwd=folder, capture_output=True, text=True)
         if f"[{extra}]" not in refusal.stderr or "Traceback" in refusal.stderr:
             sys.exit(f"Without {extra}, the command does not name it:\n{refusal.stderr}")
