@@ -45,6 +45,7 @@ def test_a_written_tree_reads_back(tmp_path):
         "NC_000913.3\td__Bacteria;g__Escherichia;s__Escherichia coli\n",
         "id,lineage\nNC_000913,Bacteria;;;;;Escherichia;Escherichia coli\n",
         "genome;Domain;Genus;Species\nGCF_000005845.2_ASM;Bacteria;Escherichia;Escherichia coli\n",
+        "Domain,Genus,Species,note,Accession\nBacteria,Escherichia,Escherichia coli,a,NC_000913\n",
         "RS_GCF_000005845.2\td__Bacteria;p__;c__;o__;f__;g__Escherichia;s__Escherichia coli\n",
     ],
 )

@@ -3,14 +3,15 @@
 import re
 import struct
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from crossbiome.data.errors import InputError, listing
 from crossbiome.data.lineage import RANKS, SPECIES, Lineage, parse_lineage
-from crossbiome.io.annotations import taxonomy_facts
+from crossbiome.io.annotations import is_understood, taxonomy_facts
 from crossbiome.io.files import InputFile
+from crossbiome.io.headings import letters
 from crossbiome.io.numbers import whole_text
 from crossbiome.io.sheets import Sheet
 
@@ -21,6 +22,7 @@ _FIELDS = re.compile(r"\t\|(?:\t|$)|\t")
 _STATED_ID = re.compile(r"kraken:taxid\|(\d+)")
 _ORGANISM = re.compile(r" \[((?:[^][]|\[[^][]*\])+)\]$")
 _ASSEMBLY = re.compile(r"GC[AF]_\d{9}\.\d+")
+_ID_HEADING = re.compile(r"id|(?:assembly)?accession|(?:seq|sequence|genome|file)(?:id|name)?")
 FASTA_ENDING = re.compile(r"\.(?:fasta|fna|faa|fas?)(?:\.(?:gz|bz2|xz))?$", re.IGNORECASE)
 
 
@@ -129,7 +131,9 @@ def _without_version(name: str) -> str:
 
 def _listed(table: Sheet, tree: Tree | None) -> dict[str, Lineage]:
     columns = list(table.columns.items())
-    found = taxonomy_facts(table)
+    if is_understood(*columns[0]):  # the ids may follow the ranks
+        columns.sort(key=lambda column: not _ID_HEADING.fullmatch(letters(column[0])))
+    found = taxonomy_facts(replace(table, columns=dict(columns)))
     if len(columns) == 2 and columns[1][0].isdigit():  # a seqid2taxid.map has no header
         found = [columns[0][0], *columns[0][1]], {"taxid": [columns[1][0], *columns[1][1]]}
     if found is None:
