@@ -9,6 +9,7 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 
 import crossbiome
+from crossbiome.io.genotypes import open_genotypes
 from crossbiome.simulate.genotypes import SimulatedGenotypes
 from crossbiome.simulate.genotypes_files import write_plink
 
@@ -30,8 +31,8 @@ def plink2(tmp_path):
 
 def test_components_agree_with_plink2(shared, plink2):
     bed = shared("data/genotypes/hapmap3.bed")
-    ours = crossbiome.ancestry(bed, k=1, maf=0, r2=1).components.set_index("sample_id")
-    output = plink2(bed, "--pca", 10, "meanimpute")
+    ours = crossbiome.ancestry(bed, k=1, unfiltered=True).components.set_index("sample_id")
+    output = plink2(bed, "--pca", 10)
     theirs = pd.read_csv(output.with_suffix(".eigenvec"), sep="\t", index_col="IID")
     agreement = ours.corrwith(theirs[ours.columns]).abs()
     assert (agreement[:6] > 0.9999).all()
@@ -69,6 +70,26 @@ def test_k_and_proportions_are_recovered(tmp_path, design, most_error):
     error = np.sqrt(np.mean((found - model.ancestry) ** 2))
     print(f"{design}: root mean squared error {error:.3f}")
     assert error < most_error
+
+
+def test_no_step_of_the_em_algorithm_improves_the_unfiltered_fit(shared):
+    bed = shared("data/genotypes/1kg.bed")
+    fit = crossbiome.ancestry(bed, k=4, unfiltered=True)
+    genotypes = open_genotypes(bed)
+    calls = genotypes.read(genotypes.variants(np.arange(genotypes.records))).calls
+    q = fit.proportions.set_index("sample_id").loc[genotypes.samples["id"]]
+    p, q = fit.variants[q.columns].to_numpy(), q.to_numpy()
+    q, likelihoods = q / q.sum(axis=1, keepdims=True), []
+    for _ in range(4):
+        h = p @ q.T
+        likelihoods.append((calls * np.log(h) + (2 - calls) * np.log1p(-h)).sum())
+        up, down = calls / h, (2 - calls) / (1 - h)
+        effect, other = p * (up @ q), (1 - p) * (down @ q)
+        q = q * (up.T @ p + down.T @ (1 - p)) / (2 * len(calls))
+        p = np.clip(effect / (effect + other), 1e-5, 1 - 1e-5)
+    print(f"log-likelihood {likelihoods[0]:,.2f}; EM gains {likelihoods[-1] - likelihoods[0]:.3f}")
+    assert fit.record["log_likelihood"] == pytest.approx(likelihoods[0], abs=0.5)
+    assert likelihoods[-1] - likelihoods[0] < 0.1
 
 
 def test_people_in_both_panels_project_onto_their_own_fit(shared):

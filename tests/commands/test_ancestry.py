@@ -197,10 +197,108 @@ def test_a_person_may_have_several_rows_but_one_group(bed, fit):
         ({"metadata": references(), "groups": "orign"}, "Did you mean 'origin'"),
         ({"metadata": references().assign(id=lambda t: "q" + t.id), "groups": "origin"}, "qP001"),
         ({"maf": 5}, "--maf must be from 0 to 0.5"),
+        ({"relatives": "drop"}, "project or keep"),
+        ({"unfiltered": True, "project": "anywhere"}, "--unfiltered does not apply"),
         ({"k": 3, "project": "anywhere"}, "--k does not apply"),
-        ({"r2": 0.01, "maf": 0.5}, "Ancestry needs many variants"),
+        ({"r2": 0.01, "maf": 0.5}, "at least 20 variants"),
     ],
 )
 def test_bad_options_name_their_remedy(bed, options, message):
     with pytest.raises(InputError, match=message):
         crossbiome.ancestry(bed, **options)
+
+
+def with_copies(folder, copies):
+    """The panel, and its first person again under further ids."""
+    calls, variants = data()
+    calls = np.hstack([calls, np.repeat(calls[:, :1], copies, axis=1)])
+    ids = pd.Index([*IDS, *(f"again{i}" for i in range(copies))])
+    return write_bed(folder / "copies.bed", calls, variants, ids)
+
+
+def test_duplicates_are_projected_and_take_no_ancestry_of_their_own(tmp_path):
+    path = with_copies(tmp_path, 6)
+    assert crossbiome.ancestry(path, relatives="keep").record["k"] > 3
+    result = crossbiome.ancestry(path, out=tmp_path / "out")
+    assert result.record["k"] == 3
+    assert set(result.relatives["sample_id"]) == {f"again{i}" for i in range(6)}
+    assert "6 of 156 samples" in notes(result)
+    for table in (result.proportions, result.components):
+        assert numbers(table)[-1] == pytest.approx(numbers(table)[0], abs=2e-3)
+
+
+def test_too_few_unrelated_samples_name_the_option(tmp_path):
+    calls, variants = data()
+    path = write_bed(tmp_path / "twins.bed", calls[:, [0, 1, 2] * 4], variants, IDS[:12])
+    with pytest.raises(InputError, match=r"3 unrelated samples cannot show 4 .*--relatives keep"):
+        crossbiome.ancestry(path, k=4)
+    with pytest.raises(InputError, match=r"12 samples cannot show 12 .*Lower --k"):
+        crossbiome.ancestry(path, k=12)
+
+
+def test_unfiltered_gives_the_log_likelihood_of_the_whole_file(cli, tmp_path):
+    calls, variants = data()
+    calls[1], calls[2, :50], calls[3], calls[:, 5] = calls[0], -1, 0, calls[:, 6]
+    calls[3, 0] = 1
+    path = write_bed(tmp_path / "all.bed", calls, variants, IDS)
+    _, printed, _ = cli("ancestry", path, "--k", 3, "--unfiltered", "--out", tmp_path / "out")
+    result = crossbiome.load_result(tmp_path / "out")
+    h = result.variants[result.fst["ancestry"]].to_numpy() @ numbers(result.proportions).T
+    expected = (calls * np.log(h) + (2 - calls) * np.log1p(-h))[calls >= 0].sum()
+    assert result.record["log_likelihood"] == pytest.approx(expected, abs=0.5)
+    assert f"150 fitted samples is {result.record['log_likelihood']:,.1f}" in printed
+    assert "2,000 variants</p>" in (tmp_path / "out/report.html").read_text()
+
+
+def test_samples_without_calls_cost_no_variants(tmp_path):
+    calls, variants = data()
+    calls[:, :30] = -1
+    result = crossbiome.ancestry(write_bed(tmp_path / "x.bed", calls, variants, IDS), k=3)
+    assert "missing in over" not in notes(result)
+    assert "Left out 30 samples ('P001'" in notes(result)
+    assert result.proportions["sample_id"].tolist() == IDS[30:].tolist()
+
+
+@pytest.mark.parametrize("projected", [False, True])
+def test_missing_calls_do_not_draw_a_sample_to_the_centre(fit, tmp_path, projected):
+    calls, variants = data()
+    person = fit.components["PC1"].abs().argmax()
+    calls[np.arange(2000) % 5 < 2, person] = -1
+    path = write_bed(tmp_path / "gaps.bed", calls, variants, IDS)
+    result = crossbiome.ancestry(path, **({"project": fit} if projected else {"k": 3}))
+    expected = abs(fit.components["PC1"][person])
+    assert abs(result.components["PC1"][person]) == pytest.approx(expected, rel=0.1)
+
+
+def test_positions_of_another_build_are_refused(fit, tmp_path):
+    calls, variants = data()
+    variants = variants.assign(variant="x" + variants.variant, pos=variants.pos + 2000)
+    with pytest.raises(InputError, match="by position, but have other alleles"):
+        crossbiome.ancestry(write_bed(tmp_path / "x.bed", calls, variants, IDS), project=fit)
+
+
+def test_alleles_that_differ_by_case_are_told_apart(fit, tmp_path):
+    calls, variants = data()
+    variants = variants.assign(effect_allele="D", other_allele="d")
+    own = crossbiome.ancestry(write_bed(tmp_path / "a.bed", calls, variants, IDS), k=3)
+    swap(calls, variants, np.arange(0, 2000, 2))
+    path = write_bed(tmp_path / "b.bed", calls, variants, IDS)
+    placed = crossbiome.ancestry(path, project=own)
+    assert numbers(placed.proportions) == pytest.approx(numbers(own.proportions), abs=2e-3)
+    with pytest.raises(InputError, match="snp1 has d/D here and A/T there"):
+        crossbiome.ancestry(path, project=fit)
+
+
+def test_variants_without_ids_are_matched_by_position(tmp_path):
+    calls, variants = data()
+    path = write_bed(tmp_path / "dots.bed", calls, variants.assign(variant="."), IDS)
+    own = crossbiome.ancestry(path, k=3)
+    placed = crossbiome.ancestry(path, project=own)
+    assert numbers(placed.proportions) == pytest.approx(numbers(own.proportions), abs=2e-3)
+
+
+def test_few_samples_are_not_pruned_by_chance(tmp_path):
+    calls, variants = data()
+    path = write_bed(tmp_path / "few.bed", calls[:, :15], variants, IDS[:15])
+    assert len(crossbiome.ancestry(path, k=3).variants) > 1900
+    assert len(crossbiome.ancestry(path, k=3, r2=0.2).variants) < 1000

@@ -92,3 +92,9 @@ def test_ways_to_write_several_k(k):
 def test_impossible_k(k):
     with pytest.raises(InputError, match="--k takes"):
         candidate_ks(k)
+
+
+def test_rounding_does_not_keep_a_settled_fit_going():
+    for seed in range(12):
+        calls = SimulatedGenotypes(2000, 200, 1, spectrum="uniform", seed=seed).calls(0)
+        assert fitted(calls, 1).rounds < 20

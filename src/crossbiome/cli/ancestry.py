@@ -23,6 +23,8 @@ def run(
     project: Path | None = None,
     components: int | None = None,
     starts: int | None = None,
+    relatives: str | None = None,
+    unfiltered: Annotated[bool, _VARIANTS, Parameter(negative="")] = False,
     variants: Annotated[Path | None, _VARIANTS] = None,
     maf: Annotated[float | None, _VARIANTS] = None,
     max_missing: Annotated[float | None, _VARIANTS] = None,
@@ -60,6 +62,11 @@ def run(
         How many principal components to give (default 10).
     starts
         Fit this many times, from different starts, and keep the best (default 1).
+    relatives
+        project (default) fits one of each set of close relatives or duplicates, and projects the
+        others. keep fits everybody.
+    unfiltered
+        Fit everybody at every autosomal variant, as ADMIXTURE and fastmixture do.
     variants
         A file with the ids of the variants to choose from, such as another study's .bim.
     maf
@@ -70,7 +77,7 @@ def run(
         Least imputation r², where the file states one (default 0.8).
     r2
         Prune variants whose squared correlation with a kept one exceeds this (default 0.2).
-        1 turns pruning off.
+        1 turns pruning off, and is the default under 50 samples.
     window
         How many of the last kept variants each is compared with (default 50).
     max_variants
@@ -84,7 +91,7 @@ def run(
         genotypes, metadata, k=k, groups=groups, id_column=id_column, project=project,
         metadata_sheet=metadata_sheet, components=components, starts=starts, variants=variants,
         maf=maf, max_missing=max_missing, min_quality=min_quality, r2=r2, window=window,
-        max_variants=max_variants, out=out, **options,
+        max_variants=max_variants, relatives=relatives, unfiltered=unfiltered, out=out, **options,
     )  # fmt: skip
     if "cross_validation" in result.tables:
         print_table(result.cross_validation.assign(error=lambda t: t.error.map("{:.5f}".format)))

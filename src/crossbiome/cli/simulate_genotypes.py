@@ -6,7 +6,11 @@ from typing import Annotated, Unpack
 
 from cyclopts import Parameter
 
-from crossbiome.simulate.genotypes_options import EffectOptions, PopulationOptions, SharedOptions
+from crossbiome.simulate.genotypes_options import (
+    EffectOptions,
+    PopulationOptions,
+    ReadAndRunOptions,
+)
 
 
 def run(
@@ -18,7 +22,7 @@ def run(
     effects: Annotated[EffectOptions | None, Parameter(name="*")] = None,
     features: int | None = None,
     out: Path = Path("results"),
-    **options: Unpack[SharedOptions],
+    **options: Unpack[ReadAndRunOptions],
 ) -> None:
     """Admixed genotypes, paired with abundances that some variants affect.
 

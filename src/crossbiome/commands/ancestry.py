@@ -1,15 +1,14 @@
 """``ancestry``: admixture proportions and principal components from genotypes."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
-from crossbiome.commands.loading import announce
-from crossbiome.commands.saving import check_out, package_versions, save
+from crossbiome.commands.saving import check_out, record_result, save
 from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, check_options, counted
 from crossbiome.execution.seeds import derive_seed
@@ -17,17 +16,19 @@ from crossbiome.execution.threads import limit_threads
 from crossbiome.genetics.ancestry import findings, labels
 from crossbiome.genetics.ancestry.cross_validation import cross_validate, folds_fitted
 from crossbiome.genetics.ancestry.fitting import Admixture
-from crossbiome.genetics.ancestry.markers import choose_markers, marker_notes
-from crossbiome.genetics.ancestry.projection import project_samples
-from crossbiome.genetics.ancestry.settings import Settings, candidate_ks
+from crossbiome.genetics.ancestry.markers import choose_markers, marker_notes, uncalled_notes
+from crossbiome.genetics.ancestry.projection import project_samples, scores_of
+from crossbiome.genetics.ancestry.relatives import relatives_to_project
+from crossbiome.genetics.ancestry.settings import UNFILTERED, Settings, candidate_ks
 from crossbiome.genetics.components import principal_components
 from crossbiome.io.genotypes import Genotypes, GenotypeSource, open_genotypes
 from crossbiome.io.genotypes.variant_lists import listed_records
-from crossbiome.io.inputs import Inputs, is_path
+from crossbiome.io.inputs import Inputs
 from crossbiome.io.result import Result, load_result
 from crossbiome.io.sheets import read_sheets
 from crossbiome.options import RunOptions
 
+_LEAST_TO_PRUNE = 50  # samples; among fewer, unlinked variants often reach r² 0.2 by chance
 _VARIANT_COLUMNS = ["variant", "chrom", "pos", "effect_allele", "other_allele"]
 
 
@@ -40,7 +41,7 @@ class _Estimate:
     tables: dict[str, pd.DataFrame]
     left_out: dict[str, str]
     variants: int
-    origin_of_k: str
+    summary: str
     notes: list[Note]
     record: dict[str, Any]
 
@@ -56,6 +57,8 @@ def ancestry(
     project: Path | str | Result | None = None,
     components: int | None = None,
     starts: int | None = None,
+    relatives: str | None = None,
+    unfiltered: bool = False,
     variants: Path | str | None = None,
     maf: float | None = None,
     max_missing: float | None = None,
@@ -82,6 +85,11 @@ def ancestry(
         An earlier result, in whose ancestries and components the samples are placed.
     components, starts
         How many principal components to give (10), and how many starts to fit from (1).
+    relatives
+        ``project`` (the default) fits one of each set of close relatives and projects the others;
+        ``keep`` fits everybody.
+    unfiltered
+        Fit everybody at every autosomal variant, as ADMIXTURE does, but for options that are given.
     variants, maf, max_missing, min_quality
         A file of the ids to choose from; the least minor allele frequency (0.01), the largest
         share of missing calls (0.1) and the least stated imputation quality (0.8).
@@ -95,23 +103,27 @@ def ancestry(
     -------
     Result
         With the tables ``proportions``, ``components``, ``variance`` and ``fst``; ``variants``
-        after a fit; ``cross_validation`` if K was chosen; ``groups`` and ``members`` with groups.
+        and ``record["log_likelihood"]`` after a fit; ``relatives`` if any were projected;
+        ``cross_validation`` if K was chosen; ``groups`` and ``members`` with groups.
     """
     check_options(options, RunOptions)
     tuning: dict[str, Any] = {
         "components": components, "starts": starts, "maf": maf, "max_missing": max_missing,
         "min_quality": min_quality, "r2": r2, "window": window, "max_variants": max_variants,
+        "relatives": relatives,
     }  # fmt: skip
     tuning = {name: value for name, value in tuning.items() if value is not None}
-    settings, candidates, seed = Settings(**tuning), candidate_ks(k), options.get("seed", 0)
-    chosen = {"k": None if k is None else candidates, "variants": variants}
+    settings = Settings(**(UNFILTERED | tuning if unfiltered else tuning))
+    candidates, seed = candidate_ks(k), options.get("seed", 0)
+    chosen: dict[str, Any] = {"k": None if k is None else candidates, "variants": variants}
     if (metadata is None) != (groups is None):
         raise InputError(
             "METADATA and --groups go together: a sample sheet, and its column of groups. To give "
             "several genotype files, name their folder or quote their pattern."
         )
     check_out(out, options, metadata, variants, project)
-    earlier = None if project is None else _earlier(project, chosen | tuning)
+    of_a_fit = chosen | tuning | {"unfiltered": unfiltered or None}
+    earlier = None if project is None else _earlier(project, of_a_fit)
 
     inputs, members, notes = Inputs(), pd.Series(dtype=object), list[Note]()
     with limit_threads(options.get("threads")):
@@ -123,6 +135,8 @@ def ancestry(
         if earlier is None:
             listed, lacking = listed_records(variants, opened)
             notes += lacking
+            if "r2" not in tuning and len(opened.samples) < _LEAST_TO_PRUNE:
+                settings = replace(settings, r2=1)
             found = _fit(
                 opened, listed, candidates, k is not None, settings, members, derive_seed(seed)
             )
@@ -131,23 +145,16 @@ def ancestry(
             found = _project(opened, earlier)
         digests = inputs.digests | opened.digests()
 
-    notes += found.notes
-    announce(notes)
     chosen |= {"groups": groups, "id_column": id_column, "metadata_sheet": metadata_sheet}
-    chosen |= {"project": project.folder or "<Result>" if isinstance(project, Result) else project}
-    record = {
-        "summary": findings.summarise(found.proportions, found.variants, found.origin_of_k),
-        "settings": {name: str(v) if is_path(v) else v for name, v in chosen.items()},
-        "seed": seed,
-        "versions": package_versions(),
-        "data": {
-            "samples": len(found.proportions), "features": found.variants, "cohorts": {},
-            "inputs": digests,
-        },
-        "notes": [asdict(note) for note in notes],
-        "k": found.proportions.shape[1],
-    }  # fmt: skip
-    return save(Result("ancestry", _tables(found, members), record | found.record), out, options)
+    chosen["project"] = project if earlier is None else earlier.folder or earlier
+    people, ancestries = found.proportions.shape
+    result = record_result(
+        "ancestry", _tables(found, members), summary=found.summary, settings={**chosen, **options},
+        data={"samples": people, "variants": found.variants, "cohorts": {}, "inputs": digests},
+        notes=[*opened.notes, *notes, *found.notes, *uncalled_notes(found.left_out)],
+        left_out=found.left_out, k=ancestries, **found.record,
+    )  # fmt: skip
+    return save(result, out, options)
 
 
 def _earlier(project: Path | str | Result, of_a_fit: dict[str, Any]) -> Result:
@@ -171,13 +178,15 @@ def _fit(
     settings: Settings, members: pd.Series, seed: int,
 ) -> _Estimate:  # fmt: skip
     markers = choose_markers(genotypes, settings, listed)
-    calls, people = markers.calls, len(markers.people)
-    if (candidates[-1] if asked else 2) >= people:
-        raise InputError(
-            f"{counted(people, 'sample')} cannot show so many ancestries. Lower --k, or place "
-            "them in a reference panel's result with --project."
-        )
-    candidates, errors, tables = [k for k in candidates if k < people], None, {}
+    ids = genotypes.samples["id"].to_numpy()[markers.people]
+    calls, related, tables = markers.calls, np.zeros(len(ids), bool), {}
+    fewest = (candidates[-1] if asked else 2) + 1
+    _require_people(len(ids), fewest, "sample", "Lower --k")
+    if settings.relatives == "project" and len(pairs := relatives_to_project(calls, ids)):
+        related, tables["relatives"] = pd.Index(ids).isin(pairs["sample_id"]), pairs
+        calls = calls.compress(~related, axis=1)
+        _require_people(calls.shape[1], fewest, "unrelated sample", "Give --relatives keep")
+    candidates, errors = [k for k in candidates if k < calls.shape[1]], None
     k, starts = candidates[0], settings.starts
     if len(candidates) > 1:
         errors = cross_validate(calls, candidates, exhaustive=asked, starts=starts, seed=seed)
@@ -185,13 +194,16 @@ def _fit(
     axes = principal_components(calls, max(settings.components, k - 1), seed)
     fit = Admixture(calls).fit(k, axes, starts=starts, seed=seed)
 
-    ids = genotypes.samples["id"].to_numpy()[markers.people]
-    proportions = pd.DataFrame(fit.proportions, ids)
+    proportions = pd.DataFrame(fit.proportions, ids[~related]).reindex(ids)
+    if related.any():
+        placed = Admixture(markers.calls.compress(related, axis=1)).project(fit.frequencies)
+        proportions[related] = placed.proportions
     names = labels.name_ancestries(proportions, members)
     frequencies = pd.DataFrame(fit.frequencies, dtype=float)[names.index].rename(columns=names)
     pcs = [f"PC{number + 1}" for number in range(min(settings.components, len(axes.shares)))]
     numbers = frequencies.assign(frequency=axes.frequencies)
-    numbers[pcs] = axes.loadings[:, : len(pcs)].astype(float)
+    loadings = axes.loadings[:, : len(pcs)]
+    numbers[pcs] = loadings.astype(float)
     tables |= {
         "variants": markers.variants[_VARIANT_COLUMNS].join(numbers.round(7)),
         "variance": pd.DataFrame({"component": pcs, "share": axes.shares[: len(pcs)]}),
@@ -205,22 +217,37 @@ def _fit(
             settings, 0 if errors is None else folds_fitted(calls)
         ),
     }
+    proportions = proportions[names.index].rename(columns=names)
+    scores = pd.DataFrame(scores_of(markers.calls, loadings, axes.frequencies), ids, pcs)
+    origin = "as given" if errors is None else "chosen by cross-validation"
+    summary = (
+        f"{findings.summarise(proportions, len(calls), origin)} The log-likelihood of the "
+        f"{calls.shape[1]:,} fitted samples is {fit.log_likelihood:,.1f}."
+    )
+    notes = marker_notes(markers, genotypes) + findings.relatives_notes(related, ids)
+    notes += findings.fit_notes(fit, errors)
     return _Estimate(
-        proportions[names.index].rename(columns=names),
-        pd.DataFrame(axes.scores[:, : len(pcs)], ids, pcs), tables, markers.left_out, len(calls),
-        "as given" if errors is None else "chosen by cross-validation",
-        marker_notes(markers, genotypes) + findings.fit_notes(fit, errors), record,
-    )  # fmt: skip
+        proportions, scores, tables, markers.left_out, len(calls), summary, notes, record
+    )
+
+
+def _require_people(people: int, fewest: int, kind: str, remedy: str) -> None:
+    if people < fewest:
+        raise InputError(
+            f"{counted(people, kind)} cannot show {fewest - 1} ancestries. {remedy}, or place "
+            "them in a reference panel's result with --project."
+        )
 
 
 def _project(genotypes: Genotypes, earlier: Result) -> _Estimate:
     names, pcs = earlier.fst["ancestry"].tolist(), earlier.variance["component"].tolist()
     placed = project_samples(genotypes, earlier.variants, names, pcs)
+    proportions = pd.DataFrame(placed.proportions, placed.ids, names)
     return _Estimate(
-        pd.DataFrame(placed.proportions, placed.ids, names),
-        pd.DataFrame(placed.scores, placed.ids, pcs),
+        proportions, pd.DataFrame(placed.scores, placed.ids, pcs),
         {"variance": earlier.variance, "fst": earlier.fst}, placed.left_out, placed.variants,
-        "projected", placed.notes, {"methods": findings.PROJECTION_METHODS},
+        findings.summarise(proportions, placed.variants, "projected"), placed.notes,
+        {"methods": findings.PROJECTION_METHODS},
     )  # fmt: skip
 
 
@@ -232,6 +259,5 @@ def _tables(found: _Estimate, members: pd.Series) -> dict[str, pd.DataFrame]:
     if len(members):
         by_sample["members"] = members.to_frame("group")
         tables = tables | {"groups": labels.group_means(found.proportions, members).round(6)}
-    left_out = pd.DataFrame(found.left_out.items(), columns=["sample_id", "reason"], dtype=object)
     by_sample = {name: t.rename_axis("sample_id").reset_index() for name, t in by_sample.items()}
-    return by_sample | tables | {"left_out": left_out}
+    return by_sample | tables

@@ -1,20 +1,19 @@
 """``crossbiome.simulate("genotypes")``: genotypes and abundances whose links are known."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
-from crossbiome.commands.loading import announce
-from crossbiome.commands.saving import check_out, package_versions
+from crossbiome.commands.saving import check_out, record_result, save
+from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, check_options, counted
 from crossbiome.data.units import dense
 from crossbiome.execution.threads import limit_threads
-from crossbiome.io.atomic import new_folder
 from crossbiome.io.load import Source, load_dataset
-from crossbiome.io.result import Result, write_result
+from crossbiome.io.result import Result
 from crossbiome.options import ReadOptions, pick
 from crossbiome.simulate.genotypes import SimulatedGenotypes
 from crossbiome.simulate.genotypes_files import write_plink
@@ -54,7 +53,7 @@ def genotypes(
     model = SimulatedGenotypes(**pick(options, PopulationOptions), seed=options.get("seed", 0))
     effects = pick(options, EffectOptions)
     with limit_threads(options.get("threads")):
-        template, record = _template(table, metadata, features, model.seed, dict(options))
+        template, dataset = _template(table, metadata, features, model.seed, dict(options))
         pairing = pair_abundances(model, template, **effects)
         # One factor for all: closing each sample would spread every effect over all features.
         abundance = pairing.abundance / max(1, pairing.abundance.sum(axis=1).max())
@@ -67,44 +66,38 @@ def genotypes(
             ).reset_index(),
             "ancestry_effects": pairing.ancestry_effects.reset_index(),
         }
-        record |= {
-            "summary": (
-                f"{model.people:,} people of {counted(model.populations, 'population')}, with "
-                f"{counted(model.variants, 'variant')}, {counted(template.shape[1], 'feature')} "
-                f"and {counted(len(pairing.truth), 'planted effect')}."
-            ),
-            "settings": {"kind": "genotypes", "features": features}
-            | asdict(model)
-            | (pair_abundances.__kwdefaults__ or {})
-            | effects,
-            "seed": model.seed,
-            "versions": package_versions(),
-        }
-        result = Result("simulate", tables, record)
-        with new_folder(Path(out), force=options.get("force", False)) as staged:
-            write_plink(model, staged / "genotypes")
-            write_result(result, staged)
-    return replace(result, folder=Path(out))
+        summary = (
+            f"{model.people:,} people of {counted(model.populations, 'population')}, with "
+            f"{counted(model.variants, 'variant')}, {counted(template.shape[1], 'feature')} "
+            f"and {counted(len(pairing.truth), 'planted effect')}."
+        )
+        defaults = asdict(model) | (pair_abundances.__kwdefaults__ or {})
+        result = record_result(
+            "simulate", tables, summary=summary,
+            settings={"kind": "genotypes", "features": features, **defaults, **options},
+            data={} if dataset is None else dataset.provenance,
+            notes=() if dataset is None else dataset.notes,
+        )  # fmt: skip
+        return save(result, out, options, lambda folder: write_plink(model, folder / "genotypes"))
 
 
 def _template(
     table: Source, metadata: Source, features: int | None, seed: int, options: dict[str, Any]
-) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """Relative abundances, and what to record of their source."""
+) -> tuple[pd.DataFrame, Dataset | None]:
+    """Relative abundances, and their source unless they are synthetic."""
     reading = {name: v for name, v in pick(options, ReadOptions).items() if v is not None}
     if table is None and metadata is None and not reading:
-        return synthetic_template(100 if features is None else features, seed), {}
+        return synthetic_template(100 if features is None else features, seed), None
     if features is not None:
         raise InputError("--features applies only without a TABLE. To pool features, use --level.")
     dataset = load_dataset(table, metadata, **reading)
-    announce(dataset.notes)
     if not dataset.units.is_abundance:
         raise InputError(
             f"The table must hold counts or relative abundances, and its values are "
             f"{dataset.units}. Give the untransformed table, or say what it holds with --units."
         )
     shares = pd.DataFrame(dense(dataset.relative()), dataset.samples, dataset.features)
-    return shares.sort_index().sort_index(axis=1), {"data": dataset.provenance}
+    return shares.sort_index().sort_index(axis=1), dataset
 
 
 def _metadata(model: SimulatedGenotypes) -> pd.DataFrame:

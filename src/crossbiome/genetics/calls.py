@@ -21,6 +21,12 @@ def genotype_counts(calls: np.ndarray) -> np.ndarray:
     return counts
 
 
+def call_rates(calls: np.ndarray) -> np.ndarray:
+    """The share of the variants at which each sample is called."""
+    called = sum((calls[rows] >= 0).sum(axis=0, dtype=np.int32) for rows in row_blocks(calls))
+    return np.asarray(called) / len(calls)
+
+
 def frequencies_of(counts: np.ndarray) -> np.ndarray:
     """Of the effect allele, from `genotype_counts`; 0 where nobody was called."""
     return (counts[:, 1] / 2 + counts[:, 2]) / np.maximum(counts.sum(axis=1), 1)

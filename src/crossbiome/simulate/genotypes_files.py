@@ -26,10 +26,9 @@ def write_plink(genotypes: SimulatedGenotypes, prefix: Path) -> Path:
         variants = genotypes.describe(number * BLOCK + np.arange(len(calls)))
         columns = (variants[name].tolist() for name in variants)
         lines = (f"{c}\t{v}\t0\t{p}\t{a}\t{b}\n" for v, c, p, a, b in zip(*columns, strict=True))
-        rows = range(0, len(calls), _ROWS_IN_CACHE)
-        return b"".join(_packed(calls[r : r + _ROWS_IN_CACHE]) for r in rows), "".join(
-            lines
-        ).encode()
+        starts = range(0, len(calls), _ROWS_IN_CACHE)
+        packed = b"".join(_packed(calls[start : start + _ROWS_IN_CACHE]) for start in starts)
+        return packed, "".join(lines).encode()
 
     count, step = genotypes.block_count, thread_budget()
     with bed.open("wb") as codes, bim.open("wb") as names, progress("Genotypes", count) as advance:

@@ -43,9 +43,9 @@ class EffectOptions(TypedDict, total=False):
     """Correlation of siblings' abundances, beyond ancestry and planted variants (default 0.3)."""
 
 
-class SharedOptions(ReadOptions, RunOptions, total=False):
+class ReadAndRunOptions(ReadOptions, RunOptions, total=False):
     """How to read the table, and how to run."""
 
 
-class GenotypeOptions(PopulationOptions, EffectOptions, SharedOptions, total=False):
+class GenotypeOptions(PopulationOptions, EffectOptions, ReadAndRunOptions, total=False):
     """Everything that ``simulate genotypes`` takes as keywords."""

@@ -13,7 +13,8 @@ TOLERANCE = 1e-9
 """A fit ends when `_PATIENCE` rounds gain less log-likelihood than this for each call."""
 MOST_ROUNDS = 1000
 _PATIENCE = 5
-_ROUNDING = 1e-3  # of a log-likelihood that is computed in float32
+_LEAST_GAIN = 1e-3
+_JITTER = 100  # times the least gain: how far float32 rounding can move a settled log-likelihood
 _LEAST_START = 0.01
 
 
@@ -79,7 +80,7 @@ class Admixture:
         self, improve: Round, proportions: np.ndarray, frequencies: np.ndarray, tolerance: float
     ) -> Fit:
         """Nesterov's momentum, which starts again from rest whenever it has led downhill."""
-        least_gain = max(tolerance * self._calls.size, _ROUNDING)
+        least_gain = max(tolerance * self._calls.size, _LEAST_GAIN)
         point = trial = _feasible(proportions, frequencies)
         history: list[float] = []
         run, converged = 0, False
@@ -94,10 +95,15 @@ class Admixture:
                 )
                 point, run = (shares, alleles), run + 1
             history.append(likelihood)
-            recent = history[-_PATIENCE - 1 :]
-            converged = len(history) > _PATIENCE and bool(max(recent) - min(recent) < least_gain)
+            converged = _settled(history, least_gain)
         point = _feasible(*point)
         return Fit(*point, float(self.log_likelihoods(*point).sum()), len(history), converged)
+
+
+def _settled(history: list[float], least_gain: float) -> bool:
+    earlier, recent = history[:-_PATIENCE], history[-_PATIENCE:]
+    best = max(earlier, default=-np.inf)
+    return bool(max(recent) - best < least_gain and best - min(recent) < _JITTER * least_gain)
 
 
 def _feasible(proportions: np.ndarray, frequencies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,7 @@ import pandas as pd
 from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, counted, listing
 from crossbiome.genetics.ancestry.settings import Settings
-from crossbiome.genetics.calls import frequencies_of, genotype_counts, row_blocks
+from crossbiome.genetics.calls import call_rates, frequencies_of, genotype_counts
 from crossbiome.genetics.pruning import Pruner
 from crossbiome.io.genotypes import Block, Genotypes
 
@@ -17,6 +17,7 @@ _MOST_CALLS = 1 << 30  # a fit holds each three times, and cross-validation abou
 _EXAMINED_PER_KEPT = 10
 _CALLS_A_BLOCK = 1 << 23
 _PIECE = 1 << 15
+_PILOT = 2000
 _LEAST_VARIANTS = 20
 _FEW_VARIANTS = 1000
 _UNCALLED = "more than half of its calls are missing"
@@ -42,11 +43,12 @@ def id_order(genotypes: Genotypes) -> np.ndarray:
 
 def choose_markers(genotypes: Genotypes, settings: Settings, listed: np.ndarray | None) -> Markers:
     """Filter, prune and thin the ``listed`` records, or all."""
-    people, dropped = id_order(genotypes), Counter[str]()
-    most = min(settings.max_variants, _MOST_CALLS // len(people))
+    everybody, dropped = id_order(genotypes), Counter[str]()
+    most = min(settings.max_variants, _MOST_CALLS // len(everybody))
     total = genotypes.records if listed is None else len(listed)
     records = _evenly(total, most * _EXAMINED_PER_KEPT)
     records = records if listed is None else listed[records]
+    people = _genotyped(genotypes, records, everybody)
     pruner = Pruner(settings.r2, settings.window)
     parts = []
     for start in range(0, len(records), _PIECE):
@@ -60,15 +62,16 @@ def choose_markers(genotypes: Genotypes, settings: Settings, listed: np.ndarray 
     reasons = dict(+dropped)
     if len(variants) < _LEAST_VARIANTS:
         raise InputError(
-            f"Ancestry needs many variants, and {len(variants)} of {total:,} are left in "
-            f"{counted(len(people), 'sample')}. Left out: {describe_dropped(reasons)}. Give more "
-            "variants, or relax the filter. For a few samples, use --project."
+            f"Ancestry needs at least {_LEAST_VARIANTS} variants, and thousands to be precise. Of "
+            f"{total:,} sites, {len(variants)} can be used in {counted(len(people), 'sample')}. "
+            f"Left out: {_describe(reasons)}. Give more variants, or relax the filter. For a few "
+            "samples, use --project."
         )
-    calls = read_calls(genotypes, variants, people)
-    called, left_out = well_called(calls, genotypes.samples["id"].to_numpy()[people])
+    calls = read_calls(genotypes, variants, everybody)
+    called, left_out = well_called(calls, genotypes.samples["id"].to_numpy()[everybody])
     if left_out:
-        people, calls = people[called], calls.compress(called, axis=1)
-    return Markers(variants, people, calls, left_out, reasons)
+        calls = calls.compress(called, axis=1)
+    return Markers(variants, everybody[called], calls, left_out, reasons)
 
 
 def read_calls(genotypes: Genotypes, variants: pd.DataFrame, people: np.ndarray) -> np.ndarray:
@@ -80,21 +83,28 @@ def read_calls(genotypes: Genotypes, variants: pd.DataFrame, people: np.ndarray)
 
 def well_called(calls: np.ndarray, ids: np.ndarray) -> tuple[np.ndarray, dict[str, str]]:
     """A mask of the samples to keep, and the others' ids with the reason."""
-    missing = sum((calls[rows] < 0).sum(axis=0, dtype=np.int32) for rows in row_blocks(calls))
-    kept = np.asarray(2 * missing <= len(calls))
+    kept = call_rates(calls) >= 0.5
     return kept, dict.fromkeys(ids[~kept], _UNCALLED)
 
 
-def describe_dropped(dropped: dict[str, int]) -> str:
+def _describe(dropped: dict[str, int]) -> str:
     return "; ".join(f"{count:,} {reason}" for reason, count in dropped.items()) or "none"
 
 
 def marker_notes(markers: Markers, genotypes: Genotypes) -> list[Note]:
     kept = counted(len(markers.variants), "variant")
-    notes = [Note(f"Used {kept}. Left out: {describe_dropped(markers.dropped)}.")]
+    notes = [Note(f"Used {kept}. Left out: {_describe(markers.dropped)}.")]
     if others := [name for name in genotypes.chromosomes if name not in genotypes.autosomes]:
         notes.append(Note(f"Ancestry uses the autosomes alone, so not {listing(others)}."))
     return notes + scarcity_notes(len(markers.variants))
+
+
+def uncalled_notes(left_out: dict[str, str]) -> list[Note]:
+    text = (
+        f"Left out {counted(len(left_out), 'sample')} ({listing(left_out, 3)}) with more than "
+        "half of the calls missing."
+    )
+    return [Note(text, warning=True)] if left_out else []
 
 
 def scarcity_notes(variants: int) -> list[Note]:
@@ -104,6 +114,13 @@ def scarcity_notes(variants: int) -> list[Note]:
 
 def _evenly(total: int, most: int) -> np.ndarray:
     return np.arange(min(total, most)) * total // max(min(total, most), 1)
+
+
+def _genotyped(genotypes: Genotypes, records: np.ndarray, people: np.ndarray) -> np.ndarray:
+    """Those of ``people`` who have any call. The others' gaps say nothing about a variant."""
+    pilot = genotypes.variants(records[_evenly(len(records), _PILOT)])
+    some = call_rates(read_calls(genotypes, pilot, people)) > 0
+    return people[some] if some.any() else people
 
 
 def _passing(

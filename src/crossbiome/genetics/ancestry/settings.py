@@ -14,6 +14,10 @@ _LIMITS = {
     "maf": (0, 0.5), "max_missing": (0, 1), "min_quality": (0, 1), "r2": (0.01, 1),
     "window": (1, 5000), "max_variants": (100, 10**7), "components": (1, 100), "starts": (1, 100),
 }  # fmt: skip
+UNFILTERED = {
+    "maf": 0, "max_missing": 1, "min_quality": 0, "r2": 1, "max_variants": 10**7,
+    "relatives": "keep",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -28,10 +32,13 @@ class Settings:
     max_variants: int = 50_000
     components: int = 10
     starts: int = 1
+    relatives: str = "project"
 
     def __post_init__(self) -> None:
         for name, (low, high) in _LIMITS.items():
             check_range(name, getattr(self, name), low, high)
+        if self.relatives not in ("project", "keep"):
+            raise InputError(f"--relatives must be project or keep, not {self.relatives!r}.")
 
 
 def candidate_ks(k: object) -> list[int]:
