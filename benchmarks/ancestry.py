@@ -20,7 +20,7 @@ from benchmarks.harness import COMMAND, DATA, THREADS, print_table, process_cost
 
 K = 5
 PATIENCE = float(os.environ.get("BENCH_PEER_SECONDS", 45))
-EVERY_VARIANT = ["--maf", 0, "--r2", 1]
+EVERY_VARIANT = ["--unfiltered"]
 
 
 def run_peer(command):

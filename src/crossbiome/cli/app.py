@@ -56,6 +56,8 @@ def console() -> None:
     gc.set_threshold(200_000)
     # Commands give BLAS one thread, so the pool that it starts on loading would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Some libraries give the root logger a handler, which would print every note again.
+    logging.getLogger("crossbiome").propagate = False
     try:
         main()
     finally:

@@ -9,10 +9,10 @@ import numpy as np
 
 from crossbiome.execution.progress import progress
 from crossbiome.execution.threads import thread_budget, thread_map
+from crossbiome.io.genotypes.plink import BED_START
 from crossbiome.simulate.genotypes import BLOCK, SimulatedGenotypes
 
 _ROWS_IN_CACHE = 64
-_BED_START = b"\x6c\x1b\x01"
 
 
 def write_plink(genotypes: SimulatedGenotypes, prefix: Path) -> Path:
@@ -32,7 +32,7 @@ def write_plink(genotypes: SimulatedGenotypes, prefix: Path) -> Path:
 
     count, step = genotypes.block_count, thread_budget()
     with bed.open("wb") as codes, bim.open("wb") as names, progress("Genotypes", count) as advance:
-        codes.write(_BED_START)
+        codes.write(BED_START)
         for first in range(0, count, step):
             for packed, text in thread_map(block, range(first, min(first + step, count))):
                 codes.write(packed)

@@ -18,7 +18,7 @@ from crossbiome.io.genotypes.variant_table import VariantTable
 Read = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From records and the numbers of their alleles to dosages, variants x samples."""
 
-_BED_START = b"\x6c\x1b\x01"
+BED_START = b"\x6c\x1b\x01"
 _MISCOUNT = re.compile(r"raw_(sample|variant)_ct == (\d+), but .* contains (\d+)")
 
 
@@ -82,7 +82,7 @@ class BedFile(PgenFile):
 
     def check(self) -> None:
         with self.path.open("rb") as file:
-            if file.read(3) != _BED_START:
+            if file.read(3) != BED_START:
                 raise InputError(
                     f"{self.path} is no PLINK .bed file with one variant after another. Write it "
                     "again with plink2 --make-bed."
@@ -114,7 +114,7 @@ class BedFile(PgenFile):
         width, padding = self.people // 4 + 1, set()
         with self.path.open("rb", buffering=0) as file:
             for record in range(0, self.table.records, 1 + self.table.records // 500):
-                file.seek(len(_BED_START) + (record + 1) * width - 1)
+                file.seek(len(BED_START) + (record + 1) * width - 1)
                 padding.add(file.read(1)[0] >> 2 * used)
         return len(padding) > 1
 
