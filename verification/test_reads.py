@@ -76,11 +76,9 @@ def test_two_cohorts_from_reads_to_a_stacked_model(tmp_path, monkeypatch):
 
     design = {"outcome": "diagnosis", "case": "case", "control": "control", "cohort": "cohort"}
     stacked = crossbiome.evaluate(
-        manifest=f"out/{name}/train.tsv",
-        test_manifest=f"out/{name}/test.tsv",
-        integrate="block:known,stack-avg", **design,
-    )  # fmt: skip
-    assert set(stacked.predictions["sample_id"]) == set(recovered.index)
+        manifest="out/novel_manifest.tsv", integrate="block:known,stack-avg", **design
+    )
+    assert set(stacked.predictions.dropna(subset="score")["sample_id"]) == set(recovered.index)
     auc = stacked.metrics.query("metric == 'auc' and test == 'cohort2'").set_index("pipeline")
     figures["known alone"] = auc["value"].filter(like="block:known").item()
     figures["stacked"] = auc["value"].filter(like="stack-avg").item()

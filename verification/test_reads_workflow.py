@@ -15,6 +15,7 @@ import pytest
 
 import crossbiome
 from crossbiome import InputError
+from crossbiome.data.bins import shaping_samples
 from crossbiome.io.fasta import fasta_text, read_fasta
 from crossbiome.io.files import InputFile
 from crossbiome.reads.engine import WORK
@@ -112,14 +113,16 @@ def test_odd_names_stay_text_and_no_cohort_shapes_its_own_bins(tmp_path):
     assert result.record["held_out"] == {"novel_without_other": ["other"]}
     assert result.bin_sources.groupby("table")["cohort"].nunique().tolist() == [1, 1]
     assert any("formed no bin" in note["text"] for note in result.record["notes"])
-    table = crossbiome.load_dataset(manifest=result.folder / "novel_without_other/train.tsv")
-    assert set(table.samples) == {ODD, "c1_s02"}
+    table = crossbiome.load_dataset(manifest=result.folder / "novel_manifest.tsv")
+    (shaped,) = shaping_samples(table).values()
+    assert set(table.samples[shaped]) == {ODD, "c1_s02"}
 
     saved = result.folder / "novel_without_other"
     sheet.iloc[:1].assign(sample_id="new").to_csv(home / "new.csv", index=False)
     later = crossbiome.profile(home / "new.csv", **options, bins=saved, out="later")
     earlier = result.novel_without_other.set_index("sample_id")
-    assert later.novel.set_index("sample_id").loc["new"].to_dict() == earlier.loc[ODD].to_dict()
+    counts = later.novel.set_index("sample_id").loc["new"]
+    assert counts.to_dict() == earlier.loc[ODD].to_dict() | {earlier.columns[0]: "no"}
     assert set(later.bin_sources["sample_id"]) == {ODD, "c1_s02"}
     assert not later.record["notes"]
 

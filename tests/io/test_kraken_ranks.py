@@ -42,7 +42,8 @@ def test_a_prefix_gives_the_rank(tmp_path):
 
 
 def test_a_rank_that_cannot_be_told_is_a_warning_once_a_folder(tmp_path):
-    for name in ("a.kreport", "b.kreport"):
+    report(tmp_path / "a.kreport", ":  Bacteria", "1:    A", "S:      B")
+    for name in ("b.kreport", "c.kreport"):
         report(tmp_path / name, ":  Bacteria", ":    A", "S:      B")
     dataset = load_dataset(tmp_path)
     assert dataset.taxonomy["lineage"].tolist() == ["k__Bacteria|s__B"] and warned(dataset) == 1

@@ -84,12 +84,10 @@ def run(
     print(f"Work files, which can be deleted: {out / WORK}")
     column = result.record["settings"]["cohort"]
     design = [*(["--cohort", column] if column else []), "--outcome", "COLUMN"]
-    inputs = [[out / f"{result.manifest['table'][0]}", out / "samples.tsv"]] + [
-        ["--manifest", out / name / "train.tsv", "--test-manifest", out / name / "test.tsv",
-         "--integrate", "stack-avg,block:known"]
-        for name, held_out in result.record["held_out"].items()
-        if held_out
-    ]  # fmt: skip
+    inputs: list[list[object]] = [[out / result.manifest["table"][0], out / "samples.tsv"]]
+    if any(result.record["held_out"].values()):
+        stacking = ["--integrate", "stack-avg,block:known"]
+        inputs.append(["--manifest", out / "novel_manifest.tsv", *stacking])
     for number, own in enumerate(inputs, 1):
         words = [*own, *design, "--out", out / f"evaluation{number}"]
         print(f"Next: crossbiome evaluate {shlex.join(map(str, words))}")

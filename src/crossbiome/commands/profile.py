@@ -80,7 +80,7 @@ def profile(
     -------
     Result
         With a table for each profiler, rank of phages and set of bins, and ``samples``,
-        ``accounting`` and ``manifest``.
+        ``accounting``, ``manifest`` and, with bins, ``novel_manifest``.
     """
     given = {
         "centrifuge": centrifuge, "kraken": kraken, "metaphlan": metaphlan, "host": host,
@@ -126,7 +126,7 @@ def profile(
         with new_folder(out, force=force) as staged:
             write_result(result, staged)
             for own in found:
-                write_bins(own, run, result.tables, staged)
+                write_bins(own, staged)
             render_report(staged)
     return replace(result, folder=out)
 
@@ -154,9 +154,9 @@ def _gather(
     announce(notes)
     blocks = {name: name for name in known} | ({"phages": "phage_genomes"} if virome else {})
     tables = {name: table.reset_index() for name, table in (known | virome).items()}
-    tables |= bin_tables(found) | {
+    tables |= bin_tables(found, run) | {
         "samples": run.sheet.metadata,
-        "manifest": manifest(blocks, "samples.tsv"),
+        "manifest": manifest(blocks),
         "accounting": accounting.reset_index(),
         "left_out": pd.DataFrame(columns=["sample_id", "reason"], dtype=object),
     }

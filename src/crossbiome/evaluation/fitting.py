@@ -9,6 +9,7 @@ import numpy as np
 from crossbiome.data.errors import InputError
 from crossbiome.evaluation.inputs import Inputs
 from crossbiome.models.ensemble import Trainer
+from crossbiome.models.part import Part
 from crossbiome.models.pipeline import Fitter, NothingSelected
 from crossbiome.models.recipe import Recipe
 from crossbiome.preprocess.step import Sees
@@ -35,8 +36,17 @@ class Task:
 
 def pick_columns(inputs: Inputs, task: Task) -> dict[str, dict[str, Any]]:
     """For recipes of filters and selectors alone: the columns that each keeps."""
-    fitter = Fitter(inputs.parts[task.level].take(task.train), inputs.seed)
-    return _each_job(task, lambda job: {"columns": fitter.fit(job.recipe.choices)[0].used.tolist()})
+    training, columns = _training(inputs, task)
+    fitter = Fitter(training, inputs.seed)
+    return _each_job(
+        task, lambda job: {"columns": columns[fitter.fit(job.recipe.choices)[0].used].tolist()}
+    )
+
+
+def _training(inputs: Inputs, task: Task) -> tuple[Part, np.ndarray]:
+    whole = inputs.parts[task.level]
+    columns = np.arange(whole.X.shape[1]) if task.columns is None else task.columns
+    return whole.take(task.train).keep(columns), columns
 
 
 def fit_and_score(inputs: Inputs, task: Task) -> dict[str, dict[str, Any]]:
@@ -45,8 +55,7 @@ def fit_and_score(inputs: Inputs, task: Task) -> dict[str, dict[str, Any]]:
     Held-out features reach a fit, and held-out labels a score, only where the recipe says so.
     """
     whole = inputs.parts[task.level]
-    columns = np.arange(whole.X.shape[1]) if task.columns is None else task.columns
-    training = whole.take(task.train).keep(columns)
+    training, columns = _training(inputs, task)
     trainers: dict[int | None, Trainer] = {}
 
     def score(job: Job) -> dict[str, Any]:

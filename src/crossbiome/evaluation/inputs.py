@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from crossbiome.data.bins import shaping_samples
 from crossbiome.data.columns import fold
 from crossbiome.data.errors import InputError
 from crossbiome.data.levels import at_level
@@ -19,6 +20,7 @@ from crossbiome.models.encoding import Encoding
 from crossbiome.models.part import Part
 from crossbiome.models.recipe import NONE, Recipe
 from crossbiome.options import split_list
+from crossbiome.validation.splits import Split
 from crossbiome.validation.targets import Target, target_of
 
 
@@ -39,6 +41,8 @@ class Inputs:
     taxonomies: dict[str | None, pd.DataFrame]
     protected: Encoding
     seed: int
+    shaped: dict[str, np.ndarray] = field(default_factory=dict)
+    """For each set of novel bins, the rows whose reads it was assembled from."""
 
     @classmethod
     def of(cls, study: Study, recipes: Sequence[Recipe], options: Mapping[str, Any]) -> Inputs:
@@ -68,10 +72,30 @@ class Inputs:
         return cls(
             study.dataset.samples[rows], target_of(outcome), facts.y, facts.cohort, facts.subject,
             units, parts, taxonomies, protected, options.get("seed", 0),
+            {name: own[rows] for name, own in shaping_samples(study.dataset).items()},
         )  # fmt: skip
 
     def effective(self, recipe: Recipe) -> Recipe:
         return recipe.effective(self.units, self.target.outcome.kind)
+
+    @property
+    def all_shaped_bins(self) -> bool:
+        """There are bins, and no sample that is new to any of them."""
+        return bool(self.shaped) and all(own.all() for own in self.shaped.values())
+
+    def barred(self, split: Split) -> tuple[str, ...]:
+        """The sets of bins that a split's models must not use, as its test samples shaped them."""
+        if self.all_shaped_bins:
+            return ()
+        tested = split.test if split.outer_test is None else split.outer_test
+        return tuple(name for name, own in sorted(self.shaped.items()) if own[tested].any())
+
+    def columns(self, level: str | None, barred: Sequence[str]) -> np.ndarray:
+        """All but those of some sets of bins."""
+        names = self.taxonomies[level].index
+        if not barred:
+            return np.arange(self.parts[level].X.shape[1])
+        return np.flatnonzero(~names.str.contains("|".join(barred)))
 
     def lacks(self, rows: np.ndarray, least: int) -> str:
         """Why these rows are too few, if they are."""

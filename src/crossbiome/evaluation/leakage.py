@@ -36,7 +36,7 @@ def leakage_table(
             ).fit(early)
         except NothingSelected:
             whole = whole.keep(np.arange(0))
-        spoilt = replace(inputs, parts={recipe.level: whole})
+        spoilt = replace(inputs, parts={recipe.level: whole}, shaped={})
         with open_runner(spoilt, scheduler) as runner:
             fits = runner.run([rest], all_splits(schemes))
         leaked.append(metrics_table(spoilt, [rest], schemes, fits).assign(pipeline=str(recipe)))

@@ -87,11 +87,11 @@ class Runner:
         fits: Fits = {}
         by_training: dict[str, list[Split]] = defaultdict(list)
         for split in splits:
-            if reason := self.inputs.lacks(split.train, FEWEST_TO_TRAIN):
-                answer = {"failure": f"among the training samples, {reason}"}
+            if reason := self._obstacle(split):
+                answer = {"failure": reason}
                 fits |= {(recipe, split): self._fit(answer, split, 0) for recipe in recipes}
             else:
-                by_training[fingerprint(split.train)].append(split)
+                by_training[fingerprint(split.train, *self.inputs.barred(split))].append(split)
         stages = {recipe: _head_and_tail(self.inputs.effective(recipe)) for recipe in recipes}
         picked = self._pick_columns({head for head, _ in stages.values()}, by_training)
 
@@ -119,12 +119,28 @@ class Runner:
                     fits[recipe, split] = self._fit(answer, split, place)
         return fits
 
+    def _obstacle(self, split: Split) -> str:
+        if reason := self.inputs.lacks(split.train, FEWEST_TO_TRAIN):
+            return f"among the training samples, {reason}"
+        if 0 < len(self.inputs.barred(split)) == len(self.inputs.shaped):
+            return (
+                "the novel bins were assembled from the tested samples' own reads. Test whole "
+                "cohorts that profile held out, and give its novel_manifest.tsv to test each"
+            )
+        return ""
+
     def _pick_columns(
         self, heads: set[Recipe], by_training: dict[str, list[Split]]
     ) -> dict[tuple[str, Recipe], dict[str, Any]]:
+        def start(level: str | None, split: Split) -> Task:
+            barred = self.inputs.barred(split)
+            return Task(
+                level, split.train, self.inputs.columns(level, barred) if barred else None, {}
+            )
+
         plan = _Plan(self._origin)
         keys = {
-            (name, head): plan.add(Job(head), Task(head.level, group[0].train, None, {}), name)
+            (name, head): plan.add(Job(head), start(head.level, group[0]), name)
             for name, group in by_training.items()
             for head in heads
         }

@@ -21,7 +21,7 @@ from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.runner import Fits, open_runner
 from crossbiome.evaluation.scoring import metrics_table
 from crossbiome.evaluation.tables import cohorts_table
-from crossbiome.evaluation.wording import untrained_cohorts
+from crossbiome.evaluation.wording import shaped_bins, untrained_cohorts
 from crossbiome.models.decision import Decision
 from crossbiome.models.ensemble import Ensemble, Trainer
 from crossbiome.models.expectation import Expectation
@@ -61,7 +61,7 @@ def fit_model(
     # Last, so that a large model is not held through the fits above.
     ensemble, shares = _fit(inputs, recipe)
     inner, predictors, decision = gathered(inputs, recipe, splits, fits), None, None
-    notes = untrained_cohorts(inputs, [recipe], np.flatnonzero(everyone))
+    notes = untrained_cohorts(inputs, [recipe], np.flatnonzero(everyone)) + shaped_bins(inputs)
     if clinical:
         if inner.failure:
             raise InputError(f"--predictors cannot be weighed: {inner.failure.rstrip('.')}.")
@@ -90,6 +90,11 @@ def fit_model(
 def _require_trainable(inputs: Inputs, recipe: Recipe) -> None:
     if reason := inputs.lacks(np.arange(len(inputs.y)), FEWEST_TO_TRAIN):
         raise InputError(f"A model cannot be trained: {reason}. Check --where and --subject.")
+    if len(inputs.shaped) > 1:
+        raise InputError(
+            "The table holds a set of novel bins for each held-out cohort, and a model needs one "
+            "set. Make it with profile --novel --hold-out none."
+        )
     cohorts = [inputs.y[inputs.cohort == name] for name in set(inputs.cohort)]
     if len(cohorts) < len(inputs.y) and all((y == y[0]).all() for y in cohorts):
         raise InputError(

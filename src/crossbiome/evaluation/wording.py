@@ -128,6 +128,7 @@ def run_notes(
 ) -> list[Note]:
     splits = all_splits(schemes)
     notes = untrained_cohorts(inputs, recipes, np.concatenate([split.train for split in splits]))
+    notes += shaped_bins(inputs)
     if withheld := max(split.withheld for split in splits):
         notes.append(
             Note(
@@ -153,6 +154,17 @@ def run_notes(
             )
             notes.append(Note(text, warning=True))
     return notes
+
+
+def shaped_bins(inputs: Inputs) -> list[Note]:
+    if inputs.all_shaped_bins:
+        text = (
+            "The novel bins were assembled from the reads of all these samples, so held-out "
+            "scores may read too high. For a fair one, let profile hold a cohort out."
+        )
+        return [Note(text, warning=True)]
+    text = "Each model used only novel bins that were assembled without its test samples."
+    return [Note(text)] * bool(inputs.shaped)
 
 
 def untrained_cohorts(inputs: Inputs, recipes: Sequence[Recipe], rows: np.ndarray) -> list[Note]:

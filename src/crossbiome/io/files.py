@@ -46,6 +46,13 @@ def user_path(source: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(source))  # noqa: PTH111, as Path's raises on "~name"
 
 
+def locate(text: str, folder: Path) -> Path:
+    """A path in a sheet: relative to the sheet's folder or, failing that, the working directory."""
+    given = user_path(text)
+    places = (folder / given, folder / text.replace("\\", "/"), given)
+    return next(filter(os.path.exists, places), places[0])
+
+
 def check_cells(name: str, cells: int) -> None:
     if cells > MAX_CELLS:
         raise InputError(

@@ -51,6 +51,8 @@ class _Pile:
             self.blocks.append((table.values[rows, columns], rows + start, targets[columns]))
         self.samples += table.rows
         self.files += [table.name] * len(table.rows)
+        if warnings := [n for n in table.notes if n.warning and n not in self.first.notes]:
+            self.first = replace(self.first, notes=(*self.first.notes, *warnings))
         if table.units is not self.first.units:
             self.first = replace(self.first, units=None)
 

@@ -1,6 +1,5 @@
 """A manifest: the list of tables to merge, and how their samples are kept apart."""
 
-import os
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,7 +13,7 @@ from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, counted, listing
 from crossbiome.data.merging import merge_cohorts
 from crossbiome.data.sample_ids import bare_id
-from crossbiome.io.files import user_path
+from crossbiome.io.files import locate, user_path
 from crossbiome.io.inputs import Inputs, is_path
 from crossbiome.io.sheets import read_sheets
 from crossbiome.options import ReadOptions
@@ -45,7 +44,7 @@ def read_manifest(source: Any, inputs: Inputs) -> list[Entry]:
         row: dict[str, Any] = {h: cell for h, cell in zip(columns, cells, strict=True) if cell}
         if "table" not in row:
             raise InputError(f"{sheet.name}, row {number} names no table.")
-        row |= {heading: _locate(row[heading], folder) for heading in _PATHS if heading in row}
+        row |= {heading: locate(row[heading], folder) for heading in _PATHS if heading in row}
         options = {h: v for h, v in row.items() if h in ReadOptions.__annotations__}
         entries.append(
             Entry(
@@ -67,12 +66,6 @@ def listed_files(source: Any) -> list[Path]:
         return []
     rows = (vars(entry) | entry.options for entry in read_manifest(source, Inputs()))
     return [row[heading] for row in rows for heading in _PATHS if row.get(heading)]
-
-
-def _locate(text: str, folder: Path) -> Path:
-    given = user_path(text)
-    places = (folder / given, folder / text.replace("\\", "/"), given)
-    return next(filter(os.path.exists, places), places[0])
 
 
 def _named(entries: list[Entry], name: str) -> list[Entry]:

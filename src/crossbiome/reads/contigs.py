@@ -10,6 +10,7 @@ from pathlib import Path
 import dnaio
 
 _COMPLEMENT = str.maketrans("ACGT", "TGCA")
+_ID_DIGITS = 10  # as `SET_ID` expects, whose module is slow to import
 
 
 def _sequences(path: Path) -> list[str]:
@@ -24,17 +25,26 @@ def sort_contigs(source: Path, target: Path) -> None:
         out.writelines(f">contig{n}\n{sequence}\n" for n, sequence in enumerate(strands, 1))
 
 
-def gather_bins(folder: Path, target: Path) -> None:
-    """One FASTA file of all bins, with headers ``BIN.CONTIG``.
+def gather_bins(folder: Path, target: Path, sources: str) -> None:
+    """One FASTA file of all bins, with headers ``bin_SET_NUMBER.CONTIG``.
 
-    A bin is named after its contents, so that bins of different assemblies never pass for one.
+    A set is named after its contents and ``sources``, so that two sets never pass for one.
     """
+    digests = {_digest(sorted(_sequences(path))): path for path in folder.glob("*.fa")}
+    name = f"bin_x{_digest([sources, *sorted(digests)])[:_ID_DIGITS]}"
     with target.open("w") as out:
-        for path in sorted(folder.glob("*.fa")):
-            contigs = sorted(_sequences(path))
-            digest = hashlib.sha256(" ".join(contigs).encode()).hexdigest()
-            out.writelines(f">bin_x{digest[:10]}.{n}\n{own}\n" for n, own in enumerate(contigs, 1))
+        for number, (_, path) in enumerate(sorted(digests.items()), 1):
+            contigs = enumerate(sorted(_sequences(path)), 1)
+            out.writelines(f">{name}_{number}.{n}\n{own}\n" for n, own in contigs)
+
+
+def _digest(texts: list[str]) -> str:
+    return hashlib.sha256(" ".join(texts).encode()).hexdigest()
 
 
 if __name__ == "__main__":
-    {"sort": sort_contigs, "gather": gather_bins}[sys.argv[1]](*map(Path, sys.argv[2:]))
+    step, source, target, *sources = sys.argv[1:]
+    if step == "sort":
+        sort_contigs(Path(source), Path(target))
+    else:
+        gather_bins(Path(source), Path(target), *sources)

@@ -74,7 +74,7 @@ def find_database(kind: str, given: Path | str) -> Database:
         raise InputError(f"--{kind}: {given} lacks {listing(absent)}. {_remedy(kind)}")
     if kind == "bins":
         with database.files["bins.fna"].open("rb") as stream:
-            if not re.match(rb">bin_\w+\.1\s", stream.read(100)):
+            if not re.match(rb">bin_x[0-9a-f]{10}_\d+\.1\s", stream.read(100)):
                 raise InputError(f"--bins: {given} holds no bins of profile. {_remedy(kind)}")
     return database
 

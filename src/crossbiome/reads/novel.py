@@ -1,4 +1,4 @@
-"""The folder of each set of bins: their sequences, their sources, and the way to evaluate them."""
+"""Each set of bins: its table, and the folder of its sequences and sources."""
 
 import re
 import shutil
@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from crossbiome.data.bins import SET_ID, SHAPED
 from crossbiome.data.columns import fold
 from crossbiome.data.dataset import Note
-from crossbiome.data.errors import counted, listing
+from crossbiome.data.errors import counted
 from crossbiome.io.tidy import read_tidy, write_tidy
 from crossbiome.reads.checks import Run
 from crossbiome.reads.sheet import Sample
@@ -38,6 +39,13 @@ class Bins:
             for s in samples
         ])  # fmt: skip
 
+    def table(self, samples: list[Sample]) -> pd.DataFrame:
+        """The counts, with the column that keeps models from being tested on the sources."""
+        (own,) = SET_ID.findall(self.sizes["bin"][0])
+        table = self.counts.rename(columns={OUTSIDE: f"outside_{own}"}).reset_index()
+        table.insert(1, SHAPED + own, self.shaped_by(samples).map({True: "yes", False: "no"}))
+        return table
+
 
 def collect_bins(collector: Collector) -> list[Bins]:
     found: list[Bins] = []
@@ -58,9 +66,12 @@ def collect_bins(collector: Collector) -> list[Bins]:
     return found
 
 
-def bin_tables(found: list[Bins]) -> dict[str, pd.DataFrame]:
-    """Each set's counts, and for all sets ``bins`` and ``bin_sources``."""
-    tables = {own.name: own.counts.reset_index() for own in found if len(own.sizes)}
+def bin_tables(found: list[Bins], run: Run) -> dict[str, pd.DataFrame]:
+    """Each set's counts, and for all sets ``novel_manifest``, ``bins`` and ``bin_sources``."""
+    tables = {own.name: own.table(run.sheet.samples) for own in found if len(own.sizes)}
+    if tables:
+        blocks = {name if len(tables) > 1 else "novel": name for name in tables}
+        tables["novel_manifest"] = manifest({"known": str(run.classifier)} | blocks)
     if found:
         sizes = [
             own.sizes.assign(reads=own.counts.drop(columns=OUTSIDE).sum().to_numpy())
@@ -94,31 +105,18 @@ def bin_notes(found: list[Bins], run: Run, least_bin: int) -> list[Note]:
         else:
             continue
         notes.append(Note(text, warning=True))
-    if len(run.hold_outs) > 1:
-        notes.append(Note(
-            f"Each of {listing(run.sheet.cohorts)} has its own table of novel organisms, from bins "
-            "that its reads did not shape. Test only that cohort with it."
-        ))  # fmt: skip
     return notes
 
 
-def manifest(tables: dict[str, str], metadata: str) -> pd.DataFrame:
+def manifest(tables: dict[str, str]) -> pd.DataFrame:
     """``tables`` maps blocks to the names of their tables."""
     paths = [f"{name}.tsv" for name in tables.values()]
-    return pd.DataFrame({"block": list(tables), "table": paths, "metadata": metadata})
+    return pd.DataFrame({"block": list(tables), "table": paths, "metadata": "samples.tsv"})
 
 
-def write_bins(bins: Bins, run: Run, tables: dict[str, pd.DataFrame], result: Path) -> None:
-    """Training and held-out samples get a manifest each, so that no scheme can swap them."""
+def write_bins(bins: Bins, result: Path) -> None:
+    """What --bins needs."""
     folder = result / bins.name
     folder.mkdir()
     shutil.copyfile(bins.fasta, folder / "bins.fna")
     write_tidy(bins.sources, folder / _SOURCES)
-    seen = bins.shaped_by(run.sheet.samples)
-    parts = {"known": str(run.classifier), "novel": bins.name, "samples": "samples"}
-    for side, rows in (("train", seen), ("test", ~seen)):
-        if rows.any():
-            for part, name in parts.items():
-                write_tidy(tables[name][rows], folder / f"{side}_{part}.tsv")
-            blocks = {block: f"{side}_{block}" for block in ("known", "novel")}
-            write_tidy(manifest(blocks, f"{side}_samples.tsv"), folder / f"{side}.tsv")

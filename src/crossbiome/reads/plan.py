@@ -144,6 +144,7 @@ class _Planner:
         alignments = " ".join(f"{job.place}/sorted.bam" for job in covers)
         bins = self.add(
             "bin", subject, [contigs, *covers], source=contigs.place, alignments=alignments,
+            sources=_digest([(sample.name, sample.cohort) for sample in sources]),
             least=least_bin, seed=seed % (2**31 - 1) + 1,  # MetaBAT takes 0 for "at random"
         )  # fmt: skip
         self.add_catalogue(held_out, sources, bins)

@@ -10,7 +10,7 @@ import pandas as pd
 from crossbiome.data.columns import MISSING, fold, labels
 from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, counted, listing, suggestion
-from crossbiome.io.files import user_path
+from crossbiome.io.files import locate
 from crossbiome.io.headings import letters, names_ids, names_samples
 from crossbiome.io.sheets import Sheet
 
@@ -114,7 +114,7 @@ def _runs(rows: list[list[str]], folder: Path) -> tuple[list[list[Path]], list[s
         if given[:1] != cells[:1]:
             faults.append("a row has no first FASTQ file. Give one, or remove the row.")
             continue
-        files = [_locate(cell, folder) for cell in given]
+        files = [locate(cell, folder) for cell in given]
         absent = [file for file in files if not os.path.isfile(file)]  # noqa: PTH113, never raises
         for file in absent:
             near = [] if len(faults) > 2 else [entry.name for entry in file.parent.glob("*")][:500]
@@ -122,12 +122,6 @@ def _runs(rows: list[list[str]], folder: Path) -> tuple[list[list[Path]], list[s
         if not absent:
             runs.append([file.resolve() for file in files])
     return runs, faults
-
-
-def _locate(text: str, folder: Path) -> Path:
-    given = user_path(text)
-    places = (folder / given, folder / text.replace("\\", "/"), given)
-    return next(filter(os.path.exists, places), places[0])
 
 
 def _notes(mixed: list[str], varying: dict[str, str]) -> list[Note]:

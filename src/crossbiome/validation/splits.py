@@ -24,6 +24,8 @@ class Split:
     fold: int = 1
     withheld: int = 0
     """How many samples were taken out of ``train`` because their subject is tested."""
+    outer_test: np.ndarray | None = None
+    """Of a split within another's training samples: the rows that the other tests."""
 
 
 @dataclass(frozen=True, eq=False)

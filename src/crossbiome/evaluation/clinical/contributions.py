@@ -70,7 +70,10 @@ def contribution_tables(
 
 def _explain(inputs: Inputs, work: _Work) -> tuple[np.ndarray, np.ndarray]:
     """The columns that the split's model uses, and their terms."""
-    whole, recipe = inputs.parts[work.recipe.level], work.recipe
+    recipe = work.recipe
+    columns = inputs.columns(recipe.level, inputs.barred(work.split))
+    whole = inputs.parts[recipe.level].keep(columns)
     training, test = whole.take(work.split.train), whole.held_out(work.split.test)
     ensemble, _ = Trainer(training, inputs.target, inputs.seed, test).fit(recipe, importance=False)
-    return ensemble.used, explain_ensemble(ensemble, backgrounds_of(ensemble, training), test).terms
+    terms = explain_ensemble(ensemble, backgrounds_of(ensemble, training), test).terms
+    return columns[ensemble.used], terms

@@ -79,7 +79,8 @@ def _plans(inputs: Inputs, splits: Sequence[Split]) -> dict[Split, list[Split]]:
             others = [group for group in groups if not group[split.test].any()]
             among = mask(split.train)
             shared = leaving_out(splitter, among & np.any(others, axis=0), others)
-            plans[split] = shared or (inner_splits(splitter, among, _FOLDS) if among.any() else [])
+            inner = shared or (inner_splits(splitter, among, _FOLDS) if among.any() else [])
+            plans[split] = [replace(own, outer_test=split.test) for own in inner]
     return plans
 
 

@@ -75,7 +75,7 @@ rule bin:
             --seed {params.job[seed]} -t {threads}
         fi
         fasta=bins.fna
-        {params.python:q} -m crossbiome.reads.contigs gather bins $fasta
+        {params.python:q} -m crossbiome.reads.contigs gather bins $fasta {params.job[sources]}
         rm -r bins
         """ + INDEX
 
