@@ -94,6 +94,17 @@ def test_the_three_ordinal_tests_match_clm(atlas, run_r):
         np.testing.assert_allclose(np.log(rows["p"]), np.log(p), rtol=1e-4, atol=1e-5)
 
 
+def test_default_rows_without_adjustments_are_those_of_the_textbook(atlas):
+    counts, people, _ = baseline(atlas)
+    default, plain = (
+        associate(counts, people, **OPTIONS | options).results.set_index(["feature", "term"])
+        for options in ({"keep_depth": False}, {"test": "lr"})
+    )
+    same = default.loc[default["adjustments"] == "", ["effect", "se", "p"]]
+    assert len(same) > 0.8 * len(default)
+    np.testing.assert_allclose(same, plain.loc[same.index, same.columns], rtol=1e-4)
+
+
 def test_linear_models_and_shannon_match_lm(atlas, run_r):
     counts, people, features = baseline(atlas)
     shares = counts.div(counts.sum(axis=1), axis=0)
@@ -159,7 +170,7 @@ def test_count_models_match_pscl(two_part_counts, run_r, model, zeros):
           c(ratios, (coef(full) / unit)[own], (sqrt(diag(vcov(full))) / unit)[own]) }}))""",
         ["pscl"], x=people[TERMS], y=counts[features], depth=counts.sum(axis=1),
     ).to_numpy()  # fmt: skip
-    result = associate(counts, people, model=model, zeros=zeros, **OPTIONS)
+    result = associate(counts, people, model=model, zeros=zeros, test="lr", **OPTIONS)
     statistic = ours(result, "results", features)["statistic"]
     np.testing.assert_allclose(statistic, expected[:, :3].ravel(), atol=1e-4)
     effects, (effect, se) = ours(result, "effects", features), np.hsplit(expected[:, 3:], 2)
@@ -178,7 +189,7 @@ def test_real_counts_reach_the_likelihood_ratio_of_pscl(atlas, run_r, model):
           2 * (fit(all[1:2], all[1:2])$loglik - fit("sex", "sex")$loglik) })""",
         ["pscl"], x=people[TERMS], y=counts[features], depth=counts.sum(axis=1),
     )  # fmt: skip
-    options = OPTIONS | {"terms": "age", "covariates": "sex"}
+    options = OPTIONS | {"terms": "age", "covariates": "sex", "test": "lr"}
     rows = ours(associate(counts, people, model=model, **options), "results", features)
     np.testing.assert_allclose(rows["statistic"], expected.iloc[:, 0], atol=0.02)
 

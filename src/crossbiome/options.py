@@ -78,6 +78,10 @@ class RunOptions(TypedDict, total=False):
     """Replace an earlier result at --out."""
 
 
+class SharedOptions(SampleOptions, RunOptions, total=False):
+    """Everything that a command without an outcome shares."""
+
+
 class AnalysisOptions(StudyOptions, RunOptions, total=False):
     """Everything that a command with an outcome shares."""
 

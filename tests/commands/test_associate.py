@@ -61,7 +61,7 @@ def test_planted_effects_are_found_with_their_odds_ratios(data):
 
 
 @pytest.mark.parametrize("model", MODELS)
-@pytest.mark.parametrize("test", ["lr", "wald", "score"])
+@pytest.mark.parametrize("test", ["auto", "lr", "wald", "score"])
 def test_every_model_and_test_finds_the_effect(data, model, test):
     found = row(associate(*data, terms="smoker", model=model, test=test), "taxon0", "smoker")
     assert found.p < 1e-6
@@ -208,6 +208,8 @@ def test_depth_alone_is_no_association(data):
     result = associate(counts, people, terms="run")
     assert not result.results["significant"].any()
     assert result.terms.loc[0, "least_reads_kept"] == pytest.approx(0.15, abs=0.01)
+    marks = [row(result, name, "run").adjustments for name in ("taxon20", SHANNON, "rest")]
+    assert marks == ["thinned", "thinned", ""]
     turned = associate(counts.iloc[::-1, ::-1], people, terms="run")
     pd.testing.assert_frame_equal(turned.results, result.results, rtol=1e-6)
 
@@ -251,11 +253,50 @@ def test_a_cohort_without_the_reference_level_is_not_pooled(data):
 
 
 def test_the_comparison_exposes_a_poisson_model(data):
-    comparison = associate(*data, terms="smoker,diet", model="all").comparison.set_index("method")
+    result = associate(*data, terms="smoker,diet", model="all", test="lr")
+    comparison = result.comparison.set_index("method")
     assert comparison.index.tolist() == list(MODELS)
     assert comparison["mean_rank"].mean() == pytest.approx(4)
     assert comparison.loc["ordinal", "shuffled_below_5_percent"] < 0.1
     assert comparison.loc["zip", "shuffled_below_5_percent"] > 0.2
+
+
+def test_count_models_hold_their_error_rate_by_default(data):
+    result = associate(*data, terms="smoker,diet", model="zinb,zip,hurdle-nb,hurdle-poisson")
+    assert (result.comparison["shuffled_below_5_percent"] < 0.1).all()
+    default, plain = (
+        row(associate(*data, terms="smoker", model="zip", test=test), "taxon0", "smoker")
+        for test in ("auto", "lr")
+    )
+    assert (default.adjustments, plain.adjustments) == ("robust", "")
+    assert (default.effect, default.se > 3 * plain.se) == (pytest.approx(plain.effect), True)
+
+
+def test_adjustments_mark_the_rows_that_differ_from_a_plain_fit(data):
+    counts, people = data
+    assert set(associate(counts, people, terms="smoker").results["adjustments"]) == {""}
+    default, plain = (
+        associate(counts[:50], people[:50], terms="smoker", test=test) for test in ("auto", "lr")
+    )
+    assert set(plain.results["adjustments"]) == {""}
+    small, textbook = (row(result, "taxon0", "smoker") for result in (default, plain))
+    assert (small.adjustments, row(default, SHANNON, "smoker").adjustments) == ("small sample", "")
+    assert small.statistic == pytest.approx(textbook.statistic * 47.5 / 50)
+    assert "25 small sample" in notes(default)
+
+
+@pytest.mark.parametrize(
+    ("levels", "expected"),
+    [
+        (["case", "Control"], "Control"),
+        (["CRC", "CRC", "adenoma", "healthy"], "healthy"),
+        (["CRC"] * 200 + ["adenoma"] * 158 + ["control"] * 2, "adenoma"),
+    ],
+)
+def test_an_evident_control_is_the_reference_unless_it_is_rare(data, levels, expected):
+    counts, people = data
+    result = associate(counts, people.assign(group=np.resize(levels, SIZE)), terms="group")
+    assert set(result.effects["reference"]) == {expected}
 
 
 def test_tables_without_counts(data):

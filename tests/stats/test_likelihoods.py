@@ -37,7 +37,8 @@ def test_derivatives_match_finite_differences(name):
         slope, curve = ((above[i] - below[i]) / 2e-5 for i in (0, 1))
         np.testing.assert_allclose(gradient[:, position], slope, rtol=1e-5, atol=1e-5)
         np.testing.assert_allclose(information[:, position], -curve, rtol=1e-5, atol=1e-5)
-    np.testing.assert_allclose(likelihood.scores(at[1], 1).sum(axis=1), gradient[1], atol=1e-8)
+    scores = likelihood.scores(at, both, np.tile(np.eye(at.shape[1]), (2, 1, 1)))
+    np.testing.assert_allclose(scores.sum(axis=2), gradient, atol=1e-8)
 
 
 @pytest.mark.parametrize("theta", [0.01, 3, 25, 1e4])
@@ -57,6 +58,15 @@ def test_weighted_squares_take_weights_of_either_sign(width):
     )
     expected = np.einsum("in,fn,jn->fij", columns, weights, columns)
     np.testing.assert_allclose(WeightedSquares(columns)(weights), expected, atol=1e-9)
+
+
+def test_a_small_separated_level_takes_few_steps(monkeypatch):
+    monkeypatch.setattr("crossbiome.stats.newton._ITERATIONS", 12)
+    level = np.arange(800) < 13
+    codes = (np.arange(800) % 8 == 0) & ~level
+    likelihood = OrdinalLikelihood(codes[None], (level - level.mean())[:, None])
+    best = maximise(likelihood, likelihood.start())
+    assert (best.converged[0], best.diverging[0, 1]) == (True, True)
 
 
 def test_underdispersed_counts_reach_the_poisson_limit():

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from crossbiome.stats.linear import fit_linear
+from crossbiome.stats.linear import fit_linear, independent_columns
 from crossbiome.stats.mixed import fit_mixed
 
 GROUP = np.repeat([0.0, 1.0], 12)
@@ -57,3 +57,10 @@ def test_a_change_within_subjects_gives_the_paired_test():
 
 def test_one_subject_in_each_group_is_no_test():
     assert np.isnan(fit_mixed(DESIGN, NOISE, GROUP).p[1]).all()
+
+
+def test_independent_columns_keep_the_first_of_those_that_repeat():
+    a, b, c = np.random.default_rng(0).normal(size=(3, 20))
+    design = np.column_stack([0 * a, a, 1e9 * b, a - b, 1e-9 * c, c])
+    assert independent_columns(design) == [1, 2, 4]
+    assert independent_columns(design[:2]) == [1, 2]

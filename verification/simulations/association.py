@@ -1,10 +1,10 @@
 """Error rates of `associate`, on real tables with terms that are dealt out at random.
 
 The default (ordinal, likelihood ratio) must keep its type I error at 5% and at 0.1%, and each
-term's false discovery rate at 5%, or within three standard errors above. The other models and
-tests are only measured, on fewer terms.
+term's false discovery rate at 5%, or within three standard errors above. So must the count
+models, on fewer terms. The other models and tests are only measured.
 
-    python -m verification.simulations.association [default|others]
+    python -m verification.simulations.association [default|counts|others]
 """
 
 import logging
@@ -20,6 +20,7 @@ from crossbiome.analysis.association.models import MODELS
 
 NOMINAL, TAIL = 0.05, 0.001
 TERMS, OTHER_TERMS, BATCH = 120, 12, 12
+COUNT_MODELS = [name for name, model in MODELS.items() if model.response == "counts"]
 
 
 @cache
@@ -131,12 +132,25 @@ def default():
     return failed
 
 
+def counts():
+    known, rows, failed = scenarios(), [], []
+    for model in COUNT_MODELS:
+        for name in (list(known)[place] for place in (0, 1, 6, 8)):
+            data, options = known[name]
+            terms = OTHER_TERMS * (1 if "change" in options else 2)
+            row, holds = rates(tests(data, terms, model=model, **options))
+            rows.append({"model": model, "data": name} | row)
+            failed += [] if holds else [f"{model} on {name}"]
+    print_table("The count models", rows)
+    return failed
+
+
 def others():
     known, rows = scenarios(), []
     alone, repeated, shallow = (list(known)[place] for place in (0, 1, 7))
-    choices = [{"test": "wald"}, {"test": "score"}, *({"model": name} for name in list(MODELS)[1:])]
+    choices = [{"test": "wald"}, {"test": "score"}, {"model": "rank"}, {"model": "linear"}]
+    choices += [{"model": name, "test": "lr"} for name in COUNT_MODELS]
     runs = [(name, choice) for choice in choices for name in (alone, repeated)]
-    runs += [(alone, {"model": name, "robust": True}) for name in ("zinb", "hurdle-nb")]
     runs += [(repeated, {"subject": "none"}), (shallow, {"keep_depth": True})]
     for name, choice in runs:
         data, options = known[name]
@@ -150,6 +164,6 @@ def others():
 
 if __name__ == "__main__":
     logging.getLogger("crossbiome").setLevel(logging.ERROR)
-    parts = {"default": default, "others": others}
+    parts = {"default": default, "counts": counts, "others": others}
     missed = [name for part in sys.argv[1:] or parts for name in parts[part]()]
     sys.exit(f"Missed: {'; '.join(missed)}" if missed else 0)

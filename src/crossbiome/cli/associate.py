@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Unpack
 
 from crossbiome.cli.printing import print_result, print_table
-from crossbiome.simulate.options import SharedOptions
+from crossbiome.options import SharedOptions
 
 
 def run(
@@ -18,7 +18,7 @@ def run(
     covariate_id: str | None = None,
     reference: list[str] | None = None,
     model: list[str] | None = None,
-    test: str = "lr",
+    test: str = "auto",
     groups: int = 5,
     zeros: str = "both",
     robust: bool = False,
@@ -54,7 +54,8 @@ def run(
         ordinal (the default), zinb, zip, hurdle-nb, hurdle-poisson, linear or rank. Several,
         comma-separated, or 'all', are compared on your data.
     test
-        lr (likelihood ratio), wald or score.
+        auto: the likelihood ratio, corrected where it would not hold its error rate. lr, wald
+        and score are the textbook tests.
     groups
         How many quantile groups the ordinal and rank models use.
     zeros

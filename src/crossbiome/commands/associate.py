@@ -23,8 +23,7 @@ from crossbiome.execution.threads import limit_threads
 from crossbiome.io.covariate_files import join_covariate_files
 from crossbiome.io.load import Source, load_dataset
 from crossbiome.io.result import Result
-from crossbiome.options import ReadOptions, pick, split_list
-from crossbiome.simulate.options import SharedOptions
+from crossbiome.options import ReadOptions, SharedOptions, pick, split_list
 from crossbiome.stats.meta import ESTIMATORS, INTERVALS
 from crossbiome.stats.nested import TESTS
 
@@ -39,7 +38,7 @@ def associate(
     covariate_id: str | None = None,
     reference: list[str] | str | None = None,
     model: list[str] | str | None = None,
-    test: str = "lr",
+    test: str = "auto",
     groups: int = 5,
     zeros: str = "both",
     robust: bool = False,
@@ -73,7 +72,8 @@ def associate(
         One or more of ordinal (the default), zinb, zip, hurdle-nb, hurdle-poisson, linear and
         rank; or ``all``. Several are compared, and the report leads with the first.
     test
-        lr (likelihood ratio), wald or score.
+        ``auto`` is the likelihood ratio, corrected where it would not hold its error rate. ``lr``,
+        ``wald`` and ``score`` are the textbook tests. ``adjustments`` names each row's corrections.
     groups
         How many quantile groups the ordinal and rank models use.
     zeros

@@ -94,6 +94,8 @@ def join_covariate_files(
 
 def reference_share(metadata: pd.DataFrame, names: list[str]) -> str | None:
     """If these columns are shares of a whole, the largest, which follows from the others."""
+    if len(names) < 2:
+        return None
     parsed = [numbers(column(metadata, name, "--covariate-file")) for name in names]
     shares = pd.DataFrame({n: v for n, v in zip(names, parsed, strict=True) if v is not None})
     for candidates in (shares, shares.loc[:, shares.max().le(1) & shares.nunique().gt(2)]):

@@ -2,7 +2,7 @@
 
 from typing import TypedDict
 
-from crossbiome.options import RunOptions, SampleOptions
+from crossbiome.options import SharedOptions
 
 
 class CohortDesignOptions(TypedDict, total=False):
@@ -42,10 +42,6 @@ class CohortDesignOptions(TypedDict, total=False):
     """Metadata column that marks the templates' controls."""
     control: list[str] | str | None
     """Build the templates from samples with these values of --outcome alone."""
-
-
-class SharedOptions(SampleOptions, RunOptions, total=False):
-    """How to read templates, and how to run."""
 
 
 class CohortOptions(CohortDesignOptions, SharedOptions, total=False):

@@ -62,7 +62,7 @@ class CountLikelihood:
         hurdle: bool, dispersed: bool, zero_part: str,
     ) -> None:  # fmt: skip
         self.counts, self.offset = np.ascontiguousarray(counts, dtype=float), offset
-        self.hurdle, self.dispersed = hurdle, dispersed
+        self.present, self.hurdle, self.dispersed = np.sign(self.counts), hurdle, dispersed
         self.columns = np.vstack([np.ones(len(design)), design.T])
         width, self.squares = len(self.columns), WeightedSquares(self.columns)
         self.zero_columns = self.columns[: {"full": width, "constant": 1, "none": 0}[zero_part]]
@@ -74,11 +74,11 @@ class CountLikelihood:
             self.slopes[PRESENCE if hurdle else ZERO] = np.arange(width + 1, 2 * width)
             self.intercepts.append(np.array([width]))
         if dispersed:
-            self.distinct, self.times = _tallies(self.counts)
+            self.distinct, self.times, self.places = _tallies(self.counts)
 
     def start(self) -> np.ndarray:
         """Intercepts and θ from the moments of the positive counts."""
-        present = self.counts > 0
+        present = self.present
         seen, depth = present.sum(axis=1), present * np.exp(self.offset)
         rate = self.counts.sum(axis=1) / depth.sum(axis=1)
         start = np.zeros((len(seen), len(self.reach)))
@@ -123,15 +123,16 @@ class CountLikelihood:
                 information[:, -1, zero] = information[:, zero, -1] = -zeros.zt @ columns.T
         return value + zeros.value.sum(axis=1), gradient, information
 
-    def scores(self, parameters: np.ndarray, response: int) -> np.ndarray:
-        terms, zeros = self._samples(parameters[None], np.array([response]))
-        parts = [self.columns * terms.m]
+    def scores(self, parameters: np.ndarray, responses: np.ndarray, mix: np.ndarray) -> np.ndarray:
+        terms, zeros = self._samples(parameters, responses)
+        mixed = mix[:, :, self.mean] @ self.columns * terms.m[:, None]
         if zeros is not None:
-            parts.append(self.zero_columns * zeros.z)
+            mixed += mix[:, :, self.zero] @ self.zero_columns * zeros.z[:, None]
         if self.dispersed:
-            rising = _log_rising(self.counts[[response]], np.exp(parameters[None, -1:]))
-            parts.append(terms.t + rising[1])
-        return np.vstack(parts)
+            rising = _log_rising(self.distinct[responses], np.exp(parameters[:, -1:]))[1]
+            by_theta = terms.t + np.take_along_axis(rising, self.places[responses], axis=1)
+            mixed += mix[:, :, -1:] * by_theta[:, None]
+        return mixed
 
     def _samples(
         self, parameters: np.ndarray, responses: np.ndarray
@@ -141,7 +142,7 @@ class CountLikelihood:
         log_mean = np.clip(parameters[:, self.mean] @ self.columns + self.offset, -_FAR, _FAR)
         theta = np.exp(parameters[:, -1:]) if self.dispersed else None
         terms, at_zero = _count_terms(counts, log_mean, theta)
-        present = (counts > 0).astype(float)
+        present = self.present[responses]
         if self.hurdle:
             terms = _truncated(terms, at_zero, present)
         if not len(self.zero_columns):
@@ -195,8 +196,10 @@ def _count_terms(
 
 def _truncated(terms: _Terms, zero: _Terms, present: np.ndarray) -> _Terms:
     """Given that the count is positive. Zeros add nothing."""
-    positive = -np.expm1(zero.value)
-    odds = (1 - positive) / positive
+    chance = np.exp(np.maximum(zero.value, -_FAR))
+    positive, close = 1 - chance, np.flatnonzero(chance > 0.99)
+    positive.put(close, -np.expm1(zero.value.take(close)))  # exact, but slow
+    odds = chance / positive
     by_mean = zero.m / positive
     parts = [
         terms.value - np.log(positive),
@@ -209,18 +212,22 @@ def _truncated(terms: _Terms, zero: _Terms, present: np.ndarray) -> _Terms:
             terms.mt + odds * (zero.mt + by_mean * zero.t),
             terms.tt + odds * (zero.tt + zero.t**2 / positive),
         ]
-    return _Terms(*(present * part for part in parts), *terms[len(parts) :])
+    for part in parts:
+        part *= present
+    return _Terms(*parts, *terms[len(parts) :])
 
 
-def _tallies(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's distinct values and how often they occur, filled up with zeros."""
-    ascending = np.sort(counts)
-    places = np.cumsum(np.diff(ascending, prepend=ascending[:, :1]) > 0, axis=1)
+def _tallies(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's distinct values and their numbers, filled up with zeros; each count's place."""
+    order = np.argsort(counts)
+    ascending, places = np.take_along_axis(counts, order, axis=1), np.empty_like(order)
+    ranks = np.cumsum(np.diff(ascending, prepend=ascending[:, :1]) > 0, axis=1)
+    np.put_along_axis(places, order, ranks, axis=1)
     shape = len(counts), places.max() + 1
     cells = (places + shape[1] * np.arange(len(counts))[:, None]).ravel()
     distinct = np.zeros(shape)
-    distinct.put(cells, ascending)
-    return distinct, np.bincount(cells, minlength=distinct.size).reshape(shape)
+    distinct.put(cells, counts)
+    return distinct, np.bincount(cells, minlength=distinct.size).reshape(shape), places
 
 
 def _log_rising(counts: np.ndarray, theta: np.ndarray) -> np.ndarray:

@@ -23,5 +23,5 @@ class GaussianLikelihood:
         value = -np.einsum("fn,fn->f", residuals, residuals) / 2
         return value, residuals @ self.columns.T, np.tile(self.squares, (len(value), 1, 1))
 
-    def scores(self, parameters: np.ndarray, response: int) -> np.ndarray:
-        return self.columns * (self.values[response] - parameters @ self.columns)
+    def scores(self, parameters: np.ndarray, responses: np.ndarray, mix: np.ndarray) -> np.ndarray:
+        return mix @ self.columns * (self.values[responses] - parameters @ self.columns)[:, None]

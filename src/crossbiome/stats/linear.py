@@ -125,6 +125,18 @@ def orthonormal(design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return left[:, :rank], to_coef
 
 
+def independent_columns(design: np.ndarray, tolerance: float = 2 * REDUNDANT) -> list[int]:
+    """Each column of which those before it leave more than ``tolerance`` of its length."""
+    # R of the QR decomposition has the design's angles in few rows.
+    left, kept = np.linalg.qr(design, mode="r"), []
+    for position, least in enumerate(tolerance * np.linalg.norm(left, axis=0)):
+        if (length := np.linalg.norm(left[:, position])) > least:
+            kept.append(position)
+            direction = left[:, position] / length
+            left -= np.outer(direction, direction @ left)
+    return kept
+
+
 def unexplained(residuals: np.ndarray, responses: np.ndarray) -> np.ndarray:
     """Residual sums of squares; NaN where they are no more than rounding error."""
     squares = np.einsum("ij,ij->j", residuals, residuals)

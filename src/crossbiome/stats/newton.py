@@ -69,7 +69,7 @@ def maximise(likelihood: Likelihood, start: np.ndarray) -> Maximum:
             promised[active] = promise
             if creeping.any():
                 strides = np.clip(np.log(promise / _TOLERANCE) + 0.5, 1, _STRIDES)
-                step *= np.where(creeping[:, None] & (moves > _DRIFT), strides[:, None], 1)
+                step *= np.where(creeping, strides, 1)[:, None]
             converged[active[done]], diverging[active[done]] = True, moves[done] > _DRIFT
             longest = _LONGEST_STEP + np.abs(parameters[active] * reach).max(axis=1) / 2
             step *= np.minimum(1, longest / moves.max(axis=1))[:, None]
@@ -98,7 +98,8 @@ def solve_definite(matrices: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Solve a stack of symmetric systems, with any curvature of the wrong sign turned round."""
     diagonal = np.abs(np.diagonal(matrices, axis1=1, axis2=2))
     scale = np.maximum(diagonal, 1e-30)[:, :, None] ** -0.5
-    scaled = matrices * scale * scale.transpose(0, 2, 1)
+    # Rounding can part the two triangles, and the check reads only one.
+    scaled = (matrices + matrices.swapaxes(1, 2)) * scale * (scale.swapaxes(1, 2) / 2)
     if not _is_definite(scaled):
         for matrix in scaled:
             if not _is_definite(matrix):
@@ -129,22 +130,23 @@ class WeightedSquares:
                 np.empty((width,) * 2, int),
             )
             self.places[first, second] = self.places[second, first] = np.arange(len(first))
+        else:
+            self.rows = np.ascontiguousarray(columns.T)
 
     def __call__(self, weights: np.ndarray) -> np.ndarray:
         if self.products is not None:
             return (weights @ self.products.T)[:, self.places]
-        columns = self.columns
-        squares, scaled = (
-            np.empty((len(weights), len(columns), len(columns))),
-            np.empty_like(columns),
-        )
+        squares = np.empty((len(weights), len(self.columns), len(self.columns)))
         for square, weight in zip(squares, weights, strict=True):
             # BLAS does half the work for the product of a matrix with itself.
-            sign = 1 if 2 * np.count_nonzero(weight < 0) < np.count_nonzero(weight) else -1
-            np.multiply(columns, np.sqrt(np.abs(weight)), out=scaled)
-            np.matmul(scaled, scaled.T, out=square)
-            if len(opposed := np.flatnonzero(sign * weight < 0)):
-                others = scaled.take(opposed, axis=1)
-                square -= 2 * (others @ others.T)
-            square *= sign
-        return squares
+            least = np.abs(weight).max() * np.finfo(float).epsneg
+            positive, negative = (self._scaled(side, least) for side in (weight, -weight))
+            square[:] = positive.T @ positive - negative.T @ negative
+        return squares + 0 * weights.sum(axis=1)[:, None, None]  # NaN stays NaN
+
+    def _scaled(self, weights: np.ndarray, least: float) -> np.ndarray:
+        """The samples whose weight would not be lost in rounding, times its root."""
+        used = np.flatnonzero(weights > least)
+        rows = self.rows.take(used, axis=0)
+        rows *= np.sqrt(weights.take(used))[:, None]
+        return rows

@@ -12,6 +12,7 @@ from crossbiome.stats.newton import (
     Derivatives,
     WeightedSquares,
     maximise,
+    solve_definite,
 )
 
 COLLINEAR, NO_VARIATION = "cannot be told from other terms", "no variation"
@@ -21,6 +22,7 @@ _TIED = 1e-12
 _BLOCK_CELLS = 16_000
 # Stands for the infinite outer cutpoints, and keeps the product of two exponentials finite.
 _FAR = 300.0
+_BOLDEST = 3.0
 
 
 def quantile_categories(values: np.ndarray, groups: int = 5) -> np.ndarray:
@@ -105,7 +107,7 @@ def fit_ordinal(
     first = likelihood.start()
     if start is not None and start.converged:
         known = np.concatenate([start.cutpoints, start.coefficients])
-        first[0, : len(known)] = known
+        first[0] = np.pad(known, (0, cuts + width - len(known)))
     best = maximise(likelihood, first)
     estimates, covariance = best.parameters[0], best.covariance[0]
     # Redundant columns have huge variances, and only then is the rank worth its cost.
@@ -157,15 +159,26 @@ class OrdinalLikelihood:
         self.sizes = self.sizes.reshape(len(codes), -1)
         if not self.sizes.all():
             raise ValueError("Every category from 0 to the highest must occur.")
+        self.with_ones = np.column_stack([np.ones(len(design)), design])
+        self.corners = np.arange(self.codes.size).reshape(self.codes.shape)
         self.reach = np.concatenate([np.ones(self.cuts), np.ptp(self.columns, axis=1)])
         self.slopes = {"": self.cuts + np.arange(len(self.columns))}
         self.intercepts = [np.arange(self.cuts)]
 
     def start(self) -> np.ndarray:
-        """The maximum where all coefficients are zero."""
-        below = np.cumsum(self.sizes[:, :-1], axis=1)
-        cutpoints = np.log(below / (self.codes.shape[1] - below))
-        return np.hstack([cutpoints, np.zeros((len(below), len(self.columns)))])
+        """Near the first step from zero coefficients, with the expected information."""
+        shares = self.sizes / self.codes.shape[1]
+        below = np.cumsum(shares, axis=1)
+        residuals = np.take_along_axis(2 * below - shares - 1, self.codes, axis=1)
+        means = self.columns.mean(axis=1)
+        centred = self.columns - means[:, None]
+        slopes = solve_definite((centred @ centred.T)[None], centred @ residuals.T)[0].T
+        slopes *= 3 / (1 - (shares**3).sum(axis=1, keepdims=True))
+        # With a rare category the step can be far too long.
+        longest = np.abs(slopes @ centred).max(axis=1, keepdims=True)
+        slopes *= _BOLDEST / np.maximum(longest, _BOLDEST)
+        cutpoints = np.log(below[:, :-1] / (1 - below[:, :-1]))
+        return np.hstack([cutpoints + slopes @ means[:, None], slopes])
 
     def derivatives(self, parameters: np.ndarray, responses: np.ndarray) -> Derivatives:
         cuts, (count, size) = self.cuts, parameters.shape
@@ -189,29 +202,34 @@ class OrdinalLikelihood:
         # Row j + 1 holds each sample's weight at cutpoint j; the outer rows are those at infinity.
         samples = cells.shape[1]
         at_cut = np.zeros((count, cuts + 2, samples))
-        places = (cells + np.arange(count)[:, None]) * samples + np.arange(samples)
-        at_cut.ravel()[places], at_cut.ravel()[places + samples] = lower_weight, upper_weight
+        places = cells * samples + self.corners[:count]
+        at_cut.ravel()[places], at_cut.ravel()[samples:][places] = lower_weight, upper_weight
+        totals = at_cut[:, 1:-1] @ self.with_ones
         information = np.zeros((count, size, size))
-        information[:, :cuts, cuts:] = -(at_cut[:, 1:-1] @ self.columns.T)
+        information[:, :cuts, cuts:] = -totals[:, :, 1:]
         information[:, cuts:, :cuts] = information[:, :cuts, cuts:].transpose(0, 2, 1)
         information[:, cuts:, cuts:] = self.squares(upper_weight + lower_weight)
         stiffness, own = repulsion / -np.expm1(-gaps), np.arange(cuts)
-        information[:, own, own] = at_cut[:, 1:-1].sum(axis=2)
+        information[:, own, own] = totals[:, :, 0]
         for first, second in ((own[1:], own[:-1]), (own[:-1], own[1:])):
             information[:, first, first] += stiffness
             information[:, first, second] = -stiffness
         return value, gradient, information
 
-    def scores(self, parameters: np.ndarray, response: int) -> np.ndarray:
-        codes, within_upper, within_lower = (
-            part[0] for part in self._tails(parameters[None], np.array([response]))
+    def scores(self, parameters: np.ndarray, responses: np.ndarray, mix: np.ndarray) -> np.ndarray:
+        cuts = self.cuts
+        cells, within_upper, within_lower = self._tails(parameters, responses)
+        repulsion = np.pad(1 / np.expm1(np.diff(parameters[:, :cuts])), [(0, 0), (1, 1)])
+        apart = repulsion.take(cells)
+        # Rows x cells of responses x categories: the weight of the cutpoint above, and below.
+        padded = np.pad(mix[:, :, :cuts].swapaxes(0, 1), [(0, 0), (0, 0), (1, 1)])
+        upper, lower = (
+            side.reshape(len(padded), -1).take(cells, axis=1).swapaxes(0, 1)
+            for side in (padded[:, :, 1:], padded[:, :, :-1])
         )
-        repulsion = np.concatenate([[0], 1 / np.expm1(np.diff(parameters[: self.cuts])), [0]])
-        samples = np.arange(len(codes))
-        at_cut = np.zeros((self.cuts + 2, len(codes)))
-        at_cut[codes + 1, samples] = 1 - within_upper + repulsion[codes]
-        at_cut[codes, samples] = within_lower - 1 - repulsion[codes]
-        return np.vstack([at_cut[1:-1], self.columns * (within_upper - within_lower)])
+        mixed = mix[:, :, cuts:] @ self.columns * (within_upper - within_lower)[:, None]
+        mixed += upper * (1 - within_upper + apart)[:, None]
+        return mixed - lower * (1 - within_lower + apart)[:, None]
 
     def _tails(
         self, parameters: np.ndarray, responses: np.ndarray

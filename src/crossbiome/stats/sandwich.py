@@ -30,6 +30,13 @@ class Clusters:
     overlap: np.ndarray
     df: int
 
+    def totals(self, values: np.ndarray) -> np.ndarray:
+        """The last axis, of samples, added up by subject; in any order if each has only one."""
+        subjects, samples = self.summing.shape
+        if subjects == samples:
+            return values
+        return (self.summing @ values.reshape(-1, samples).T).T.reshape(*values.shape[:-1], -1)
+
 
 def find_clusters(subject: np.ndarray, covariates: np.ndarray, term: np.ndarray) -> Clusters:
     """For centred covariates and a term, both as samples x columns."""
@@ -44,15 +51,15 @@ def find_clusters(subject: np.ndarray, covariates: np.ndarray, term: np.ndarray)
     return Clusters(summing, totals.T @ totals - np.eye(term.shape[1]), round(len(sizes) - between))
 
 
-def within_correlation(residuals: np.ndarray, clusters: Clusters) -> float:
-    """The correlation between a subject's residuals; the highest, of several rows of them."""
-    pairs = (np.diff(clusters.summing.indptr) ** 2).sum() - residuals.shape[1]
+def within_correlation(residuals: np.ndarray, clusters: Clusters) -> np.ndarray:
+    """For responses x parts x samples, the highest correlation within subjects of any part."""
+    samples = residuals.shape[2]
+    pairs = (np.diff(clusters.summing.indptr) ** 2).sum() - samples
     if not pairs:
-        return 0.0
-    squares = np.maximum((residuals**2).sum(axis=1), 1e-300)
-    products = ((clusters.summing @ residuals.T) ** 2).sum(axis=0) - squares
-    correlation = (products / squares).max() * residuals.shape[1] / pairs
-    return float(np.clip(correlation, 0, _HIGHEST_CORRELATION))
+        return np.zeros(len(residuals))
+    squares = np.maximum((residuals**2).sum(axis=2), 1e-300)
+    products = (clusters.totals(residuals) ** 2).sum(axis=2) - squares
+    return np.clip((products / squares).max(axis=1) * samples / pairs, 0, _HIGHEST_CORRELATION)
 
 
 def guarded_variance(
@@ -67,9 +74,10 @@ def guarded_variance(
     overlap = np.kron(np.eye(size // len(clusters.overlap)), clusters.overlap)
     root = _roots(modelled)[0]
     working = root @ (np.eye(size) + correlation[:, None, None] * overlap) @ root.swapaxes(1, 2)
-    root, inverse = _roots(working)
-    ratios, directions = np.linalg.eigh(inverse @ empirical @ inverse.swapaxes(1, 2))
-    root = root @ directions * np.sqrt(np.maximum(ratios, 1))[:, None]
+    # Measured against their sum, neither can swamp the other's digits.
+    root, inverse = _roots(working + empirical)
+    shares, directions = np.linalg.eigh(inverse @ empirical @ inverse.swapaxes(1, 2))
+    root = root @ directions * np.sqrt(np.maximum(shares, 1 - shares))[:, None]
     return root @ root.swapaxes(1, 2) * (clusters.summing.shape[0] / clusters.df)
 
 

@@ -12,11 +12,11 @@ from crossbiome.analysis.association.terms import Term, rare_levels
 from crossbiome.data.errors import InputError, listing
 from crossbiome.stats.design import build_design
 from crossbiome.stats.groups import has_repeats
-from crossbiome.stats.linear import orthonormal
+from crossbiome.stats.linear import independent_columns, orthonormal
 from crossbiome.stats.sandwich import Clusters, find_clusters
 
-# A column with less than this share of its variance unexplained repeats the others.
-_REDUNDANT = 1e-9
+# A column with less than this share of its spread unexplained repeats the others.
+_REDUNDANT = 3e-5
 _SAMPLES_A_COEFFICIENT = 3
 _MOST_LEVELS = 200
 
@@ -50,6 +50,8 @@ class Question:
     places
         The position of each column among those that the term has in the whole study, or -1 where
         its coefficient has another meaning here.
+    clusters, repeated
+        The subjects, if any model needs them, and whether one has several samples.
     inflation
         The largest factor by which the covariates raise the variance of an effect.
     """
@@ -59,6 +61,7 @@ class Question:
     spread: np.ndarray
     places: np.ndarray
     clusters: Clusters | None
+    repeated: bool
     inflation: float
 
 
@@ -91,7 +94,7 @@ class Designs:
         rows = rows[term.values.notna().to_numpy().all(axis=1)[rows]]
         for name in term.references:
             labels = term.values[name].iloc[rows]
-            rows = rows[~labels.isin(rare_levels(labels, self.subject[rows]).index)]
+            rows = rows[~labels.isin(rare_levels(labels, self.subject[rows]))]
         return rows
 
     def pose(self, term: Term, rows: np.ndarray, contrasts: pd.Index) -> Question | str:
@@ -113,8 +116,8 @@ class Designs:
 
         columns, spread = _standardised(design.matrix[:, varied])
         own = columns - base.basis @ (base.basis.T @ columns)
-        own[:, (own**2).mean(axis=0) < _REDUNDANT] = 0
-        kept = _independent(own)
+        own[:, own.std(axis=0) < _REDUNDANT] = 0
+        kept = independent_columns(own, _REDUNDANT)
         if not kept:
             return "the term follows from the covariates"
         places = contrasts.get_indexer([design.columns[i] for i in varied])
@@ -123,14 +126,16 @@ class Designs:
             if reference != term.references[name]:
                 places[[design.terms[i] == name for i in varied]] = -1
         columns, own, clusters = columns[:, kept], own[:, kept], None
-        if self.robust or has_repeats(subject):
+        if (repeated := has_repeats(subject)) or self.robust:
             clusters = find_clusters(subject, base.covariates, columns)
             if clusters.df < FEWEST_SUBJECTS:
                 return "too few subjects for the model"
         inflation = np.diag(np.linalg.inv(own.T @ own)) / np.diag(
             np.linalg.inv(columns.T @ columns)
         )
-        return Question(base, columns, spread[kept], places[kept], clusters, inflation.max())
+        return Question(
+            base, columns, spread[kept], places[kept], clusters, repeated, inflation.max()
+        )
 
     def _base(self, rows: np.ndarray, wanted: np.ndarray) -> Base:
         key = wanted.tobytes() + rows.tobytes()
@@ -138,7 +143,7 @@ class Designs:
             matrix = self.matrix[rows]
             wanted = wanted & (np.ptp(matrix, axis=0) > 0)
             columns = _standardised(matrix[:, wanted])[0]
-            kept = _independent(columns)
+            kept = independent_columns(columns, _REDUNDANT)
             redundant = list(dict.fromkeys(np.delete(self.owners[wanted], kept)))
             columns = columns[:, kept]
             self._bases[key] = Base(rows, columns, np.linalg.qr(columns)[0], redundant)
@@ -163,13 +168,3 @@ def _unusual(values: np.ndarray, subject: np.ndarray) -> int:
 def _standardised(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     spread = matrix.std(axis=0)
     return (matrix - matrix.mean(axis=0)) / spread, spread
-
-
-def _independent(columns: np.ndarray) -> list[int]:
-    """Each centred column, of variance 1 at most, that adds something to those before it."""
-    left, kept = columns.T @ columns / len(columns), []
-    for position in range(len(left)):
-        if left[position, position] > _REDUNDANT:
-            kept.append(position)
-            left -= np.outer(left[position], left[position] / left[position, position])
-    return kept

@@ -18,7 +18,7 @@ from crossbiome.stats.newton import SEPARATION
 ABSENT, RARE = "absent from these samples", "present in too few samples"
 
 # Features are fitted in blocks whose arrays stay in the processor's cache.
-_BLOCK_CELLS = 32_000
+_BLOCK_CELLS = 48_000
 
 
 @dataclass(eq=False)
@@ -33,6 +33,8 @@ class Answers:
         The effects that would be infinite. What stands in for them serves only for pooling.
     residual_df
         Of t and F; infinite for the normal and chi-squared.
+    adjustments
+        The flags of `Adjustment`.
     """
 
     effect: np.ndarray
@@ -44,6 +46,7 @@ class Answers:
     p: np.ndarray
     n: np.ndarray
     status: np.ndarray
+    adjustments: np.ndarray
 
     @classmethod
     def blank(cls, features: int, effects: int, samples: int, status: str = "") -> Answers:
@@ -52,6 +55,7 @@ class Answers:
             np.full((features, effects), np.nan), np.full((features, effects, effects), np.nan),
             np.zeros((features, effects), bool), statistic, df, residual_df, p,
             np.full(features, samples), np.full(features, status, dtype=object),
+            np.zeros(features, int),
         )  # fmt: skip
 
     @property
@@ -74,6 +78,7 @@ class Answers:
         self.statistic[features], self.p[features] = test.statistic, test.p
         self.df[features], self.residual_df[features] = len(known), test.residual_df
         self.status[features] = test.status
+        self.adjustments[features] |= test.adjustments
         if not known.any():
             self.status[features[(test.status == "") | (test.status == SEPARATION)]] = (
                 "the reference level is absent, or follows from the covariates"
@@ -88,6 +93,14 @@ def untestable(values: Matrix, subject: np.ndarray, min_prevalence: float) -> np
     rare = ((summing @ present) > 0).sum(axis=0) < FEWEST_SUBJECTS
     rare |= samples < min_prevalence * len(subject) - 1e-9
     return np.select([samples == 0, rare], [ABSENT, RARE], "").astype(object)
+
+
+def _keep_freed_memory() -> None:
+    """Once glibc has freed a large array, it reuses smaller ones in place of fresh pages.
+
+    See M_MMAP_THRESHOLD in mallopt(3). Those pages would take a third of the time of a fit.
+    """
+    np.empty(30 << 20, np.uint8)
 
 
 def answer(
@@ -108,10 +121,13 @@ def answer(
             elif len(rows):
                 null = NullModel(family, covariates)
                 for question, answers in posed:
-                    test = null.test(question.columns, settings.test, question.clusters)
+                    robust = question.repeated or settings.is_robust(name)
+                    clusters = question.clusters if robust else None
+                    test = null.test(question.columns, settings.test, clusters)
                     answers.fill(block[rows], question, test)
 
+    _keep_freed_memory()
     # Features with like numbers of zeros have models of one shape.
     features = features[np.argsort((values != 0).sum(axis=0)[features], kind="stable")]
-    size = int(np.clip(_BLOCK_CELLS // len(covariates), 1, 500))
-    thread_map(fit, [features[start : start + size] for start in range(0, len(features), size)])
+    size = np.clip(_BLOCK_CELLS // len(covariates), 1, 500)
+    thread_map(fit, np.array_split(features, -(-len(features) // size)))

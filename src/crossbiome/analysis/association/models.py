@@ -8,7 +8,7 @@ import numpy as np
 
 from crossbiome.stats.counts import CountLikelihood
 from crossbiome.stats.gaussian import GaussianLikelihood
-from crossbiome.stats.nested import Family
+from crossbiome.stats.nested import AUTO, Family
 from crossbiome.stats.ordinal import NO_VARIATION, OrdinalLikelihood, quantile_categories
 
 FEWEST_SUBJECTS = 5
@@ -59,7 +59,7 @@ class Settings:
     """Checked and spelt canonically; `crossbiome.associate` describes each."""
 
     models: tuple[str, ...] = ("ordinal",)
-    test: str = "lr"
+    test: str = AUTO
     groups: int = 5
     zeros: str = "both"
     robust: bool = False
@@ -69,6 +69,13 @@ class Settings:
     estimator: str = "reml"
     interval: str = "wald"
     seed: int = 0
+
+    def is_robust(self, model: str) -> bool:
+        """Whether a model has sandwich errors even where no subject has several samples.
+
+        Real reads follow none of the count distributions, whose own errors are far too small.
+        """
+        return self.robust or (self.test == AUTO and MODELS[model].response == "counts")
 
 
 def families(
@@ -114,5 +121,7 @@ def _count_families(
             dispersed=model.dispersed, zero_part=shape,
         )  # fmt: skip
         mixture = shape == "full" and not model.hurdle
-        family = Family(likelihood, first_part_only=zeros == "count", several_maxima=mixture)
+        family = Family(
+            likelihood, outliers=True, first_part_only=zeros == "count", several_maxima=mixture
+        )
         yield rows, shape if shape == TOO_FEW_COUNTS else family

@@ -7,7 +7,7 @@ from crossbiome.analysis.association.fitting import ABSENT, Answers
 from crossbiome.analysis.association.models import Settings
 from crossbiome.analysis.differential.pooling import Pooling, pool_cohorts
 from crossbiome.stats.differential.estimates import Estimates
-from crossbiome.stats.nested import chi_squared_p
+from crossbiome.stats.nested import Adjustment, chi_squared_p
 from crossbiome.stats.newton import solve_definite
 
 
@@ -36,6 +36,11 @@ def pool_answers(cohorts: list[Answers], settings: Settings) -> tuple[Answers, p
     pooled.effect, pooled.covariance = effect, se[:, :, None] ** 2 * np.eye(size)
     pooled.df = np.where(df > 0, df, np.nan)
     pooled.n = np.where(contributes, [own.n for own in cohorts], 0).sum(axis=0)
+    flags = np.where(contributes, [own.adjustments for own in cohorts], 0)
+    # Wald's test pools them, so a cap on the likelihood ratio matters only for a lone cohort.
+    pooled.adjustments = np.bitwise_or.reduce(flags) & np.where(
+        number > 1, ~int(Adjustment.CAPPED), -1
+    )
     pooled.statistic = np.where(df > 0, _joint(cohorts, counted, np.nan_to_num(tau2)), np.nan)
     residual_df = np.where(contributes, [own.residual_df for own in cohorts], 0).sum(axis=0)
     if settings.interval == "knapp-hartung":

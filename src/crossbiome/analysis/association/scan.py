@@ -17,10 +17,11 @@ from crossbiome.analysis.depth import thinned
 from crossbiome.analysis.samples import by_cohort
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.study import Study
-from crossbiome.data.units import Matrix, Units
+from crossbiome.data.units import Matrix, Units, dense
 from crossbiome.execution.progress import progress
 from crossbiome.execution.seeds import derive_seed
 from crossbiome.stats.ecology.alpha import alpha_diversity
+from crossbiome.stats.nested import Adjustment
 
 SHANNON = "Shannon diversity"
 
@@ -63,7 +64,8 @@ def scan(
     study: Study, terms: list[Term], covariates: pd.DataFrame, settings: Settings
 ) -> list[Scanned]:
     """Test each term in a model of its own, with the covariates that are no part of it."""
-    dataset, designs = study.dataset, Designs(covariates, study.subject, robust=settings.robust)
+    robust = any(map(settings.is_robust, settings.models))
+    dataset, designs = study.dataset, Designs(covariates, study.subject, robust=robust)
     thins = settings.thin and dataset.units is Units.COUNTS
     reads = dataset.values.sum(axis=1)
     sharing: dict[Base, list[tuple[Cell, Question]]] = defaultdict(list)
@@ -135,6 +137,7 @@ def _answer_cells(
                 if name != SHANNON:
                     cell.answers[name].status[sparse] = left[sparse]
                 wanted = np.ones(1) if name == SHANNON else (left == "") & sparse
+                cell.answers[name].adjustments[wanted > 0] |= Adjustment.THINNED
                 run(name, fewer, wanted, [(cell, question)])
 
 
@@ -144,7 +147,8 @@ def _thinned(dataset: Dataset, shares: np.ndarray, seed: int) -> Dataset:
     # Drawing in the order of the features' names makes their order in the table immaterial.
     order = dataset.features.argsort()
     fewer = thinned(dataset.take_features(order), shares, derive_seed(seed, "associate"))
-    return replace(dataset, values=fewer.values[:, np.argsort(order)])
+    values = dense(fewer.values) if isinstance(dataset.values, np.ndarray) else fewer.values
+    return replace(dataset, values=values[:, np.argsort(order)])
 
 
 def _responses(name: str, dataset: Dataset) -> tuple[Matrix, np.ndarray | None]:

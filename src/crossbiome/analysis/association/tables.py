@@ -12,6 +12,7 @@ from crossbiome.stats.counts import COUNT, PRESENCE, ZERO
 from crossbiome.stats.linear import t_interval, t_test
 from crossbiome.stats.meta import POOLED
 from crossbiome.stats.multiple import adjust_p
+from crossbiome.stats.nested import Adjustment
 from crossbiome.stats.newton import SEPARATION
 
 Columns = dict[str, np.ndarray]
@@ -19,6 +20,10 @@ Columns = dict[str, np.ndarray]
 _KEYS = ["feature", "term", "cohort", "method"]
 _ESTIMATE = ["effect", "se", "ci_low", "ci_high"]
 _RATIO = ["ratio", "ratio_low", "ratio_high"]
+_ADJUSTMENTS = np.array(
+    [", ".join(flag.label for flag in Adjustment(flags)) for flags in range(2 ** len(Adjustment))],
+    dtype=object,
+)
 _POOLING = ["cohorts", "tau2", "i2"]
 
 
@@ -58,7 +63,7 @@ def tabulate(study: Study, scanned: list[Scanned], settings: Settings) -> dict[s
     return {
         "results": results[
             [*_KEYS, *_ESTIMATE, "p", "q", "n", "status", "significant", "p_bonferroni", "q_term",
-             "statistic", "df", "level", "reference", *_RATIO, *pooling_columns]
+             "statistic", "df", "level", "reference", *_RATIO, "adjustments", *pooling_columns]
         ],
         "effects": listed[
             [*_KEYS, "level", "reference", "part", *_ESTIMATE, "p", *_RATIO, "status",
@@ -115,6 +120,7 @@ def _tests(answers: Answers, effects: Columns, contrasts: pd.DataFrame) -> Colum
     }
     if "cohorts" in effects:
         shown["cohorts"] = np.fmax.reduce(effects["cohorts"], axis=1, initial=np.nan)
+    shown["adjustments"] = _ADJUSTMENTS[np.where(np.isnan(answers.p), 0, answers.adjustments)]
     return shown | {
         name: getattr(answers, name) for name in ("p", "n", "status", "statistic", "df")
     }

@@ -9,6 +9,7 @@ from crossbiome.analysis.association.models import FEWEST_SUBJECTS
 from crossbiome.data.columns import column, fold, tally, typed
 from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, counted, listing
+from crossbiome.data.outcome import CONTROL_NAMES
 from crossbiome.data.study import Study
 from crossbiome.io.covariate_files import Covariates, reference_share
 from crossbiome.stats.design import parse_references
@@ -73,7 +74,11 @@ def _is_share(metadata: pd.DataFrame, name: str, group: list[str]) -> bool:
 
 
 def _spelt(metadata: pd.DataFrame, names: list[str], option: str) -> list[str]:
-    return list(dict.fromkeys(str(column(metadata, name.strip(), option).name) for name in names))
+    spelt = (
+        name if name in metadata else str(column(metadata, name, option).name)
+        for name in map(str.strip, names)
+    )
+    return list(dict.fromkeys(spelt))
 
 
 def define_terms(
@@ -82,8 +87,9 @@ def define_terms(
     """The terms, and the covariates. Numbers that are given a reference level become labels."""
     metadata, notes = study.dataset.metadata, list[Note]()
     names = dict.fromkeys(name for own in columns.values() for name in own)
+    unread = [name for name in names if name not in study.covariates]
     frame = study.covariates.assign(
-        **{name: typed(column(metadata, name, "--terms")) for name in names}
+        **{name: typed(column(metadata, name, "--terms")) for name in unread}
     )
     references = parse_references(reference, frame)
     for name in references:
@@ -97,33 +103,39 @@ def define_terms(
         chosen = {}
         for name in values:
             if not pd.api.types.is_numeric_dtype(values[name]) and values[name].notna().any():
-                chosen[name] = references.get(name) or _default_reference(values[name])
+                chosen[name] = references.get(name) or _default_reference(
+                    values[name], study.subject
+                )
                 notes += _check_levels(values[name], study.subject, references.get(name))
         terms.append(Term(term, values, chosen, share or ""))
     return terms, frame[study.covariates.columns], notes
 
 
-def rare_levels(labels: pd.Series, subject: np.ndarray) -> pd.Series:
-    """The number of subjects in each level that has too few of them."""
-    people = pd.Series(subject).groupby(labels.to_numpy()).nunique()
-    return people[people < FEWEST_SUBJECTS]
+def rare_levels(labels: pd.Series, subject: np.ndarray) -> list[str]:
+    """The levels that have too few subjects."""
+    codes, levels = pd.factorize(labels, sort=True)
+    pairs = np.unique((subject * len(levels) + codes)[codes >= 0])
+    return levels[np.bincount(pairs % len(levels)) < FEWEST_SUBJECTS].tolist()
 
 
-def _default_reference(labels: pd.Series) -> str:
-    """The first of two levels in alphabetical order, and the commonest of more."""
+def _default_reference(labels: pd.Series, subject: np.ndarray) -> str:
+    """An evident control; else the first of two levels by alphabet, or the commonest of more."""
     counts = labels.value_counts()
-    levels = sorted(counts.index, key=fold)
+    rare = rare_levels(labels, subject)
+    levels = sorted(counts.index.difference(rare).tolist() or rare, key=fold)
+    if len(evident := [level for level in levels if fold(level) in CONTROL_NAMES]) == 1:
+        return evident[0]
     return levels[0] if len(levels) == 2 else max(levels, key=counts.__getitem__)
 
 
 def _check_levels(labels: pd.Series, subject: np.ndarray, reference: str | None) -> list[Note]:
-    rare = rare_levels(labels, subject).index
+    rare = rare_levels(labels, subject)
     if reference in rare:
         raise InputError(
             f"--reference: {reference!r} has fewer than {FEWEST_SUBJECTS} subjects. The levels of "
             f"{labels.name!r} are {tally(labels)}."
         )
-    if rare.empty:
+    if not rare:
         return []
     text = (
         f"The test of {labels.name!r} leaves out {counted(labels.isin(rare).sum(), 'sample')} in "

@@ -10,9 +10,16 @@ from crossbiome.data.dataset import Note
 from crossbiome.data.errors import counted, listing
 from crossbiome.data.study import ONE_COHORT, Study
 from crossbiome.stats.meta import POOLED
+from crossbiome.stats.nested import AUTO, Adjustment
 from crossbiome.stats.newton import NOT_CONVERGED, SEPARATION
 
-_TESTS = {"lr": "likelihood-ratio", "wald": "Wald", "score": "score"}
+_ADJUSTED = {
+    Adjustment.THINNED: "depth goes with the term; --keep-depth turns it off",
+    Adjustment.ROBUST: "sandwich errors, for repeated subjects, count models or --robust",
+    Adjustment.SMALL_SAMPLE: "Bartlett's factor; not with --test lr",
+    Adjustment.CAPPED: "the lesser of likelihood ratio and score; not with --test lr",
+}
+_TESTS = {AUTO: "likelihood-ratio", "lr": "likelihood-ratio", "wald": "Wald", "score": "score"}
 _HIGH_INFLATION = 10
 _NOTABLE_LOSS = 0.1
 
@@ -59,8 +66,9 @@ def describe_terms(
 
 def design_notes(study: Study, scanned: list[Scanned], terms: pd.DataFrame) -> list[Note]:
     """Terms that are untested, short of samples, nearly collinear, or tied to depth."""
+    where = "" if study.cohorts == [ONE_COHORT] else " within any cohort"
     warnings = [
-        f"{listing(own['term'])} cannot be tested: {reason}."
+        f"{listing(own['term'])} cannot be tested{where}: {reason}."
         for reason, own in terms[terms["status"] != ""].groupby("status")
     ]
     terms = terms[terms["status"] == ""]
@@ -107,10 +115,11 @@ def design_notes(study: Study, scanned: list[Scanned], terms: pd.DataFrame) -> l
 def model_notes(results: pd.DataFrame, settings: Settings) -> list[Note]:
     """Models whose p-values cannot be trusted, and fits that failed."""
     warnings = []
-    if counts := [name for name in settings.models if MODELS[name].response == "counts"]:
+    counts = [name for name in settings.models if MODELS[name].response == "counts"]
+    if counts and settings.test != AUTO:
         warnings.append(
-            f"On real tables the p-values of {listing(counts)} are far too small without robust "
-            "errors (--robust), and can be too small with them."
+            f"On real tables, --test {settings.test} can give {listing(counts)} far too small "
+            "p-values."
         )
     if "linear" in settings.models:
         warnings.append("Skewed abundances can give 'linear' far too small p-values.")
@@ -120,7 +129,7 @@ def model_notes(results: pd.DataFrame, settings: Settings) -> list[Note]:
             "too small p-values."
         )
     if warnings:
-        warnings[-1] += " The default, the ordinal likelihood-ratio test, holds its error rate."
+        warnings[-1] += " The default model and test hold their error rate."
     notes = [Note(text, warning=True) for text in warnings]
     if failed := int((results["status"] == NOT_CONVERGED).sum()):
         notes.append(Note(f"{counted(failed, 'fit')} did not converge, and so gave no test."))
@@ -130,7 +139,20 @@ def model_notes(results: pd.DataFrame, settings: Settings) -> list[Note]:
             f"In {counted(separated, 'fit')} an effect is infinite (separation). Those have {kept}."
         )
         notes.append(Note(text))
-    return notes
+    return notes + _adjustment_notes(results)
+
+
+def _adjustment_notes(results: pd.DataFrame) -> list[Note]:
+    tally = results.loc[results["cohort"] == POOLED, "adjustments"].value_counts().to_dict()
+    if not (altered := sum(count for text, count in tally.items() if text)):
+        return []
+    kinds = "; ".join(
+        f"{rows:,} {flag.label} ({why})"
+        for flag, why in _ADJUSTED.items()
+        if (rows := sum(count for text, count in tally.items() if flag.label in text))
+    )
+    text = f"The column 'adjustments' marks {counted(altered, 'test')} unlike a plain fit: {kinds}."
+    return [Note(text)]
 
 
 def summary(results: pd.DataFrame, terms: pd.DataFrame, settings: Settings) -> str:
@@ -164,6 +186,10 @@ def methods_paragraph(study: Study, settings: Settings) -> str:
         sentences.append("Shannon diversity was tested by linear regression.")
     if study.has_repeats or settings.robust:
         sentences.append("Errors and tests were made robust, with subjects as clusters.")
+    elif any(map(settings.is_robust, settings.models)):
+        sentences.append("The count models had robust (sandwich) errors.")
+    if settings.test == AUTO and any(MODELS[n].response == "counts" for n in settings.models):
+        sentences.append("For counts, the robust score statistic was used where it was smaller.")
     if study.cohorts != [ONE_COHORT]:
         pooling = describe_pooling(settings.estimator, settings.interval)
         sentences.append(f"Models were fitted in each cohort, and their effects pooled {pooling}.")

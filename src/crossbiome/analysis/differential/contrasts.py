@@ -15,7 +15,7 @@ from crossbiome.data.outcome import Outcome
 from crossbiome.data.study import Study
 from crossbiome.stats.design import build_design, parse_references
 from crossbiome.stats.groups import changes_within
-from crossbiome.stats.linear import orthonormal
+from crossbiome.stats.linear import independent_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,22 +57,13 @@ class Contrast:
         if not members.size:
             return "the cohort has no samples"
         design = self.design[members]
-        kept = _independent_columns(design)
+        kept = independent_columns(design)
         if kept[-1] != design.shape[1] - 1:
             return "the term is constant in the cohort, or follows from the covariates"
         paired = changes_within(design[:, -1], subject)
         if (len(subject) if paired else len(np.unique(subject))) <= len(kept):
             return "the cohort has too few subjects for the model"
         return design[:, kept]
-
-
-def _independent_columns(design: np.ndarray) -> list[int]:
-    """Each column that adds something to those before it."""
-    kept = [0]
-    for column in range(1, design.shape[1]):
-        if orthonormal(design[:, [*kept, column]])[0].shape[1] > len(kept):
-            kept.append(column)
-    return kept
 
 
 def define_contrasts(

@@ -46,7 +46,7 @@ def _map(effects: pd.DataFrame, fdr: float) -> list[Block]:
     turns = order.groupby(level=0).cumcount().sort_values(kind="stable")
     contrasts = turns.index[:_MOST_CONTRASTS].sort_values()
     rows = rows[pd.MultiIndex.from_frame(rows[["term", "level"]]).isin(contrasts)]
-    mark = np.select([rows["p_bonferroni"] < fdr, rows["significant"]], ["•", "◦"], "")
+    mark = np.select([rows["p_bonferroni"] < fdr, rows["significant"]], ["●", "○"], "")
     z, marks = (
         rows.assign(mark=mark).pivot(index="feature", columns=["term", "level"], values=name)
         for name in ("z", "mark")
