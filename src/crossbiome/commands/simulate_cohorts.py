@@ -1,6 +1,7 @@
 """``crossbiome.simulate("cohorts")``: cohorts whose disease features are known."""
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -16,6 +17,7 @@ from crossbiome.options import ReadOptions, SampleOptions, pick, split_list
 from crossbiome.simulate.communities import template_populations
 from crossbiome.simulate.design import Design, complete_design
 from crossbiome.simulate.options import CohortOptions
+from crossbiome.simulate.profiles import write_profiles
 from crossbiome.simulate.scenarios import simulate_scenario
 
 
@@ -23,6 +25,7 @@ def cohorts(
     table: Source = None,
     metadata: Source = None,
     *,
+    profiles: bool = False,
     out: Path | str | None = None,
     **options: Unpack[CohortOptions],
 ) -> Result:
@@ -33,6 +36,8 @@ def cohorts(
     table, metadata
         Real cohorts to take after: paths, DataFrames, or a Dataset. By default the populations
         are synthetic.
+    profiles
+        Also write a MetaPhlAn profile for each sample, and a manifest of the training cohorts.
     out
         A folder to write.
     **options
@@ -57,6 +62,8 @@ def cohorts(
         announce(study.dataset.notes)
         record = {"templates": list(templates.index), "data": describe_study(study)}
 
+    if profiles:
+        _check_profiles(design, out)
     simulation = simulate_scenario(design, templates)
     tables = {
         "abundance": simulation.abundance.reset_index(),
@@ -71,7 +78,18 @@ def cohorts(
         "constants": simulation.constants,
         "versions": package_versions(),
     }
-    return save(Result("simulate", tables, record), out, options)
+    add_files = partial(write_profiles, simulation.abundance, simulation.metadata)
+    return save(Result("simulate", tables, record), out, options, add_files if profiles else None)
+
+
+def _check_profiles(design: Design, out: Path | str | None) -> None:
+    if out is None:
+        raise InputError("--profiles writes files. Give --out a folder for them.")
+    if design.batch_mean is not None:
+        raise InputError(
+            "--profiles writes percentages, and simulated batch effects stay on the log scale. "
+            "Choose scenario 1 or 3, without --batch-mean and --batch-variance."
+        )
 
 
 def _refuse_template_options(options: CohortOptions) -> None:
