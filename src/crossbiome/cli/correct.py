@@ -29,9 +29,9 @@ def run(
     Parameters
     ----------
     table
-        Feature table, or a folder of profiles.
+        A feature table, or a folder of per-sample profiles.
     metadata
-        Sample sheet.
+        The sample sheet, unless its columns are in the table.
     method
         combat, limma, mmuphin or conqur.
     covariates

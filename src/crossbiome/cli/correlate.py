@@ -39,11 +39,11 @@ def run(
     fdr
         A pooled link enters the network if its q-value is at most this.
     permutations
-        For distance correlation and co-inertia.
+        Shuffles for the p-values of distance correlation and co-inertia.
     estimator
-        Of the variance between cohorts: reml, or dl for DerSimonian-Laird.
+        How to estimate the variance between cohorts: reml, or dl for DerSimonian-Laird.
     interval
-        Of the pooled correlation: wald or knapp-hartung.
+        The pooled effect's interval: wald or knapp-hartung.
     out
         Folder for the tables, network, figures and report.
     """

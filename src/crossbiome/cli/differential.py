@@ -30,9 +30,9 @@ def run(
     Parameters
     ----------
     table
-        The feature table.
+        A feature table, or a folder of per-sample profiles.
     metadata
-        The sample sheet.
+        The sample sheet, unless its columns are in the table.
     method
         One or more, comma-separated: two-part (the default), wilcoxon, wilcoxon-blocked, ttest,
         maaslin2, lefse, ancombc, ancombc2, metagenomeseq, deseq2.
@@ -48,13 +48,14 @@ def run(
     transform
         log, ast (arcsine square root) or none, for ttest and maaslin2.
     min_prevalence
-        Test only features present in this share of samples (maaslin2 and ANCOM-BC: 0.1).
+        Test only the features that are present in this share of the samples (default: 0, or 0.1
+        for maaslin2 and ANCOM-BC).
     fdr
         A feature is significant when its q-value is below this.
     estimator
-        Of the variance between cohorts: reml, or dl for DerSimonian-Laird.
+        How to estimate the variance between cohorts: reml, or dl for DerSimonian-Laird.
     interval
-        Of the pooled effect: wald or knapp-hartung.
+        The pooled effect's interval: wald or knapp-hartung.
     out
         Folder for the tables, figures and report.
     """

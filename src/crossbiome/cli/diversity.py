@@ -29,9 +29,9 @@ def run(
     Parameters
     ----------
     table
-        The feature table.
+        A feature table, or a folder of per-sample profiles.
     metadata
-        The sample sheet.
+        The sample sheet, unless its columns are in the table.
     covariates
         Metadata columns to adjust for, comma-separated. PERMANOVA tests them too.
     reference
@@ -47,11 +47,11 @@ def run(
         Adjust each PERMANOVA term for all others. By default each is adjusted for those before
         it, in the order cohort, covariates, outcome.
     permutations
-        For PERMANOVA, the dispersion test and MiRKAT.
+        Shuffles for the p-values of PERMANOVA, the dispersion test and MiRKAT.
     estimator
-        Of the variance between cohorts: reml, or dl for DerSimonian-Laird.
+        How to estimate the variance between cohorts: reml, or dl for DerSimonian-Laird.
     interval
-        Of the pooled effect: wald or knapp-hartung.
+        The pooled effect's interval: wald or knapp-hartung.
     out
         Folder for the tables, figures and report.
     """

@@ -22,7 +22,7 @@ def run(
     table
         A feature table in any supported format, a folder of per-sample profiles, or a model file.
     metadata
-        The sample sheet.
+        The sample sheet, unless its columns are in the table.
     json
         Print JSON, and nothing else.
     """

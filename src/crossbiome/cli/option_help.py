@@ -8,6 +8,7 @@ from collections.abc import Callable
 from importlib import import_module
 from inspect import getsource
 from itertools import pairwise
+from types import UnionType
 from typing import Annotated, Any, TypedDict, Unpack, get_args
 
 from cyclopts import Group, Parameter
@@ -32,21 +33,32 @@ _PANELS = {
 _GROUPS = {title: Group(title, sort_key=place) for place, title in enumerate(_PANELS.values(), 1)}
 
 
-def _parameters() -> dict[str, dict[str, Parameter]]:
-    """For each class of options, how the command line shows those that it declares itself."""
-    found: dict[str, dict[str, Parameter]] = {}
-    for module in (options, model_options, scan_options):
-        for node in ast.parse(getsource(module)).body:
-            if isinstance(node, ast.ClassDef):
-                group = _GROUPS[_PANELS[node.name]] if node.name in _PANELS else _GROUPS["Running"]
-                found[node.name] = {
-                    ast.unparse(field.target): Parameter(
-                        help=" ".join(ast.literal_eval(text.value).split()), group=group
-                    )
-                    for field, text in pairwise(node.body)
-                    if isinstance(field, ast.AnnAssign) and isinstance(text, ast.Expr)
-                }
-    return found
+def _classes(group: type) -> dict[str, ast.ClassDef]:
+    modules = {options, model_options, scan_options, import_module(group.__module__)}
+    nodes = (node for module in modules for node in ast.parse(getsource(module)).body)
+    return {node.name: node for node in nodes if isinstance(node, ast.ClassDef)}
+
+
+def _parameters(name: str, classes: dict[str, ast.ClassDef]) -> dict[str, Parameter]:
+    """How the command line shows the options that a class inherits or declares."""
+    if name not in classes:
+        return {}
+    shown: dict[str, Parameter] = {}
+    for base in classes[name].bases:
+        shown |= _parameters(ast.unparse(base), classes)
+    group = _GROUPS[_PANELS.get(name, "Running")]
+    return shown | {
+        ast.unparse(field.target): Parameter(
+            help=" ".join(ast.literal_eval(text.value).split()), group=group
+        )
+        for field, text in pairwise(classes[name].body)
+        if isinstance(field, ast.AnnAssign) and isinstance(text, ast.Expr)
+    }
+
+
+def _as_typed(kind: Any) -> Any:
+    """A shell needs only the first of the types that Python takes: PATH, and not PATH|STR."""
+    return get_args(kind)[0] if isinstance(kind, UnionType) else kind
 
 
 def __getattr__(command: str) -> Callable[..., None]:
@@ -55,11 +67,9 @@ def __getattr__(command: str) -> Callable[..., None]:
     run = import_module(f"crossbiome.cli.{command}").run
     if "options" in run.__annotations__ and not hasattr(run, "explained"):
         (group,) = get_args(run.__annotations__["options"])
-        declared = _parameters()
-        shown = {name: how for own in reversed(declared.values()) for name, how in own.items()}
-        shown |= declared.get(group.__name__, {})
+        shown = _parameters(group.__name__, _classes(group))
         fields: Any = {
-            name: Annotated[kind, shown[name]] if name in shown else kind
+            name: Annotated[_as_typed(kind), shown[name]] if name in shown else kind
             for name, kind in group.__annotations__.items()
         }
         explained = TypedDict(group.__name__, fields, total=False)  # type: ignore[misc]

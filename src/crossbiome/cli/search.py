@@ -35,7 +35,8 @@ def run(
     out
         Folder for the tables, figures and report.
     """
-    from crossbiome.commands.search import WINNER_FILE, search
+    from crossbiome.commands.search import search
+    from crossbiome.commands.winner import WINNER_FILE
 
     result = search(table, metadata, grid=grid, race=race, cache=cache, out=out, **options)
     best = result.ranking.head(10).rename(columns={"value": result.record["metric"]})

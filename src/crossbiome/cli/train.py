@@ -23,7 +23,7 @@ def run(
     metadata
         The sample sheet, unless its columns are in the table.
     out
-        The model file to write.
+        The model file to write, such as crc.model.
     """
     from crossbiome.commands.train import train
 

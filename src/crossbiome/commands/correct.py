@@ -13,6 +13,7 @@ from crossbiome.commands.loading import announce, load_study
 from crossbiome.commands.saving import build_result, check_out, inputs_of, save
 from crossbiome.data.columns import fold
 from crossbiome.data.dataset import Note
+from crossbiome.data.display import notebook_html
 from crossbiome.data.errors import InputError, check_options, choose
 from crossbiome.data.study import ONE_COHORT, Study, define_study
 from crossbiome.execution.threads import limit_threads
@@ -25,7 +26,7 @@ from crossbiome.options import AnalysisOptions
 _LABEL_OPTIONS = ("outcome", "case", "control")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Correction:
     """What `correct` returns.
 
@@ -47,6 +48,14 @@ class Correction:
     variance: pd.DataFrame
     left_out: dict[str, str]
     notes: tuple[Note, ...]
+
+    def __repr__(self) -> str:
+        samples, features = self.table.shape
+        return f"Corrected table of {samples:,} samples x {features:,} features: {self.scale}"
+
+    def _repr_html_(self) -> str:
+        warnings = (note.text for note in self.notes if note.warning)
+        return notebook_html(repr(self), warnings, self.variance)
 
 
 def correct(

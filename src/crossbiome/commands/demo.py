@@ -23,7 +23,7 @@ def demo(*, out: Path | str | None = None, **options: Unpack[RunOptions]) -> Res
     counts, metadata, truth = simulate_cohorts(seed=options.get("seed", 0) % (1 << 32))
     result = evaluate(
         counts, metadata, outcome="diagnosis", case="case", control="control", cohort="study",
-        scheme="lodo,cv,cross", **options,
+        scheme="lodo,cv,cross", repeats=1, **options,
     )  # fmt: skip
     data = {"abundance": counts.reset_index(), "metadata": metadata.reset_index(), "truth": truth}
     record = result.record | {"summary": f"Simulated data. {result.record['summary']}"}

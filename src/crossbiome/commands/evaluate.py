@@ -9,6 +9,7 @@ import pandas as pd
 from crossbiome.commands.loading import checked, columns_used, design_of
 from crossbiome.commands.model_study import load_model_table, model_study, with_other_diseases
 from crossbiome.commands.saving import build_result, check_out, save
+from crossbiome.commands.winner import with_winner
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, check_options
 from crossbiome.data.study import Study, define_study
@@ -72,6 +73,7 @@ def evaluate(
     check_options(options, EvaluateOptions)
     external_files = test, test_metadata, test_manifest, *listed_files(test_manifest)
     check_out(out, options, table, metadata, *external_files)
+    options = with_winner(options)
     recipes = chosen_recipes(options)
     if len(recipes) > _MOST_PIPELINES:
         raise InputError(

@@ -9,6 +9,7 @@ import pandas as pd
 
 from crossbiome.commands.model_study import load_model_table, model_study
 from crossbiome.commands.saving import build_result, check_out, save
+from crossbiome.commands.winner import WINNER_FILE, with_winner
 from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, check_options, counted, listing, suggestion
 from crossbiome.data.levels import levels_of
@@ -34,7 +35,6 @@ from crossbiome.models.grid import chosen_recipes, named_grids, pipeline_text, r
 from crossbiome.models.recipe import Recipe
 from crossbiome.options import split_list
 
-WINNER_FILE = "best.toml"
 # Up to this many pipelines, measuring importances in all costs less than refitting the two shown.
 _FEW_PIPELINES = 24
 
@@ -76,6 +76,7 @@ def search(
     """
     check_options(options, ValidationOptions)
     check_out(out, options, table, metadata, grid)
+    options = with_winner(options)
     if len(split_list(options.get("scheme"))) > 1:
         raise InputError("search ranks pipelines under one --scheme. Choose one.")
     chosen_recipes(options, _grids(grid, []))  # refuses a bad grid before the table is read
@@ -86,7 +87,7 @@ def search(
         if len(recipes) < 2:
             raise InputError(
                 "There is only one pipeline to search. Give --grid midx, a grid file, or lists "
-                "such as --model forest,lasso --select all,wilcoxon."
+                "such as --model forest,lasso --select none,wilcoxon."
             )
         inputs = Inputs.of(study, recipes, options)
         schemes = plan_schemes(inputs, recipes, options)

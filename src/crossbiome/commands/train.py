@@ -6,6 +6,7 @@ from typing import Unpack
 from crossbiome.commands.loading import announce
 from crossbiome.commands.model_study import load_model_table, model_study
 from crossbiome.commands.saving import describe_study, inputs_of, package_versions
+from crossbiome.commands.winner import with_winner
 from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, check_options, listing
 from crossbiome.evaluation.inputs import Inputs
@@ -40,11 +41,13 @@ def train(
         The model file to write.
     **options
         See `TrainOptions`: ``outcome``, ``case``, ``control``, ``model``, ``pipeline`` and more.
+        ``pipeline`` may be what `search` returned.
     """
     check_options(options, TrainOptions)
     force, seed = options.get("force", False), options.get("seed", 0)
     if out is not None:
         check_file_target(Path(out), force=force, inputs=inputs_of(options, table, metadata))
+    options = with_winner(options)
     recipe, *others = chosen_recipes(options)
     if others:
         raise InputError(
