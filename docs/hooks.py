@@ -1,0 +1,22 @@
+"""MkDocs hooks: the README and the changelog are pages of the manual too."""
+
+import re
+from pathlib import Path
+
+from mkdocs.structure.files import File
+
+ROOT = Path(__file__).parent.parent
+PAGES = {"README.md": "index.md", "CHANGELOG.md": "changelog.md"}
+
+
+def on_files(files, config):
+    for name, page in PAGES.items():
+        text = (ROOT / name).read_text("utf-8").replace("](docs/", "](")
+        text = text.replace("](CHANGELOG.md", "](changelog.md")
+        files.append(File.generated(config, page, content=text))
+    return files
+
+
+def on_page_markdown(markdown, **_):
+    """The site holds no source code, so a link into it becomes its path."""
+    return re.sub(r"\[([^\]]+)\]\(\.\./([^)]+)\)", r"\1 (`\2`)", markdown)

@@ -1,0 +1,85 @@
+site_name: crossbiome
+use_directory_urls: false  # so that site/ opens from the disk
+exclude_docs: "*.py"
+hooks: [docs/hooks.py]
+watch: [README.md, CHANGELOG.md]
+
+theme:
+  name: material
+  font: false  # the site loads nothing remote
+  features: [content.code.copy, navigation.footer]
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: {permalink: true, toc_depth: 3}
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            heading_level: 3
+            members_order: source
+            separate_signature: true
+            show_labels: false
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+
+nav:
+  - Overview: index.md
+  - install.md
+  - Tutorial: tutorial.md
+  - Tasks:
+      - Read your files: input.md
+      - Inspect data: inspect.md
+      - Compare diversity: diversity.md
+      - Find biomarkers: biomarkers.md
+      - Test many covariates: associate.md
+      - Correlate two tables: correlate.md
+      - Correct batch effects: batch-correction.md
+      - Evaluate a model: evaluate.md
+      - Check confounders and cut-offs: clinical.md
+      - Build a pipeline: pipelines.md
+      - Search for a pipeline: search.md
+      - Combine cohorts and tables: integration.md
+      - Train and predict: train-and-predict.md
+      - Explain a score: explanations.md
+      - Estimate ancestry: ancestry.md
+      - Scan the genome: gwas.md
+      - Analyse time series: longitudinal.md
+      - Profile reads: reads.md
+      - Simulate data: simulate.md
+      - Use results and reports: results.md
+  - Methods:
+      - Overview and citations: methods.md
+      - metrics.md
+      - default-model.md
+      - forest.md
+      - steps.md
+      - batch-methods.md
+      - biomarker-tests.md
+      - meta-analysis.md
+      - permanova.md
+      - duplicates.md
+      - simulation-model.md
+  - Reference:
+      - api.md
+      - limits.md
+      - performance.md
+      - stored-formats.md
+      - sources.md
+      - changelog.md
+  - Contributing:
+      - architecture.md
+      - development.md
