@@ -134,14 +134,14 @@ def default():
 
 def counts():
     known, rows, failed = scenarios(), [], []
-    for model in COUNT_MODELS:
+    for model in (*COUNT_MODELS, "ordinal"):
         for name in (list(known)[place] for place in (0, 1, 6, 8)):
             data, options = known[name]
             terms = OTHER_TERMS * (1 if "change" in options else 2)
             row, holds = rates(tests(data, terms, model=model, **options))
             rows.append({"model": model, "data": name} | row)
             failed += [] if holds else [f"{model} on {name}"]
-    print_table("The count models", rows)
+    print_table("The count models, beside the default", rows)
     return failed
 
 

@@ -128,7 +128,7 @@ def orthonormal(design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def independent_columns(design: np.ndarray, tolerance: float = 2 * REDUNDANT) -> list[int]:
     """Each column of which those before it leave more than ``tolerance`` of its length."""
     # R of the QR decomposition has the design's angles in few rows.
-    left, kept = np.linalg.qr(design, mode="r"), []
+    left, kept = np.asarray(np.linalg.qr(design, mode="r")), []
     for position, least in enumerate(tolerance * np.linalg.norm(left, axis=0)):
         if (length := np.linalg.norm(left[:, position])) > least:
             kept.append(position)
