@@ -37,6 +37,7 @@ NOT_RUN = {
     "crossbiome index": "needs the field's tools; see test_reads.py",
     "crossbiome profile": "the same",
     "--manifest tables/": "reads what profile wrote",
+    "novel_manifest.tsv": "the same",
     ".qza": "needs QIIME 2's files",
 }
 COHORTS = ["ZellerG_2014", "YuJ_2015", "FengQ_2015"]
