@@ -15,7 +15,7 @@ from crossbiome.io.genotypes import open_genotypes
 from crossbiome.stats.hardy_weinberg import hardy_weinberg_p
 from crossbiome.stats.ordinal import quantile_categories
 
-AS_GIVEN = {"pcs": 0, "relatives": "keep"}
+AS_GIVEN = {"components": 0, "relatives": "keep"}
 
 
 @pytest.fixture

@@ -39,7 +39,7 @@ class PipelineOptions(TypedDict, total=False):
     preset: str | None
     """wgs-crc, wgs-adenoma, 16s-crc or 16s-adenoma."""
     pipeline: Path | str | None
-    """A TOML file with any of the steps above."""
+    """A TOML file with any of the steps above, or the folder of a search."""
 
 
 class ModelOptions(AnalysisOptions, PipelineOptions, total=False):

@@ -33,7 +33,7 @@ class AdjustmentOptions(TypedDict, total=False):
     """A table of more covariates, such as ancestry's proportions.tsv. Repeatable."""
     condition: list[str] | str | None
     """Ids of variants to adjust for, comma-separated."""
-    pcs: int | None
+    components: int | None
     """Principal components of the genotypes to adjust for. By default, up to 10 that stand out
     from the noise."""
     relatives: str

@@ -107,4 +107,5 @@ def test_confounding_is_found_in_a_cohort_column_that_was_not_named():
         define_study(confounded, outcome="state")
     )
     assert warnings(define_study(confounded, outcome="state", covariates="study")) == ""
-    assert warnings(define_study(sound, outcome="state")) == ""
+    (hint,) = study_warnings(define_study(sound, outcome="state"))
+    assert "--cohort study" in hint.text and not hint.warning

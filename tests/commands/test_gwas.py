@@ -49,7 +49,7 @@ def test_ancestry_and_siblings_are_found(result, bed):
     assert homes[pairs["sample_id"]].tolist() == homes[pairs["relative"]].tolist()
     assert homes[result.components["sample_id"]].is_unique
     assert list(result.components) == ["sample_id", "PC1", "PC2"]
-    naive = crossbiome.gwas(bed, TABLE, pcs=0, relatives="keep", features=TAXA)
+    naive = crossbiome.gwas(bed, TABLE, components=0, relatives="keep", features=TAXA)
     assert naive.inflation["lambda"].max() > 2 and naive.left_out.empty
     assert any("Lambda is above" in note["text"] for note in naive.record["notes"])
 

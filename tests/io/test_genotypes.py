@@ -274,3 +274,11 @@ def test_leading_zeros_count_where_both_sides_have_them():
     known = sample_frame(["007", "08", "100"], None, "")
     assert find_people(["7", "8", "100"], known).tolist() == [0, 1, 2]
     assert find_people(["7", "08", "100"], known).tolist() == [-1, 1, 2]
+
+
+def test_a_bim_file_lists_only_its_ids(tmp_path):
+    numbered = VARIANTS.assign(variant=[str(number) for number in range(len(VARIANTS))])
+    bed = write_bed(tmp_path / "all.bed", CALLS, numbered, IDS)
+    write_bed(tmp_path / "some.bed", CALLS[5:7], numbered[5:7], IDS)
+    records, notes = listed_records(tmp_path / "some.bim", open_genotypes(bed))
+    assert (records.tolist(), notes) == ([5, 6], [])

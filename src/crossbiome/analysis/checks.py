@@ -92,7 +92,7 @@ def evident_cohorts(metadata: pd.DataFrame) -> pd.Series | None:
 
 
 def unnamed_cohorts(study: Study) -> list[Note]:
-    """No cohorts were named, and the outcome is confounded with those of the sample sheet."""
+    """The sheet has cohorts, and none were named. A warning if they confound the outcome."""
     if study.outcome is None or study.cohorts != [ONE_COHORT]:
         return []
     cohorts = evident_cohorts(study.dataset.metadata)
@@ -105,7 +105,7 @@ def unnamed_cohorts(study: Study) -> list[Note]:
             note, text=f"{note.text} These are in column {cohorts.name!r}; give it as --cohort."
         )
         for note in confounded_outcome(replace(study, cohort=cohorts.to_numpy(dtype=object)))
-    ]
+    ] or [Note(f"All samples count as one cohort. To keep studies apart: --cohort {cohorts.name}.")]
 
 
 def one_class_cohorts(study: Study) -> list[Note]:

@@ -158,7 +158,7 @@ def _structure(
     else:
         calls = markers(genotypes, people.rows)
     return find_structure(
-        people, calls, keep_relatives=settings.relatives == "keep", pcs=settings.pcs,
+        people, calls, keep_relatives=settings.relatives == "keep", count=settings.components,
         seed=options.get("seed", 0),
     )  # fmt: skip
 

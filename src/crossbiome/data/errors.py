@@ -1,11 +1,17 @@
 """The error that users can act on, and the pieces of its messages."""
 
 import difflib
+import shlex
+import sys
 from collections.abc import Collection, Iterable, Mapping
 
 
 class InputError(ValueError):
     """A file or an option is unusable. The message names the place and the remedy."""
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of the library's stack."""
+        return [f"InputError: {self}"]
 
 
 def listing(values: Iterable[object], most: int = 12) -> str:
@@ -37,6 +43,11 @@ def choose(wanted: str, known: Collection[str], what: str) -> str:
     raise InputError(
         f"Unknown {what} {wanted!r}.{suggestion(wanted, known)} Choose from {listing(known, 40)}."
     )
+
+
+def how_to_install(extra: str) -> str:
+    """This Python's pip finds crossbiome installed, and adds only what the extra needs."""
+    return f'Run: {shlex.quote(sys.executable)} -m pip install "crossbiome[{extra}]"'
 
 
 def check_options(options: Mapping[str, object], group: type) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Protocol
 
-from crossbiome.data.errors import InputError
+from crossbiome.data.errors import InputError, how_to_install
 from crossbiome.execution.threads import thread_map
 
 
@@ -45,8 +45,6 @@ def open_executor(shared: Any, task_bytes: int, scheduler: str | None) -> Iterat
     try:
         from crossbiome.execution.cluster import open_cluster
     except ImportError as error:
-        raise InputError(
-            '--scheduler needs Dask. In the crossbiome folder, run: pip install ".[cluster]"'
-        ) from error
+        raise InputError(f"--scheduler needs Dask. {how_to_install('cluster')}") from error
     with open_cluster(shared, scheduler) as cluster:
         yield cluster

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 
 @contextmanager
@@ -15,7 +16,8 @@ def progress(description: str | None, total: int) -> Iterator[Callable[[], None]
     from rich.progress import MofNCompleteColumn, Progress
 
     console = Console(stderr=True)
-    watched = console.is_terminal or console.is_jupyter
+    # Without ipywidgets, Rich draws no bar in a notebook and warns at every step.
+    watched = find_spec("ipywidgets") is not None if console.is_jupyter else console.is_terminal
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=console, transient=True, disable=not watched) as bar:
         task = bar.add_task(escape(description), total=total)

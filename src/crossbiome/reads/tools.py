@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
 
-from crossbiome.data.errors import InputError, listing
+from crossbiome.data.errors import InputError, how_to_install, listing
 
 WORKFLOW = Path(__file__).parent / "workflow"
 _VERSION_OPTIONS = {"metabat2": "--help", "bracken": "-v"}
@@ -27,7 +27,7 @@ def missing_software(programs: Iterable[str], libraries: Iterable[str] = ()) -> 
             f"with conda from {WORKFLOW / 'environment.yaml'}."
         )
     if absent := [name for name in libraries if find_spec(name) is None]:
-        problems.append(f"Python lacks {listing(absent)}. Run: pip install 'crossbiome[reads]'")
+        problems.append(f"Python lacks {listing(absent)}. {how_to_install('reads')}")
     return problems
 
 

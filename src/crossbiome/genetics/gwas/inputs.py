@@ -26,7 +26,8 @@ def load_phenotypes(
     """As `load_dataset`, whose ``uses`` these are."""
     reading: dict[str, Any] = dict(pick(options, ReadOptions))
     text = None if "format" in reading else _text(table)
-    files, notes, incomplete, square = [], [], {}, False
+    files, notes, square = [], [], False
+    incomplete: dict[str, str] = {}
     if text is not None and is_plink(text):
         files.append(read_plink(table))
         table, incomplete = complete_rows(files[-1].metadata, uses, options.get("features"))

@@ -147,6 +147,6 @@ def covariate_basis(study: Study, *more: np.ndarray) -> np.ndarray:
     if people < (needed := 2 * basis.shape[1] + 10):
         raise InputError(
             f"A scan with {counted(basis.shape[1], 'covariate column')} needs {needed:,} people, "
-            f"and only {people:,} can be used. Use fewer --covariates or --pcs."
+            f"and only {people:,} can be used. Use fewer --covariates or --components."
         )
     return basis

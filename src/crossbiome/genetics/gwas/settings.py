@@ -13,7 +13,7 @@ _MOST_CHANCE_HITS = 200_000
 _RANGES = {
     "maf": (0, 0.5), "mac": (0, 10**9), "max_missing": (0, 1), "min_quality": (0, 1), "hwe": (0, 1),
     "min_prevalence": (0, 1), "threshold": (1e-300, 1), "clump_r2": (0, 1), "clump_kb": (0, 10**9),
-    "pcs": (0, 100),
+    "components": (0, 100),
 }  # fmt: skip
 _CHOICES = {
     "model": MODELS, "transform": TRANSFORMS, "relatives": ("drop", "keep"),
@@ -28,7 +28,7 @@ class Settings(VariantFilter):
     model: str = "ordinal"
     transform: str = "rank-normal"
     min_prevalence: float = 0.2
-    pcs: int | None = None
+    components: int | None = None
     relatives: str = "drop"
     genomic_control: str = "auto"
     threshold: float = 5e-8

@@ -65,13 +65,13 @@ def markers(genotypes: Genotypes, rows: np.ndarray) -> np.ndarray:
 
 
 def find_structure(
-    people: People, calls: np.ndarray, *, keep_relatives: bool, pcs: int | None, seed: int
+    people: People, calls: np.ndarray, *, keep_relatives: bool, count: int | None, seed: int
 ) -> Structure:
-    """Leave out close relatives, then find the others' principal components."""
+    """Leave out close relatives, then find ``count`` principal components of the others."""
     notes: list[Note] = []
     relatives = pd.DataFrame({"sample_id": [], "relative": []}, dtype=object).assign(kinship=0.0)
     if len(calls) < _LEAST_MARKERS:
-        if not keep_relatives or pcs != 0:
+        if not keep_relatives or count != 0:
             notes.append(Note(
                 f"Only {counted(len(calls), 'variant')} are common and independent, too few to "
                 "find relatives or ancestry, so the tests allow for neither. Give --structure the "
@@ -102,7 +102,7 @@ def find_structure(
             notes.append(
                 Note(f"{found}, so {leaving.sum():,} are left out.", bool(leaving.mean() > 0.5))
             )
-    scores = _components(calls, pcs, seed)
+    scores = _components(calls, count, seed)
     columns = [f"PC{number + 1}" for number in range(scores.shape[1])]
     components = pd.DataFrame(scores, people.study.dataset.samples, columns, dtype=float)
     return Structure(people, relatives, components, notes)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.data.dataset import Note
-from crossbiome.data.errors import InputError, listing
+from crossbiome.data.errors import InputError, how_to_install, listing
 from crossbiome.execution.fingerprint import fingerprint
 from crossbiome.execution.threads import thread_map
 from crossbiome.io.files import library_errors
@@ -59,8 +59,7 @@ def _require_libraries(paths: list[Path]) -> None:
     for path in paths:
         if ending(path) != ".bed" and not all(map(find_spec, ("pgenlib", "cyvcf2", "bgen"))):
             raise InputError(
-                f"Reading {path.name} needs the genotypes extra. In the crossbiome folder, run: "
-                'pip install ".[genotypes]"'
+                f"Reading {path.name} needs further libraries. {how_to_install('genotypes')}"
             )
 
 

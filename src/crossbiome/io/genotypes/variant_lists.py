@@ -17,10 +17,13 @@ _HEADINGS = frozenset({"id", "#id", "snp", "snps", "rsid", "variant", "variants"
 def listed_records(
     path: Path | str | None, genotypes: Genotypes
 ) -> tuple[np.ndarray | None, list[Note]]:
-    """The records whose ids are anywhere in a text file, such as a list or an earlier hits.tsv."""
+    """The records whose ids are in a list, or in a table such as a .bim file or hits.tsv."""
     if path is None:
         return None, []
-    rows = [cells for line in InputFile.at(path).lines() if (cells := _CELL.findall(line))]
+    lines = (line for line in InputFile.at(path).lines() if not line.startswith("##"))
+    rows = [cells for line in lines if (cells := _CELL.findall(line))]
+    if ".bim" in Path(path).suffixes:
+        rows.insert(0, ["chrom", "id"])
     headed = [place for row in rows[:1] for place, c in enumerate(row) if c.casefold() in _HEADINGS]
     if headed:
         names = {row[headed[0]] for row in rows[1:] if len(row) > headed[0]}

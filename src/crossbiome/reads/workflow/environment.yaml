@@ -1,7 +1,7 @@
 # The programs that crossbiome profile and crossbiome index run.
 #   conda env create --file environment.yaml
 #   conda activate crossbiome-reads
-#   pip install 'crossbiome[reads]'
+#   pip install ".[reads]"
 # MetaPhlAn and HUMAnN are optional and large: conda install -c conda-forge -c bioconda metaphlan humann
 name: crossbiome-reads
 channels:

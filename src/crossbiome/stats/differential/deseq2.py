@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.errors import InputError
+from crossbiome.data.errors import InputError, how_to_install
 from crossbiome.execution.threads import thread_budget
 from crossbiome.stats.differential.estimates import CONSTANT, TOO_FEW, Estimates, varies
 from crossbiome.stats.size_factors import positive_ratio_factors
@@ -15,7 +15,7 @@ def require_pydeseq2() -> None:
     from importlib.util import find_spec
 
     if find_spec("pydeseq2") is None:
-        raise InputError("The method deseq2 needs PyDESeq2: pip install 'crossbiome[counts]'.")
+        raise InputError(f"The method deseq2 needs PyDESeq2. {how_to_install('counts')}")
 
 
 def deseq2(counts: np.ndarray, design: np.ndarray, sizes: np.ndarray | None = None) -> Estimates:
