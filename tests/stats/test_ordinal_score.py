@@ -34,13 +34,15 @@ def test_a_rare_allele_and_a_rare_outcome_give_fishers_mid_p(carrying_cases):
 def test_null_p_values_are_uniform_and_flipping_the_allele_flips_z():
     random = np.random.default_rng(0)
     design = random.normal(size=(600, 3))
-    codes = np.digitize(design[:, 0] + random.logistic(size=600), [1, 2, 3])
-    model = null_model(codes, design)
-    candidates = random.binomial(2, special.expit(design[:, 0] - 3), (6000, 600))
-    _, z = scored(model, candidates)
-    assert z.std() == pytest.approx(1, abs=0.03)
-    assert (np.abs(z) > 2.576).mean() == pytest.approx(0.01, abs=0.004)
-    np.testing.assert_allclose(scored(model, 2 - candidates[:300])[1], -z[:300], atol=1e-3)
+    found = []
+    for _ in range(30):
+        codes = np.digitize(design[:, 0] + random.logistic(size=600), [1, 2, 3])
+        model = null_model(codes, design)
+        candidates = random.binomial(2, special.expit(design[:, 0] - 3), (200, 600))
+        found.append(scored(model, candidates)[1])
+    assert np.std(found) == pytest.approx(1, abs=0.03)
+    assert (np.abs(found) > 2.576).mean() == pytest.approx(0.01, abs=0.004)
+    np.testing.assert_allclose(scored(model, 2 - candidates)[1], -found[-1], atol=1e-3)
 
 
 def test_a_separated_level_counts_for_nothing():

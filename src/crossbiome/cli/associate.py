@@ -19,7 +19,7 @@ def run(
     reference: list[str] | None = None,
     model: list[str] | None = None,
     test: str = "auto",
-    groups: int = 5,
+    quantiles: int = 5,
     zeros: str = "both",
     robust: bool = False,
     keep_depth: bool = False,
@@ -35,9 +35,9 @@ def run(
     Parameters
     ----------
     table
-        The feature table.
+        A feature table, or a folder of per-sample profiles.
     metadata
-        The sample sheet.
+        The sample sheet, unless its columns are in the table.
     terms
         Metadata columns to test, comma-separated, each in a model of its own. a+b+c, or the name
         of a covariate file without its ending, tests several columns together.
@@ -56,7 +56,7 @@ def run(
     test
         auto: the likelihood ratio, corrected where it would not hold its error rate. lr, wald
         and score are the textbook tests.
-    groups
+    quantiles
         How many quantile groups the ordinal and rank models use.
     zeros
         In a count model: test the term in 'both' parts, in the 'count' part alone, or give the
@@ -70,9 +70,9 @@ def run(
     fdr
         A test is significant when its q-value is below this.
     estimator
-        Of the variance between cohorts: reml, or dl for DerSimonian-Laird.
+        How to estimate the variance between cohorts: reml, or dl for DerSimonian-Laird.
     interval
-        Of the pooled effect: wald or knapp-hartung.
+        The pooled effect's interval: wald or knapp-hartung.
     out
         Folder for the tables, figures and report.
     """
@@ -82,7 +82,7 @@ def run(
 
     result = associate(
         table, metadata, terms=terms, covariates=covariates, covariate_file=covariate_file,
-        covariate_id=covariate_id, reference=reference, model=model, test=test, groups=groups,
+        covariate_id=covariate_id, reference=reference, model=model, test=test, quantiles=quantiles,
         zeros=zeros, robust=robust, keep_depth=keep_depth, min_prevalence=min_prevalence, fdr=fdr,
         estimator=estimator, interval=interval, out=out, **options,
     )  # fmt: skip

@@ -39,7 +39,7 @@ def associate(
     reference: list[str] | str | None = None,
     model: list[str] | str | None = None,
     test: str = "auto",
-    groups: int = 5,
+    quantiles: int = 5,
     zeros: str = "both",
     robust: bool = False,
     keep_depth: bool = False,
@@ -74,7 +74,7 @@ def associate(
     test
         ``auto`` is the likelihood ratio, corrected where it would not hold its error rate. ``lr``,
         ``wald`` and ``score`` are the textbook tests. ``adjustments`` names each row's corrections.
-    groups
+    quantiles
         How many quantile groups the ordinal and rank models use.
     zeros
         In a count model: test the term in ``both`` parts, test it in the ``count`` part alone, or
@@ -108,7 +108,7 @@ def associate(
     models = [choose(name, [*MODELS, "all"], "model") for name in split_list(model) or ["ordinal"]]
     settings = Settings(
         tuple(MODELS if "all" in models else dict.fromkeys(models)), choose(test, TESTS, "test"),
-        groups, choose(zeros, ZEROS, "--zeros"), robust, not keep_depth, min_prevalence, fdr,
+        quantiles, choose(zeros, ZEROS, "--zeros"), robust, not keep_depth, min_prevalence, fdr,
         choose(estimator, ESTIMATORS, "estimator"), choose(interval, INTERVALS, "interval"),
         options.get("seed", 0),
     )  # fmt: skip
@@ -147,8 +147,8 @@ def _check(settings: Settings, terms: list[str]) -> None:
         raise InputError(f"--fdr is a share such as 0.05, not {settings.fdr:g}.")
     if not 0 <= settings.min_prevalence <= 1:
         raise InputError(f"--min-prevalence is a share such as 0.1, not {settings.min_prevalence}.")
-    if not 2 <= settings.groups <= 100:
-        raise InputError(f"--groups must lie between 2 and 100, not {settings.groups}.")
+    if not 2 <= settings.quantiles <= 100:
+        raise InputError(f"--quantiles must lie between 2 and 100, not {settings.quantiles}.")
     if settings.zeros != "both" and all(MODELS[n].response != "counts" for n in settings.models):
         raise InputError("--zeros is for the count models, such as --model zinb.")
 

@@ -10,7 +10,7 @@ from scipy import sparse
 
 _LIBRARIES = (
     "numpy", "scipy", "pandas", "scikit-learn", "numba", "xgboost", "xgboost-cpu", "optuna",
-    "pydeseq2",
+    "pydeseq2", "jax",
 )  # fmt: skip
 
 
@@ -29,6 +29,7 @@ def fingerprint(*items: object) -> str:
     return digest.hexdigest()
 
 
+@cache
 def library_versions() -> dict[str, str]:
     """The installed versions of the libraries that results depend on."""
     found = {}

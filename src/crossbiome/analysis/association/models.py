@@ -60,7 +60,7 @@ class Settings:
 
     models: tuple[str, ...] = ("ordinal",)
     test: str = AUTO
-    groups: int = 5
+    quantiles: int = 5
     zeros: str = "both"
     robust: bool = False
     thin: bool = True
@@ -89,7 +89,7 @@ def families(
         yield from _count_families(model, values, np.log(reads), width, settings.zeros)
         return
     if model.response == "categories":
-        values = quantile_categories(values.T, settings.groups).T
+        values = quantile_categories(values.T, settings.quantiles).T
     spread = values.std(axis=1)
     varies = spread > 1e-12 * np.abs(values).max(axis=1)
     yield np.flatnonzero(~varies), NO_VARIATION

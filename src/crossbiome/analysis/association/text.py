@@ -169,7 +169,7 @@ def summary(results: pd.DataFrame, terms: pd.DataFrame, settings: Settings) -> s
 
 def methods_paragraph(study: Study, settings: Settings) -> str:
     responses = {
-        "categories": f"its relative abundance in up to {settings.groups} quantile groups",
+        "categories": f"its relative abundance in up to {settings.quantiles} quantile groups",
         "abundance": "its relative abundance" if study.dataset.units.is_abundance else "its values",
         "counts": "its reads, with the logarithm of the sample's reads as an offset",
     }
