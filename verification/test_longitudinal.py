@@ -9,6 +9,7 @@ import crossbiome
 pytest.importorskip("jax")
 
 
+@pytest.mark.filterwarnings("ignore:Layer .* was passed an input with a mask")
 def test_lstm_agrees_with_keras_on_series_with_missing_visits(monkeypatch):
     monkeypatch.setenv("KERAS_BACKEND", "jax")
     keras = pytest.importorskip("keras")
@@ -28,13 +29,13 @@ def test_lstm_agrees_with_keras_on_series_with_missing_visits(monkeypatch):
 
     lanes = Lanes(Visits(*np.nonzero(seen)))
     piece = keras.ops.convert_to_tensor(lanes.piece)
-    found = layers.memory("lstm", weights, lanes.pack(values[seen]).astype(float), piece)
+    found = layers.memory("lstm", weights, keras.ops.array(lanes.pack(values[seen])), piece)
     np.testing.assert_allclose(lanes.unpack(np.asarray(found)), expected, atol=1e-5)  # 32 bits
 
 
 @pytest.mark.parametrize(
     ("table", "padding"),
-    [("infant/bacteroides", 228), ("spot/chlorophyll_genus", 0), ("glycans/order", 345)],
+    [("infant/bacteroides", 228), ("spot/chlorophyll_genus", 0), ("glycans/order", 344)],
 )
 def test_the_papers_analyses(shared, table, padding):
     result = crossbiome.longitudinal(

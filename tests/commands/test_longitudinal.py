@@ -148,6 +148,12 @@ def test_duplicate_times_and_single_visits_are_named(long):
     assert "1 subject: 'lone'" in notes
 
 
+def test_times_may_serve_as_sample_ids(long):
+    one = long.head(20).drop(columns=["subject_id", "response"]).set_index("time")
+    series = load_series(one, None, {}, time="time", min_prevalence=0.1)
+    assert series.samples["time"].tolist() == list(range(1, 21))
+
+
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [

@@ -33,7 +33,7 @@ def result_tables(series: Series, selector: DeepLinkT) -> dict[str, pd.DataFrame
     parts = [tested, untested.assign(selected=False)] if len(untested) else [tested]
     numbers = np.arange(1, len(statistics) + 1)
     shown = np.clip(tested["selected"].sum(), _FEWEST_TRAJECTORIES, _MOST_TRAJECTORIES)
-    samples = series.samples.rename_axis("sample_id").sort_values(["subject", "time"])
+    samples = series.samples.sort_values(["subject", "time"])
     if pd.api.types.is_datetime64_any_dtype(samples["time"]):
         samples["time"] = samples["time"].astype(str)
     trajectories = [
@@ -59,8 +59,10 @@ def result_tables(series: Series, selector: DeepLinkT) -> dict[str, pd.DataFrame
 
 
 def response_name(series: Series) -> str:
-    feature = series.outcome_feature
-    return str(series.study.outcome) if feature is None else short_name(feature)
+    outcome = series.study.outcome
+    if outcome is None:
+        return short_name(str(series.outcome_feature))
+    return f"{outcome.column} ({outcome})" if outcome.has_classes else outcome.column
 
 
 def summarise(series: Series, selection: pd.DataFrame, fdr: float) -> str:

@@ -61,7 +61,7 @@ def prepare_series(
         "subject": _subject_names(study, subject),
         "time": read_times(column(dataset.metadata, time, "--time")),
         "response": study.y,
-    }, index=dataset.samples)  # fmt: skip
+    }, index=dataset.samples).rename_axis("sample_id")  # fmt: skip
     target = None if outcome_feature is None else _find_feature(dataset, outcome_feature)
     reasons = _reasons_not_to_test(dataset, min_prevalence)
     if target is not None:

@@ -27,9 +27,9 @@ def knockoff_threshold(statistics: np.ndarray, fdr: float, *, plus: bool = True)
 def knockoff_e_values(statistics: np.ndarray, level: float) -> np.ndarray:
     """``p [W >= t] / (1 + #{W <= -t})``, whose expected sum over the null features is at most p.
 
-    That holds wherever t stops, as long as it rises without looking at the signs above it
-    (Ren and Barber 2024). It stops at the knockoff+ threshold of ``level``, or where no knockoff
-    wins any more: going on from there would only lose features.
+    That holds wherever t stops, as long as it rises without looking at the signs above it. It stops
+    at the knockoff+ threshold of ``level``, or where no knockoff wins any more: going on from
+    there would only lose features.
     """
     candidates, above, below = _counts(statistics)
     stops = _within(1 + below, above, level) | (below == 0)
