@@ -9,10 +9,19 @@ from operator import getitem
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from hypothesis import strategies as st
 
 import crossbiome
+from crossbiome.io.covariate_files import join_covariate_files
+from crossbiome.io.files import InputFile
+from crossbiome.io.genotypes import open_genotypes
+from crossbiome.io.genotypes.variant_lists import listed_records
 from crossbiome.io.load import load_any
+from crossbiome.io.sheets import read_sheets
+from crossbiome.reads.fastq import count_reads
+from crossbiome.reads.sheet import read_sample_sheet
+from crossbiome.reads.taxa import Tree
 
 STORED = Path(__file__).parent / "stored" / "1"
 SHEET = "sample_id\tgroup\tage\nS1\tcase\t31\nS2\tcontrol\t4,5\n"
@@ -136,3 +145,48 @@ def use_damaged_model(folder, draw, models=None):
         for member, content in members.items():
             archive.writestr(member, content)
     return crossbiome.predict(folder / "model", STORED / "samples.tsv", STORED / "sheet.tsv")
+
+
+VCF = (
+    '##fileformat=VCFv4.2\n##FORMAT=<ID=DS,Number=A,Type=Float,Description="">\n'
+    "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\tS1\tS2\n"
+    "1\t5\ta\tA\tC,G\t.\t.\t.\tGT\t0/1\t2|2\n2\t9\tb\tA\tC\t.\t.\tR2=0.5\tGT:DS\t0/1:0.75\t./.:.\n"
+)
+BED = b"\x6c\x1b\x01\x0b\x06"
+GENETIC_FILES = {
+    "g.bed": BED, "g.bim": b"1\ta\t0\t5\tC\tA\nX\t.\t0\t9\tC\tA\n",
+    "g.fam": b"F S1 0 0 1 -9\nF S2 0 0 2 -9\n", "p.pgen": BED,
+    "p.pvar": b"##x\n#CHROM\tPOS\tID\tREF\tALT\tINFO\n1\t5\ta\tA\tC\tR2=1\n1\t9\tb\tA\tC\t.\n",
+    "p.psam": b"#IID\tSEX\nS1\t1\nS2\tNA\n", "v.vcf": VCF.encode(), "g.list": b"ID\na\nb\n",
+    "g.covar": b"#FID IID PC1 site\nF S1 0.5 x\nF S2 -9 y\n",
+}  # fmt: skip
+
+
+def write_one_damaged(files, folder, draw):
+    """The path of the one that is damaged."""
+    chosen = draw(st.sampled_from(list(files)))
+    for name, content in files.items():
+        (folder / name).write_bytes(edited(content, draw(edits)) if name == chosen else content)
+    return folder / chosen
+
+
+def read_damaged_genotypes(folder, draw):
+    genotypes = open_genotypes(write_one_damaged(GENETIC_FILES, folder, draw).with_suffix(""))
+    join_covariate_files(pd.DataFrame(index=["S1", "S2"]), folder / "g.covar")
+    return list(genotypes.blocks()), listed_records(folder / "g.list", genotypes)
+
+
+READS_FILES = {
+    "runs": b"sample_id\tfastq_1\tfastq_2\tcohort\nS1\ta.fq\t\tA\nS2\ta.fq\tb.fq\tB\n",
+    "a.fq": b"@r/1\nACGT\n+\nIIII\n", "b.fq": b"@r/2\nACGT\n+\nIIII\n",
+    "nodes.dmp": b"1\t|\t1\t|\tno rank\t|\n2\t|\t1\t|\tspecies\t|\n",
+    "names.dmp": b"1\t|\troot\t|\t\t|\tscientific name\t|\n2\t|\tA b\t|\t\t|\tscientific name\t|\n",
+}  # fmt: skip
+
+
+def read_damaged_reads(folder, draw):
+    write_one_damaged(READS_FILES, folder, draw)
+    (sheet, *_) = read_sheets(InputFile.at(folder / "runs"), "the sheet")
+    read_sample_sheet(sheet, folder, None, need_cohorts=True)
+    count_reads([str(folder / "a.fq"), str(folder / "b.fq")])
+    return Tree.read(folder).lineage("2")

@@ -22,10 +22,12 @@ quick = settings(
     "read",
     [
         damage.read_damaged_text,
+        damage.read_damaged_genotypes,
+        damage.read_damaged_reads,
         damage.read_damaged_result,
         partial(damage.use_damaged_model, models=["knn", "lasso"]),
     ],
-    ids=["text", "result", "model"],
+    ids=["text", "genotypes", "reads", "result", "model"],
 )
 @quick
 @given(data=st.data())

@@ -154,6 +154,15 @@ def test_a_truncated_file_is_named(tmp_path, shared, name, share):
         everything(path)
 
 
+def test_a_vcf_may_be_cut_anywhere_in_a_line(tmp_path):
+    path = write_vcf(tmp_path / "g.vcf", CALLS[:2, :3], VARIANTS[:2], IDS[:3])
+    content = path.read_bytes()
+    for end in range(content.rindex(b"\n", 0, -1) + 2, content.rindex(b"\t") + 1):
+        path.write_bytes(content[:end])
+        with pytest.raises(InputError, match=r"g\.vcf"):
+            everything(path)
+
+
 def test_other_damage_is_named(bed, tmp_path):
     write_bed(tmp_path / "few.bed", CALLS[:, :20], VARIANTS, IDS[:20])
     with pytest.raises(InputError, match=r"few\.bed lacks the samples"):

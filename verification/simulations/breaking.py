@@ -30,6 +30,7 @@ from crossbiome.cli.app import main
 from crossbiome.io.scratch import settle
 from tests import damage
 from tests.cohorts import small_study, write_study
+from tests.genetics.scan_data import population, write_vcf
 
 ROUNDS = int(os.environ.get("BREAKING_ROUNDS", 2))
 STUDY = "counts.tsv sheet.tsv --cohort study --outcome diagnosis --case case --control control"
@@ -47,6 +48,9 @@ COMMANDS = {
     "diversity": f"diversity {STUDY} --permutations 99 {RUN}",
     "differential": f"differential {STUDY} {RUN}",
     "correlate": f"correlate counts.tsv second.tsv sheet.tsv --cohort study {RUN}",
+    "associate": f"associate counts.tsv sheet.tsv --terms diagnosis,study,days {RUN}",
+    "ancestry": f"ancestry calls.vcf sheet.tsv --groups study --k 3 {RUN}",
+    "gwas": f"gwas calls.vcf second.tsv --threshold 1e-4 {RUN}",
     "simulate": f"simulate cohorts {RUN}",
     "report": "report work/out",
 }
@@ -54,6 +58,8 @@ NEEDS = {"report": "evaluate"}
 """The command whose output another starts from."""
 FUZZED = {
     "texts": (damage.read_damaged_text, 2500),
+    "genotypes": (damage.read_damaged_genotypes, 1000),
+    "reads": (damage.read_damaged_reads, 1000),
     "results": (damage.read_damaged_result, 200),
     "reports": (damage.draw_damaged_result, 15),
     "models": (damage.use_damaged_model, 400),
@@ -76,6 +82,9 @@ def write_inputs():
     cohorts = dict(zip(sheet["study"].unique(), (ODD[0], ODD[2] + ODD[5], ODD[8]), strict=True))
     write_study(Path(), counts, sheet.rename(index=odd(sheet.index)).replace({"study": cohorts}))
     counts.iloc[:, :12].add_suffix("b").to_csv("second.tsv", sep="\t")
+    calls, variants, *_ = population(len(counts), 2100, siblings=0)
+    variants = variants.assign(variant=list(odd(variants["variant"]).values()))
+    write_vcf(Path("calls.vcf"), calls, variants, counts.index)
     run(COMMANDS["train"].replace("work/out", "model"))
 
 

@@ -26,6 +26,7 @@ from crossbiome.io.genotypes.variant_lists import listed_records
 from crossbiome.io.inputs import Inputs
 from crossbiome.io.result import Result, load_result
 from crossbiome.io.sheets import read_sheets
+from crossbiome.io.work import work_folder
 from crossbiome.options import RunOptions
 
 _LEAST_TO_PRUNE = 50  # samples; among fewer, unlinked variants often reach r² 0.2 by chance
@@ -126,8 +127,8 @@ def ancestry(
     earlier = None if project is None else _earlier(project, of_a_fit)
 
     inputs, members, notes = Inputs(), pd.Series(dtype=object), list[Note]()
-    with limit_threads(options.get("threads")):
-        opened = open_genotypes(genotypes)
+    with limit_threads(options.get("threads")), work_folder(out) as work:
+        opened = open_genotypes(genotypes, work)
         check_out(out, options, *opened.inputs)
         if groups is not None:
             sheet = read_sheets(inputs.open(metadata), "the metadata", metadata_sheet)[0]

@@ -30,7 +30,7 @@ from crossbiome.genetics.gwas.people import (
     rows_elsewhere,
 )
 from crossbiome.genetics.gwas.phenotypes import keeping_absences, named_among
-from crossbiome.genetics.gwas.running import Totals, run_scan, work_folder
+from crossbiome.genetics.gwas.running import Totals, run_scan
 from crossbiome.genetics.gwas.scan import Scan
 from crossbiome.genetics.gwas.settings import Settings
 from crossbiome.genetics.gwas.structure import Structure, find_structure, markers
@@ -42,6 +42,7 @@ from crossbiome.io.genotypes.paths import genotype_paths
 from crossbiome.io.genotypes.variant_lists import listed_records
 from crossbiome.io.load import Source
 from crossbiome.io.result import Result
+from crossbiome.io.work import work_folder
 from crossbiome.options import split_list
 from crossbiome.scan_options import ScanOptions
 

@@ -1,10 +1,6 @@
 """Running a scan's parts, resuming those that are done, and adding up what they found."""
 
-import shutil
-import tempfile
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -18,27 +14,9 @@ from crossbiome.execution.executor import open_executor
 from crossbiome.execution.fingerprint import fingerprint
 from crossbiome.genetics.gwas.scan import Z_BINS, Z_STEP, Scan, scan_part
 from crossbiome.genetics.gwas.summary_statistics import part_files
-from crossbiome.io.scratch import scratch_in
 
 _CACHE = "finished.sqlite"
 _TASK_BYTES = 1 << 27
-
-
-@contextmanager
-def work_folder(out: Path | str | None) -> Iterator[Path]:
-    """A place beside ``out`` for one run at a time. What a failed run put there is kept."""
-    if out is None:
-        with tempfile.TemporaryDirectory(prefix="crossbiome-") as folder:
-            yield Path(folder)
-        return
-    path = Path(f"{Path(out).resolve()}.crossbiome-scan")
-    with scratch_in(path.parent, path):
-        try:
-            yield path
-            shutil.rmtree(path)
-        finally:
-            with suppress(OSError):  # it holds work, or is gone
-                path.rmdir()
 
 
 class Totals:

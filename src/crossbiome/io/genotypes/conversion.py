@@ -70,5 +70,5 @@ def _write(path: Path, dosages: np.ndarray, table: str) -> None:
         with PgenWriter(os.fsencode(path), people, variants, dosage_present=True) as writer:
             writer.append_dosages_batch(dosages)
     except RuntimeError as error:
-        raise OSError("the disk may be full") from error
+        raise OSError("the disk may have no space left") from error
     path.with_suffix(".pvar").write_text(table, encoding="utf-8")

@@ -46,7 +46,12 @@ def vcf_records(path: Path) -> Iterator[Record]:
     vcf = VCF(str(path), gts012=True, strict_gt=True)
     for key in ("DS", "HDS", "GP"):  # htslib reads a field that the header omits as text
         vcf.add_format_to_header({"ID": key, "Number": ".", "Type": "Float", "Description": key})
-    for site in vcf:
+    for number, site in enumerate(vcf, 1):
+        if not site.FORMAT:  # first, because cyvcf2 crashes on the alleles of a line without any
+            raise InputError(
+                f"{path}: the line of variant {number:,} ends before its genotypes. The file may "
+                "be truncated; copy it again."
+            )
         stated = (site.INFO.get(key) for key in ("R2", "DR2", "INFO"))
         quality = next((value for value in stated if value is not None), None)
         alleles = [site.REF, *(site.ALT or ["."])]
