@@ -17,6 +17,8 @@ def write(tmp_path, monkeypatch):
     """Benchmarks of our own, beside the real harness."""
     folder = tmp_path / "benchmarks"
     folder.mkdir()
+    for name in ("__init__.py", "harness.py"):
+        (folder / name).symlink_to(runner.ROOT / "benchmarks" / name)
     monkeypatch.setenv("PYTHONPATH", str(runner.ROOT))
     monkeypatch.setattr(runner, "ROOT", tmp_path)
     monkeypatch.setattr(runner, "PAGE", tmp_path / "performance.md")

@@ -1,12 +1,13 @@
 """A command's result, in memory and as a folder of TSV tables with ``run.json``."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from crossbiome.data.dataset import Note
 from crossbiome.data.display import notebook_html
 from crossbiome.data.errors import InputError, listing
 from crossbiome.io.atomic import RESULT_MARKER, WRITTEN
@@ -93,6 +94,8 @@ def load_result(folder: Path | str) -> Result:
             raise InputError(f"{folder} comes from a newer crossbiome. Upgrade to open it.")
         command, contents, names = record.pop("command"), record.pop("tables"), record.pop("files")
         record.pop(WRITTEN, None)
+        if "notes" in record:
+            record["notes"] = [asdict(Note(**note)) for note in record["notes"]]
         tables, files = {}, {}
         for name, content in contents.items():
             path = folder / Path(f"{name}.tsv").name

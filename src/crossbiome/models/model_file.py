@@ -168,7 +168,7 @@ def _rebuild(contents: dict[str, Any]) -> Model:
         Expectation(taxonomy, Units(contents["units"]), contents["database"], fill, spread),
         shares,
         Encoding(contents["protected"]),
-        Encoding(contents["clinical"]),
+        Encoding({**contents["clinical"]}),
         contents["predictors"] and Predictors(**contents["predictors"]),
         contents["decision"] and Decision(**contents["decision"]),
         familiarity,

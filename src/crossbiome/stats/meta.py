@@ -72,7 +72,7 @@ def pool(
             "p": t_test(effect, se, test_df), "cohorts": cohorts, "tau2": tau2,
             "i2": 100 * tau2 / (tau2 + df / spread),
             "cochran_q": np.where(cohorts > 1, cochran, np.nan),
-            "cochran_p": special.chdtrc(df, cochran),
+            "cochran_p": np.where(df > 0, special.chdtrc(df, cochran), np.nan),
         })  # fmt: skip
 
 

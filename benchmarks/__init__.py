@@ -1,0 +1,1 @@
+"""Side-by-side timings and accuracy. ``python -m benchmarks`` writes docs/performance.md."""
