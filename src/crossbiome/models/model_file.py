@@ -184,9 +184,10 @@ def _try_out(model: Model) -> None:
     """Scoring made-up samples meets any other misfit now, where the message can name the file."""
     expects, target = model.expects, model.ensemble.target
     rows = 3  # with one, arrays of a wrong shape would broadcast
+    values = np.tile((expects.fill + expects.spread) / len(expects.fill), (rows, 1))
+    values[0, 1::2] = 0  # as in real tables
     trial = Part(
-        np.tile((expects.fill + expects.spread) / len(expects.fill), (rows, 1)),
-        cohort=np.full(rows, "", dtype=object), depth=np.full(rows, 1e4),
+        values, cohort=np.full(rows, "", dtype=object), depth=np.full(rows, 1e4),
         covariates=np.zeros((rows, len(model.protected.names))),
         abundances=expects.units.is_abundance,
     )  # fmt: skip
