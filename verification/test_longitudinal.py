@@ -1,4 +1,4 @@
-"""The LSTM against Keras's, and the paper's three analyses against its tables."""
+"""The LSTM against Keras's, the paper's analyses against its tables, and each network at work."""
 
 import numpy as np
 import pandas as pd
@@ -50,3 +50,15 @@ def test_the_papers_analyses(shared, table, padding):
     assert ours.head(5).isin(theirs.head(10)).any()
     if table.startswith("infant"):
         assert ours.iloc[0] == theirs.iloc[0]
+
+
+@pytest.mark.parametrize(
+    "options", [{"network": "dense"}, {"network": "attention"}, {"recipe": "published"}], ids=str
+)
+def test_the_other_networks_rank_the_drivers_first(options):
+    data = crossbiome.simulate("series", subjects=12, times=20, features=24, signals=6, amplitude=2)
+    result = crossbiome.longitudinal(
+        data.abundance, data.metadata, subject="subject_id", time="time", outcome="response",
+        repeats=2, **options,
+    )  # fmt: skip
+    assert set(result.selection["feature"].head(6)) == set(data.truth["feature"])

@@ -52,7 +52,8 @@ def designs():
             planted(table, amplitude=0.6, **SLOW_NOISE),
             planted(table, signals=0, **SLOW_NOISE),
         )
-        yield "harder", f"{table}, amplitude 0.6, slow noise", slow, 0
+        for group in ("harder", "published"):
+            yield group, f"{table}, amplitude 0.6, slow noise", slow, 0
         yield "harder", f"{table}, no signal, slow noise", null, 0
     yield "harder", "infant, amplitude 10", planted("infant", amplitude=10.0), 0.9
     yield "harder", "infant, binary, amplitude 1", planted("infant", binary=True), 0

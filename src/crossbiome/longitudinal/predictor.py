@@ -59,9 +59,8 @@ def compete(
 def _start(task: Task, recipe: Recipe, random: np.random.Generator) -> Weights:
     count, outputs = task.features.shape[-1], task.targets.shape[-1]
     width = recipe.width or count
-    pair: np.ndarray
     if recipe.published:
-        pair, kernel = random.uniform(-0.05, 0.05, count), layers.glorot(count, width, random)
+        pair, kernel = 0.1 * (random.random(count) - 0.5), layers.glorot(count, width, random)
     else:
         pair = np.full(count, 0.3 / count**0.5)
         direct = np.tile(np.eye(1, outputs + (recipe.network != "dense")), (count, 1))
