@@ -60,7 +60,8 @@ def _start(task: Task, recipe: Recipe, random: np.random.Generator) -> Weights:
     count, outputs = task.features.shape[-1], task.targets.shape[-1]
     width = recipe.width or count
     if recipe.published:
-        pair, kernel = 0.1 * (random.random(count) - 0.5), layers.glorot(count, width, random)
+        pair = random.uniform(-0.05, 0.05, size=(count,))
+        kernel = layers.glorot(count, width, random)
     else:
         pair = np.full(count, 0.3 / count**0.5)
         direct = np.tile(np.eye(1, outputs + (recipe.network != "dense")), (count, 1))
