@@ -1,8 +1,11 @@
-"""`longitudinal` against plain Keras, and JAX against PyTorch. Needs `pip install keras torch`."""
+"""`longitudinal` against plain Keras, and JAX against PyTorch. Needs `pip install keras torch`.
+
+Ours is the whole command, with its report. Keras trains one repeat's autoencoder and predictor with
+`fit` for the paper's 1,000 epochs, and its time is multiplied by the number of repeats. It runs
+once with the paper's networks, and once with networks as small as ours.
+"""
 
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from dataclasses import replace
@@ -10,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import DATA, THREADS, print_table, seconds
+from benchmarks.harness import COMMAND, DATA, THREADS, print_table, process_cost, seconds
 from crossbiome.longitudinal.recipes import RECIPES, Schedule
 from crossbiome.longitudinal.repeats import Repeats
 from crossbiome.longitudinal.visits import Visits
@@ -19,20 +22,12 @@ TABLE = DATA / "deeplinkt/infant/bacteroides.tsv.gz"
 REPEATS, EPOCHS, FRAMEWORK_EPOCHS = 200, 1000, 100
 
 
-def command(repeats, *options):
-    """Seconds and peak megabytes, from the start of Python to the saved report."""
+def command():
+    """Seconds and peak gigabytes, from the start of Python to the saved report."""
+    options = ["--subject", "subject_id", "--time", "time", "--outcome", "response"]
+    options += ["--repeats", REPEATS, "--threads", THREADS]
     with tempfile.TemporaryDirectory() as folder:
-        arguments = [
-            sys.executable, "-m", "crossbiome", "longitudinal", TABLE, "--subject", "subject_id",
-            "--time", "time", "--outcome", "response", "--repeats", repeats, "--threads", THREADS,
-            "--out", f"{folder}/out", *options,
-        ]  # fmt: skip
-        start = time.perf_counter()
-        child = subprocess.Popen(list(map(str, arguments)), stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise RuntimeError("crossbiome longitudinal failed")
-    return time.perf_counter() - start, round(usage.ru_maxrss / 1024)
+        return process_cost([*COMMAND, "longitudinal", TABLE, *options], folder)
 
 
 def keras_run(x, y, *, published):
@@ -123,27 +118,28 @@ def torch_epoch(x, y, batch):
 
 
 def main():
-    ours, memory = command(REPEATS)
+    ours, memory = command()
     table = pd.read_csv(TABLE, sep="\t").sort_values(["subject_id", "time"])
     subjects = table["subject_id"].nunique()
     x = table.filter(like="__").to_numpy().reshape(subjects, len(table) // subjects, -1)
     x /= np.linalg.norm(x, axis=1, keepdims=True)
     y = table["response"].to_numpy().reshape(subjects, -1, 1)
 
-    rows = [{"program": "crossbiome longitudinal", "timed": REPEATS, "seconds": round(ours, 1)}]
-    for name, published in (("the paper's networks", True), ("networks of our sizes", False)):
+    rows = []
+    for name, published in (("the paper's", True), ("of our sizes", False)):
         total = REPEATS * keras_run(x, y, published=published)
-        rows.append({"program": f"Keras, {name}", "timed": 1, "seconds": round(total)})
-    rows = [row | {"ratio": round(row["seconds"] / ours)} for row in rows]
-    print_table(f"{REPEATS} repeats on the infant table; Keras's are extrapolated from one", rows)
-    print(f"\nOur peak memory: {memory:,} MB.")
+        rows.append({
+            "Keras's networks": name, "crossbiome (s)": ours, "Keras, scaled (s)": total,
+            "ratio": total / ours, "our peak (GB)": memory,
+        })  # fmt: skip
+    print_table(f"{REPEATS} repeats on the infant table", rows)
 
     epochs = {"JAX, a batch of 4": jax_epoch(x, y)} | {
         f"PyTorch, a batch of {batch}": torch_epoch(x, y, batch) for batch in (1, 4, 50)
     }
     print_table(
         "One epoch of one predictor, on one thread",
-        [{"framework": name, "milliseconds": 1000 * value} for name, value in epochs.items()],
+        [{"framework": name, "time (ms)": 1000 * value} for name, value in epochs.items()],
     )
 
 

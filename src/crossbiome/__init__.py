@@ -18,7 +18,6 @@ _HOMES = {
     "gwas": "commands.gwas",
     "index": "commands.index",
     "inspect": "commands.inspect",
-    "longitudinal": "commands.longitudinal",
     "predict": "commands.predict",
     "profile": "commands.profile",
     "search": "commands.search",
@@ -30,7 +29,7 @@ _HOMES = {
     "InputError": "data.errors",
     "Result": "io.result",
 }
-_CALLABLE_PACKAGES = ("report", "simulate")
+_CALLABLE_PACKAGES = ("longitudinal", "report", "simulate")
 __all__ = [*_HOMES, *_CALLABLE_PACKAGES]
 
 

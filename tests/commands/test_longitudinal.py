@@ -178,4 +178,4 @@ def test_bad_input_is_named(long, change, options, message):
 def test_without_the_extra_the_command_says_how_to_install_it(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "jax", None)
     status, _, error = cli("longitudinal", "unread.tsv", "--time", "t", "--outcome", "y")
-    assert status == 1 and "pip install 'crossbiome[longitudinal]'" in error
+    assert status == 1 and 'pip install "crossbiome[longitudinal]"' in error

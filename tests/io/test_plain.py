@@ -236,3 +236,10 @@ def test_bare_names_are_accepted_at_their_own_level_only(write):
     assert load_dataset(table, level="genus").provenance["level"] == "genus"
     with pytest.raises(InputError, match="--taxonomy"):
         load_dataset(table, level="species")
+
+
+def test_a_first_column_that_an_option_names_may_repeat(write):
+    rows = ("mouse day a b", "m1 1 3 4", "m1 2 5 0", "m2 1 0 9", "m2 2 1 1")
+    dataset = load_dataset(write("t", *rows), uses=["mouse", "day"])
+    assert dataset.metadata["mouse"].tolist() == ["m1", "m1", "m2", "m2"]
+    assert dataset.features.tolist() == ["a", "b"]

@@ -43,14 +43,15 @@ _FREE_FORM = ("table", "xlsx", "rds", "parquet", "DataFrame")
 _STRATUM = re.compile(r"\|(?:[gs]__|unclassified$)")
 
 
-def with_ids(table: Table, heading: str | None) -> Table:
+def with_ids(table: Table, heading: str | None, named: Collection[str]) -> Table:
     """Name the samples by the column ``heading``, or by the evident one."""
     facts = table.row_facts
     if heading is None and table.samples_in == "rows" and not names_samples(table.corner):
         distinct = [h for h in facts if names_samples(h) and len(set(facts[h])) == len(table.rows)]
         repeats = len(set(table.rows)) < len(table.rows)
         heading = distinct[0] if distinct and (repeats or names_sample_fact(table.corner)) else None
-        if heading is None and repeats and names_sample_fact(table.corner):
+        fact = names_sample_fact(table.corner) or table.corner.casefold() in named
+        if heading is None and repeats and fact:
             numbered = [str(number) for number in range(1, len(table.rows) + 1)]
             facts = {table.corner: table.rows} | facts
             return replace(table, rows=numbered, row_facts=facts, corner="", naming="position")

@@ -142,7 +142,7 @@ class TableLoader:
                 names = {s.name.rpartition(" [")[2].removesuffix("]"): s for s in companions}
                 self.sheets = [names[choose(wanted, names, "--metadata-sheet")]]
         table = orient(table, self.orientation, self._count_ids if self.sheets else None, self.like)
-        table = with_ids(table, self._id_heading(table))
+        table = with_ids(table, self._id_heading(table), self.reading.named)
         if inside and self.sheets and not self._count_ids(table.rows):
             self.sheets = []
         # A column that the sample sheet has too is metadata, wherever else it stands.

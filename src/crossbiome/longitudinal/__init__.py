@@ -3,20 +3,9 @@
 ``crossbiome.longitudinal`` names both this package and the command, so the package can be called.
 """
 
-import sys
-from importlib import import_module
-from types import ModuleType
-from typing import Any
-
+from crossbiome.callable_packages import make_callable
 from crossbiome.longitudinal.estimator import DeepLinkT
 
 __all__ = ["DeepLinkT"]
 
-
-class _CallablePackage(ModuleType):
-    def __call__(self, *inputs: Any, **options: Any) -> Any:
-        """Select the drivers of a response; see `crossbiome.commands.longitudinal`."""
-        return import_module("crossbiome.commands.longitudinal").longitudinal(*inputs, **options)
-
-
-sys.modules[__name__].__class__ = _CallablePackage
+make_callable(__name__, "crossbiome.commands.longitudinal", "longitudinal")

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from crossbiome.data.errors import InputError, choose
+from crossbiome.data.errors import InputError, choose, how_to_install
 from crossbiome.execution.cache import open_cache
 from crossbiome.execution.fingerprint import code_fingerprint, fingerprint
 from crossbiome.execution.threads import limit_threads, thread_map
@@ -90,9 +90,7 @@ class DeepLinkT(SelectorMixin, BaseEstimator):
         try:
             import_module("jax")
         except ImportError as error:
-            raise InputError(
-                "longitudinal needs JAX. Install it with: pip install 'crossbiome[longitudinal]'"
-            ) from error
+            raise InputError(f"longitudinal needs JAX. {how_to_install('longitudinal')}") from error
         return recipe
 
     def fit(

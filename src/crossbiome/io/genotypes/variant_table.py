@@ -40,10 +40,10 @@ class VariantTable:
         self.chromosomes: dict[str, None] = {}
         self.extra_alleles: dict[int, int] = {}
         for records in self.pieces():
-            fields = self._fields(records, ["CHROM", "ALT"], "category")
+            fields = self._fields(records, ["CHROM", "ALT"])
             self.chromosomes |= dict.fromkeys(fields["CHROM"].unique())
-            alleles = fields["ALT"].cat
-            extra = np.array([text.count(",") for text in alleles.categories])[alleles.codes]
+            codes, alleles = pd.factorize(fields["ALT"])
+            extra = np.array([text.count(",") for text in alleles])[codes]
             several = np.flatnonzero(extra)
             self.extra_alleles |= zip(
                 records[several].tolist(), extra[several].tolist(), strict=True
@@ -56,7 +56,7 @@ class VariantTable:
     def variants(self, records: np.ndarray) -> pd.DataFrame:
         """The variants of some increasing records, as in `Block`."""
         wanted = [name for name in self._columns if name in (*_NEEDED, "INFO")]
-        fields = self._fields(records, wanted, object)
+        fields = self._fields(records, wanted)
         try:
             positions = fields["POS"].to_numpy().astype(float).astype(np.int64)  # R writes 1e+05
         except ValueError as error:
@@ -100,11 +100,11 @@ class VariantTable:
         self._separator = "\t" if headed and b"\t" in line else r"\s+"
         return start + len(line) if headed else start
 
-    def _fields(self, records: np.ndarray, wanted: list[str], kind: type | str) -> pd.DataFrame:
+    def _fields(self, records: np.ndarray, wanted: list[str]) -> pd.DataFrame:
         try:
             fields = pd.read_csv(
                 io.BytesIO(self._text(records)), sep=self._separator, names=self._columns,
-                usecols=wanted, dtype=kind, keep_default_na=False, na_values=[""],
+                usecols=wanted, dtype=object, keep_default_na=False, na_values=[""],
                 quoting=csv.QUOTE_NONE, skip_blank_lines=False, encoding_errors="replace",
             )  # fmt: skip
         except ValueError as error:
