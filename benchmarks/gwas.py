@@ -1,6 +1,8 @@
 """The whole ``gwas`` command against ``plink2 --glm``, which fits only a linear model.
 
-plink2 is spared writing any result with p above 1e-5. ``BENCH_VARIANTS`` lists the sizes; three
+Both get the same covariates; ours also finds relatives and principal components, and draws its
+report. Allele frequencies have the neutral spectrum from 1% up, and rare variants are quicker for
+us. plink2 is spared writing any result with p above 1e-5. ``BENCH_VARIANTS`` lists the sizes; three
 million variants need 4 GB of disk, and plink2 then takes several minutes.
 """
 

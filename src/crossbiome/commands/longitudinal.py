@@ -10,6 +10,7 @@ from crossbiome.commands.saving import build_result, check_out, save
 from crossbiome.commands.series_study import load_series
 from crossbiome.data.errors import InputError, check_options, listing
 from crossbiome.data.study import Study
+from crossbiome.execution.cache import resume_file
 from crossbiome.io.load import Source
 from crossbiome.io.result import Result
 from crossbiome.longitudinal import findings
@@ -73,11 +74,9 @@ def longitudinal(
             "Name the response with either --outcome, for a column, or --outcome-feature, for a "
             "taxon of the table."
         )
-    resume = None if out is None or cache else Path(f"{Path(out).resolve()}.resume")
     selector = DeepLinkT(
         fdr=fdr, repeats=repeats, network=network, factors=factors, threshold=threshold,
         recipe=recipe, seed=options.get("seed", 0), threads=options.get("threads"),
-        cache=cache or resume,
     )  # fmt: skip
     selector.check()
     series = load_series(
@@ -90,26 +89,24 @@ def longitudinal(
             f"The response must be numbers or two classes, but {study.outcome} holds "
             f"{listing(study.outcome.classes)}. Name two with --case and --control."
         )
-    selector.fit(
-        series.features.to_numpy(), samples["response"], subject=samples["subject"],
-        time=samples["time"], covariates=_adjustments(study),
-    )  # fmt: skip
-    tables = findings.result_tables(series, selector)
-    settings = {
-        "time": time, "outcome_feature": outcome_feature, "covariates": covariates,
-        "min_prevalence": min_prevalence, **selector.get_params(), "cache": cache, **options,
-    }  # fmt: skip
-    result = build_result(
-        "longitudinal", study, tables, settings=settings,
-        summary=findings.summarise(series, tables["selection"], fdr),
-        notes=findings.selector_notes(series, selector),
-        methods=findings.describe_methods(series, selector),
-        response=findings.response_name(series), classes=group_names(study),
-    )  # fmt: skip
-    result = save(result, out, options)
-    if resume is not None:
-        resume.unlink(missing_ok=True)
-    return result
+    with resume_file(cache, out) as resume:
+        selector.set_params(cache=resume).fit(
+            series.features.to_numpy(), samples["response"], subject=samples["subject"],
+            time=samples["time"], covariates=_adjustments(study),
+        )  # fmt: skip
+        tables = findings.result_tables(series, selector)
+        settings = {
+            "time": time, "outcome_feature": outcome_feature, "covariates": covariates,
+            "min_prevalence": min_prevalence, **selector.get_params(), "cache": cache, **options,
+        }  # fmt: skip
+        result = build_result(
+            "longitudinal", study, tables, settings=settings,
+            summary=findings.summarise(series, tables["selection"], fdr),
+            notes=findings.selector_notes(series, selector),
+            methods=findings.describe_methods(series, selector),
+            response=findings.response_name(series), classes=group_names(study),
+        )  # fmt: skip
+        return save(result, out, options)
 
 
 def _adjustments(study: Study) -> np.ndarray:

@@ -1,19 +1,19 @@
 """From FASTQ files to feature tables."""
 
 from collections import Counter
-from dataclasses import asdict, replace
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from crossbiome.commands.loading import announce
-from crossbiome.commands.saving import check_out, package_versions
+from crossbiome.commands.saving import check_out, package_versions, save
 from crossbiome.data.errors import InputError, counted
-from crossbiome.io.atomic import new_folder
 from crossbiome.io.files import user_path
 from crossbiome.io.inputs import Inputs, is_path
-from crossbiome.io.result import Result, write_result
+from crossbiome.io.result import Result
 from crossbiome.io.sheets import Sheet, read_sheets
 from crossbiome.reads.checks import Run, check_run
 from crossbiome.reads.engine import WORK, claimed, execute, is_done, snakemake_options
@@ -21,7 +21,6 @@ from crossbiome.reads.findings import accounting_notes, describe_methods, summar
 from crossbiome.reads.novel import Bins, bin_notes, bin_tables, collect_bins, manifest, write_bins
 from crossbiome.reads.plan import Plan, plan_run
 from crossbiome.reads.tables import Collector
-from crossbiome.report.render import render_report
 
 Location = Path | str | None
 
@@ -123,12 +122,7 @@ def profile(
     with claimed(out) as work:
         execute(plan, work, threads, passed_on)
         result, found = _gather(Collector(run, plan, work), settings, inputs)
-        with new_folder(out, force=force) as staged:
-            write_result(result, staged)
-            for own in found:
-                write_bins(own, staged)
-            render_report(staged)
-    return replace(result, folder=out)
+        return save(result, out, {"force": force}, partial(write_bins, found))
 
 
 def _outline(run: Run, plan: Plan, work: Path) -> Result:

@@ -27,6 +27,7 @@ from crossbiome.evaluation.runner import Runner, open_runner
 from crossbiome.evaluation.schemes import plan_schemes
 from crossbiome.evaluation.scoring import Schemes, all_splits
 from crossbiome.evaluation.searching import run_search
+from crossbiome.execution.cache import resume_file
 from crossbiome.execution.threads import limit_threads
 from crossbiome.io.load import Source
 from crossbiome.io.result import Result
@@ -80,8 +81,7 @@ def search(
     if len(split_list(options.get("scheme"))) > 1:
         raise InputError("search ranks pipelines under one --scheme. Choose one.")
     chosen_recipes(options, _grids(grid, []))  # refuses a bad grid before the table is read
-    resume = None if out is None or cache else Path(f"{Path(out).resolve()}.resume")
-    with limit_threads(options.get("threads")):
+    with limit_threads(options.get("threads")), resume_file(cache, out) as resume:
         study = model_study(load_model_table(table, metadata, options), options)
         recipes = chosen_recipes(options, _grids(grid, levels_of(study.dataset)))
         if len(recipes) < 2:
@@ -91,17 +91,12 @@ def search(
             )
         inputs = Inputs.of(study, recipes, options)
         schemes = plan_schemes(inputs, recipes, options)
-        with open_runner(
-            inputs, options.get("scheduler"), Path(cache) if cache else resume
-        ) as runner:
+        with open_runner(inputs, options.get("scheduler"), resume) as runner:
             settings = {"table": table, "metadata": metadata, "grid": grid, "race": race} | options
             # A lasting cache holds plain scores, which a grid of any size can then reuse.
             importance = len(recipes) <= _FEW_PIPELINES and not cache
             result = _search(runner, study, recipes, schemes, settings, importance=importance)
-    result = save(result, out, options)
-    if resume is not None:
-        resume.unlink(missing_ok=True)
-    return result
+        return save(result, out, options)
 
 
 def _grids(grid: Mapping[str, Any] | Path | str | None, levels: list[str]) -> list[Any]:

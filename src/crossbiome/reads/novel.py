@@ -114,9 +114,10 @@ def manifest(tables: dict[str, str]) -> pd.DataFrame:
     return pd.DataFrame({"block": list(tables), "table": paths, "metadata": "samples.tsv"})
 
 
-def write_bins(bins: Bins, result: Path) -> None:
+def write_bins(found: list[Bins], result: Path) -> None:
     """What --bins needs."""
-    folder = result / bins.name
-    folder.mkdir()
-    shutil.copyfile(bins.fasta, folder / "bins.fna")
-    write_tidy(bins.sources, folder / _SOURCES)
+    for bins in found:
+        folder = result / bins.name
+        folder.mkdir()
+        shutil.copyfile(bins.fasta, folder / "bins.fna")
+        write_tidy(bins.sources, folder / _SOURCES)

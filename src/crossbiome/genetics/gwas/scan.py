@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.genetics.gwas.filters import VariantFilter, centre
+from crossbiome.genetics.gwas.multiplying import Columns
 from crossbiome.genetics.gwas.pair_tests import Products, Test
 from crossbiome.genetics.gwas.summary_statistics import save_part
 from crossbiome.io.genotypes import Genotypes
@@ -63,8 +64,8 @@ class Scan:
         return [range(s, min(s + size, self.records)) for s in range(0, self.records, size)]
 
     @cached_property
-    def columns(self) -> np.ndarray:
-        return np.hstack([self.test.scores, self.basis], dtype=np.float32)
+    def columns(self) -> Columns:
+        return Columns(np.hstack([self.test.scores, self.basis]))
 
 
 def scan_part(scan: Scan, part: range) -> dict[str, Any]:
@@ -125,7 +126,7 @@ class _Sweep:
         if not kept.all():
             rows, centred = rows[kept], centred.take(kept)
         scores, on_basis = np.hsplit(
-            centred.values @ self.scan.columns, [self.scan.test.scores.shape[1]]
+            self.scan.columns.times(centred), [self.scan.test.scores.shape[1]]
         )
         unexplained = centred.squares - np.vecdot(on_basis, on_basis)
         products = Products(centred.values, scores, on_basis, centred.squares, unexplained)
