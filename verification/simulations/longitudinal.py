@@ -15,7 +15,7 @@ from crossbiome.longitudinal import DeepLinkT
 from tests.shared import SHARED
 
 FDR, REPLICATES, REPEATS = 0.2, 50, 8
-PUBLISHED_REPLICATES = 15
+FEW_REPLICATES = 15
 DATA = SHARED / "data"
 TABLES = {
     "infant": {"table": DATA / "deeplinkt/infant/bacteroides.tsv.gz", "time": "time"},
@@ -87,7 +87,8 @@ def main(groups):
         if groups and group not in groups:
             continue
         published = group == "published"
-        count = PUBLISHED_REPLICATES if published else REPLICATES
+        # The published recipe is slow, so it gets all replicates only where it has 80% power.
+        count = FEW_REPLICATES if published and not name.endswith("0.6") else REPLICATES
         values = np.array([replicate(design, seed, published) for seed in range(count)])
         mean, error = values.mean(axis=0), values.std(axis=0, ddof=1) / count**0.5
         cells = [f"{m:.3f} ({e:.3f})" for m, e in zip(mean, error, strict=True)]
