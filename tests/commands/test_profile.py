@@ -77,6 +77,13 @@ def test_index_names_sequences_without_a_lineage(study, cli, tmp_path):
     assert not (tmp_path / "kraken-index").exists()
 
 
+def test_an_index_is_built_whatever_openmp_was_told(study, monkeypatch):
+    require_tools()
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    built = crossbiome.index("kraken", "bacteria.fna", taxonomy="taxonomy.tsv", threads=2)
+    assert (built.folder / "hash.k2d").is_file()
+
+
 def test_a_dry_run_lists_the_jobs_and_writes_nothing(study, cli, tmp_path):
     require_tools()
     assert cli("index", "kraken", "bacteria.fna", "--taxonomy", "taxonomy.tsv")[0] == 0

@@ -1,5 +1,6 @@
 """Finding and running the programs that do the heavy work."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from crossbiome.data.errors import InputError, how_to_install, listing
+from crossbiome.execution.threads import thread_budget
 
 WORKFLOW = Path(__file__).parent / "workflow"
 _VERSION_OPTIONS = {"metabat2": "--help", "bracken": "-v"}
@@ -58,9 +60,12 @@ def last_words(log: Path) -> str:
 def run(folder: Path, *command: object) -> None:
     """Run a program on names within ``folder``: several pass their arguments on to a shell."""
     log = folder / "build.log"
+    # Kraken 2 refuses more threads than this allows, and clusters often set it to 1.
+    environment = os.environ | {"OMP_NUM_THREADS": str(thread_budget())}
     with log.open("ab") as said:
         status = subprocess.call(
-            list(map(str, command)), cwd=folder, stdin=subprocess.DEVNULL, stdout=said, stderr=said
-        )
+            list(map(str, command)), cwd=folder, env=environment, stdin=subprocess.DEVNULL,
+            stdout=said, stderr=said,
+        )  # fmt: skip
     if status:
         raise InputError(f"{command[0]} failed with status {status}: {last_words(log)}")
