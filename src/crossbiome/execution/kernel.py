@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba import extending
 from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -19,6 +20,10 @@ class _OptionalCache(FunctionCache):
         except OSError:
             with suppress(OSError):
                 self.flush()  # the index is written first, and may now point to outdated code
+
+
+intrinsic: Any = extending.intrinsic
+"""Untyped, because callers leave out its first argument, which type checkers miss."""
 
 
 def kernel(function: Function) -> Function:

@@ -10,10 +10,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numba.extending import intrinsic
 from scipy import special
 
-from crossbiome.execution.kernel import kernel
+from crossbiome.execution.kernel import intrinsic, kernel
 from crossbiome.execution.threads import thread_map
 
 SECOND_DEGREE = 2**-3.5
@@ -77,11 +76,8 @@ def _bit_planes(calls: np.ndarray) -> np.ndarray:
 
 
 @intrinsic
-def _count_bits(_typing: Any, word: Any) -> Any:
+def _bits(_typing: Any, word: Any) -> Any:
     return word(word), lambda _context, builder, _signature, words: builder.ctpop(words[0])
-
-
-_bits: Any = _count_bits  # callers leave out its first argument, which type checkers miss
 
 
 @kernel

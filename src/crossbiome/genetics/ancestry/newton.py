@@ -13,9 +13,8 @@ import numpy as np
 from llvmlite import ir
 from numba import float32, intp, void
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from crossbiome.execution.kernel import kernel
+from crossbiome.execution.kernel import intrinsic, kernel
 from crossbiome.execution.threads import thread_budget, thread_map
 
 EDGE = 1e-5  # frequencies and proportions stay this far from 0 and 1, as in ADMIXTURE
@@ -24,8 +23,6 @@ _DEPTH = 16  # rows of a tile that are held in the first-level cache
 _SWEEPS = 8
 _REACH = 0.1  # a step leaves this much of the way to 0 or 1, near which a logarithm is no parabola
 _CALLS_A_THREAD = 1 << 20
-
-_intrinsic: Any = intrinsic  # callers leave out its first argument, which type checkers miss
 
 
 class Problems:
@@ -98,7 +95,7 @@ def _aligned(shape: tuple[int, ...]) -> np.ndarray:
     return spare[-spare.ctypes.data % 64 // 4 :][: math.prod(shape)].reshape(shape)
 
 
-@_intrinsic
+@intrinsic
 def _add_rows(
     _typing: Any, out: Any, out_at: Any, weights: Any, weights_at: Any, rows: Any, rows_at: Any,
     count: Any,

@@ -10,16 +10,13 @@ import numpy as np
 from llvmlite import ir
 from numba import void
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from crossbiome.execution.kernel import kernel
+from crossbiome.execution.kernel import intrinsic, kernel
 from crossbiome.genetics.gwas.filters import Centred
 
 _WORD = 64  # people, one for each bit of a mask
 _WIDTH = 128  # columns, whose totals stay in registers
 _CACHE_LINE = 64
-
-_intrinsic: Any = intrinsic  # callers leave out its first argument, which type checkers miss
 
 
 class Columns:
@@ -59,7 +56,7 @@ def _sparse_product(values: np.ndarray, commonest: np.ndarray, tiles: np.ndarray
     return products
 
 
-@_intrinsic
+@intrinsic
 def _add_word(
     _typing: Any, totals: Any, at_total: Any, values: Any, at_value: Any, rows: Any, at_row: Any,
     usual: Any, people: Any,

@@ -13,16 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 from numba import boolean, int64, uint32, uint64
-from numba.extending import intrinsic
 
-from crossbiome.execution.kernel import kernel
+from crossbiome.execution.kernel import intrinsic, kernel
 from crossbiome.models.forest.columns import SortedColumns
 
 LEAF = -1
 _FEW = 32  # so few places are sorted by counting the smaller ones; more, through a bit set
 _LOOKUP_COST = 4  # of one looked-up sample, in scanned entries
-
-_intrinsic: Any = intrinsic  # callers leave out its first argument, which type checkers miss
 
 
 class Rules(NamedTuple):
@@ -47,7 +44,7 @@ class Nodes(NamedTuple):
     value: np.ndarray
 
 
-@_intrinsic
+@intrinsic
 def _lowest_bit(_typing: Any, word: Any) -> Any:
     def build(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return builder.cttz(arguments[0], context.get_constant(boolean, True))
@@ -55,7 +52,7 @@ def _lowest_bit(_typing: Any, word: Any) -> Any:
     return word(word), build
 
 
-@_intrinsic
+@intrinsic
 def _count_below(_typing: Any, array: Any, limit: Any) -> Any:
     """How many of the first ``_FEW`` uint32 are below ``limit``, as one vector comparison."""
 
