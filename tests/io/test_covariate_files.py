@@ -96,3 +96,9 @@ def test_real_plink_files(shared):
     people = pd.DataFrame(index=["HG00096", "HG00097", "HG00099", "HG00100", "HG00101"])
     joined = join_covariate_files(people, folder / "simple.na.pheno")
     assert (np.nansum(read(joined, "bmi")), np.isnan(read(joined, "bmi")).sum()) == (15, 2)
+
+
+def test_plinks_missing_value_is_missing_however_it_is_written(write):
+    path = write("covar", "FID IID x", "f a -9.000e+00", "f b 1.5", "f c -9")
+    joined = join_covariate_files(pd.DataFrame(index=["a", "b", "c"]), path)
+    assert joined.notes[-1].text.endswith("'x' (numbers, 2 missing).")

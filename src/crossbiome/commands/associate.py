@@ -20,7 +20,7 @@ from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, check_options, choose
 from crossbiome.data.study import Study, define_study
 from crossbiome.execution.threads import limit_threads
-from crossbiome.io.covariate_files import join_covariate_files
+from crossbiome.io.covariate_files import join_covariate_files, listed_sources
 from crossbiome.io.load import Source, load_dataset
 from crossbiome.io.result import Result
 from crossbiome.options import ReadOptions, SharedOptions, pick, split_list
@@ -102,8 +102,7 @@ def associate(
         several models there are also ``comparison`` and ``model_ranks``.
     """
     check_options(options, SharedOptions)
-    files = covariate_file if isinstance(covariate_file, list | tuple) else [covariate_file]
-    files = [file for file in files if file is not None]
+    files = listed_sources(covariate_file)
     check_out(out, options, table, metadata, *files)
     models = [choose(name, [*MODELS, "all"], "model") for name in split_list(model) or ["ordinal"]]
     settings = Settings(
@@ -165,9 +164,8 @@ def _load(
     joined = join_covariate_files(dataset.metadata, files, covariate_id)
     columns = term_columns(terms, joined)
     adjusting, notes = covariate_columns(covariates, joined, columns)
-    dataset = replace(
-        dataset, metadata=joined.metadata, notes=(*dataset.notes, *joined.notes, *notes)
-    ).recording(inputs=dataset.provenance["inputs"] | joined.digests)
+    dataset = joined.recorded_in(dataset)
+    dataset = replace(dataset, metadata=joined.metadata, notes=(*dataset.notes, *notes))
     study = define_study(dataset, covariates=adjusting, **design_of(dataset, options))
     return in_id_order(checked(study)), columns
 

@@ -19,7 +19,7 @@ from crossbiome.execution.fingerprint import code_fingerprint, fingerprint
 from crossbiome.execution.threads import limit_threads
 from crossbiome.genetics.gwas import findings
 from crossbiome.genetics.gwas.distance_tables import given_distances
-from crossbiome.genetics.gwas.inputs import load_phenotypes, with_records
+from crossbiome.genetics.gwas.inputs import load_phenotypes
 from crossbiome.genetics.gwas.null_models import NullModels, distance_model, feature_models
 from crossbiome.genetics.gwas.p_values import deviate
 from crossbiome.genetics.gwas.people import (
@@ -36,7 +36,7 @@ from crossbiome.genetics.gwas.settings import Settings
 from crossbiome.genetics.gwas.structure import Structure, find_structure, markers
 from crossbiome.genetics.gwas.summary_statistics import write_summary_statistics
 from crossbiome.genetics.gwas.tables import scan_tables
-from crossbiome.io.covariate_files import join_covariate_files
+from crossbiome.io.covariate_files import join_covariate_files, listed_sources
 from crossbiome.io.genotypes import Genotypes, GenotypeSource, open_genotypes
 from crossbiome.io.genotypes.paths import genotype_paths
 from crossbiome.io.genotypes.variant_lists import listed_records
@@ -82,8 +82,7 @@ def gwas(
         raise InputError("Summary statistics are too many to return. Give out=FOLDER for them.")
     if "distance" in given and settings.model != "distance":
         raise InputError("--distance applies only to --model distance.")
-    files = given.get("covariate_file", [])
-    files = [*files] if isinstance(files, list | tuple) else [files]
+    files = listed_sources(given.get("covariate_file"))
     sources = [genotypes, given["structure"]] if "structure" in given else [genotypes]
     files += [path for source in sources for path in genotype_paths(source)]
     check_out(out, options, table, metadata, given.get("variants"), *files)
@@ -143,7 +142,7 @@ def _load(table: Source, metadata: Source, settings: Settings, options: Mapping[
     if settings.model != "distance":
         dataset = keeping_absences(dataset)
     joined = join_covariate_files(dataset.metadata, options.get("covariate_file"), id_column)
-    dataset = with_records(replace(dataset, metadata=joined.metadata), joined)
+    dataset = joined.recorded_in(replace(dataset, metadata=joined.metadata))
     covariates = list(dict.fromkeys([*covariates, *joined.adjusting]))
     return define_study(dataset, covariates=covariates, **design_of(dataset, options))
 

@@ -1,7 +1,7 @@
 """Tables of further covariates, such as ancestry proportions, joined to the sample metadata."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.data.columns import MISSING, column, fold, numbers
-from crossbiome.data.dataset import Note
+from crossbiome.data.dataset import Dataset, Note
 from crossbiome.data.errors import InputError, counted, listing
 from crossbiome.data.sample_ids import match_ids, no_overlap
 from crossbiome.io.delimited import open_delimited
@@ -50,6 +50,17 @@ class Covariates:
         shares = {reference_share(self.metadata, names) for names in self.groups.values()}
         return [name for name in self.columns if name not in shares]
 
+    def recorded_in(self, dataset: Dataset) -> Dataset:
+        """The dataset with these files' notes and digests."""
+        dataset = replace(dataset, notes=(*dataset.notes, *self.notes))
+        return dataset.recording(inputs=dataset.provenance["inputs"] | self.digests)
+
+
+def listed_sources(sources: Any) -> list[Any]:
+    """From one path or DataFrame, a list of them, or None."""
+    listed = sources if isinstance(sources, list | tuple) else [sources]
+    return [source for source in listed if source is not None]
+
 
 def join_covariate_files(
     metadata: pd.DataFrame, sources: Any, id_column: str | None = None
@@ -71,8 +82,7 @@ def join_covariate_files(
     keys = [metadata.index.to_series()]
     if id_column is not None:
         keys.insert(0, column(metadata, id_column, "The column of ids for --covariate-file"))
-    listed = sources if isinstance(sources, list | tuple) else [] if sources is None else [sources]
-    for source in listed:
+    for source in listed_sources(sources):
         sheet = _sheet(inputs.open(source), keys)
         added = _aligned(sheet, keys, metadata, joined.notes)
         folded = set(map(fold, added.columns))
@@ -161,9 +171,17 @@ def _aligned(
     if not facts:
         raise InputError(f"{sheet.name} has ids, but no column of covariates.")
     frame = metadata_frame(sheet.name, known, heading, facts, None)
+    if plink:
+        frame = frame.apply(_without_minus_nine)
     added = frame.reindex([known[p] if p >= 0 else "" for p in positions]).set_axis(metadata.index)
     notes.append(Note(f"From {sheet.name}: {_describe(added[~lacking])}."))
     return added
+
+
+def _without_minus_nine(cells: pd.Series) -> pd.Series:
+    """In its other spellings: NumPy, for one, writes it as -9.000e+00."""
+    values = pd.to_numeric(cells.astype("string").str.replace("−", "-"), errors="coerce")
+    return cells.mask(values.isin([-9]))
 
 
 def _describe(added: pd.DataFrame) -> str:

@@ -2,14 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import reduce
 from typing import Any
 
 from crossbiome.data.dataset import Dataset, Note
 from crossbiome.data.errors import InputError, counted
 from crossbiome.genetics.gwas.distance_tables import given_distances, is_distance_matrix
 from crossbiome.genetics.gwas.plink_tables import complete_rows, is_plink, read_plink
-from crossbiome.io.covariate_files import Covariates
 from crossbiome.io.delimited import Delimited, open_delimited
 from crossbiome.io.files import InputFile, user_path
 from crossbiome.io.formats import unpack
@@ -50,14 +48,9 @@ def load_phenotypes(
             f"All features are tested in the same people, so a missing value leaves out "
             f"{counted(len(incomplete), 'sample')}. Choose complete ones with --features.", True,
         ))  # fmt: skip
-    dataset = replace(reduce(with_records, files, dataset), left_out=dataset.left_out | incomplete)
-    return replace(dataset, notes=(*dataset.notes, *notes))
-
-
-def with_records(dataset: Dataset, read: Covariates) -> Dataset:
-    """With the notes and digests of further files."""
-    dataset = replace(dataset, notes=(*dataset.notes, *read.notes))
-    return dataset.recording(inputs=dataset.provenance["inputs"] | read.digests)
+    for read in files:
+        dataset = read.recorded_in(dataset)
+    return replace(dataset, notes=(*dataset.notes, *notes), left_out=dataset.left_out | incomplete)
 
 
 def _text(source: Source) -> Delimited | None:

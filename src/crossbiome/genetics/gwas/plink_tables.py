@@ -25,9 +25,6 @@ def read_plink(source: Source, *, keep_family: bool = False) -> Covariates:
     sheet = text_sheet(InputFile.at(source))
     ids = pd.Index(sheet.columns[heading := sheet.heading("IID", "")], name="IID", dtype=object)
     read = join_covariate_files(pd.DataFrame(index=ids), source)
-    for name, cells in read.metadata.items():  # NumPy, for one, writes it as -9.000e+00
-        values = pd.to_numeric(cells.astype("string").str.replace("−", "-"), errors="coerce")
-        read.metadata[name] = cells.mask(values.isin([-9]))
     if keep_family and (first := next(iter(sheet.columns))) != heading:
         read.metadata["FID"] = sheet.columns[first]
     return read
