@@ -112,9 +112,10 @@ def associate(
         options.get("seed", 0),
     )  # fmt: skip
     _check(settings, split_list(terms))
-    study, columns = _load(
-        table, metadata, split_list(terms), split_list(covariates), files, covariate_id, options
-    )
+    with limit_threads(options.get("threads")):
+        study, columns = _load(
+            table, metadata, split_list(terms), split_list(covariates), files, covariate_id, options
+        )
     settings = replace(settings, models=_possible(study.dataset, settings, "all" in models))
     tested, adjusting, notes = define_terms(study, columns, split_list(reference))
     with limit_threads(options.get("threads")):
