@@ -41,7 +41,12 @@ nav:
   - install.md
   - Tutorial: tutorial.md
   - Tasks:
-      - Read your files: input.md
+      - Read your files:
+          - Feature tables: input.md
+          - profilers.md
+          - containers.md
+          - sample-sheets.md
+          - several-tables.md
       - Inspect data: inspect.md
       - Compare diversity: diversity.md
       - Find biomarkers: biomarkers.md

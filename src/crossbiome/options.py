@@ -17,6 +17,9 @@ class ReadOptions(TypedDict, total=False):
     """A file that gives each feature's lineage."""
     level: str | None
     """Taxonomic rank to analyse, such as genus or species."""
+    exclude: list[str] | str | None
+    """Taxa or features to set aside, with all beneath them, comma-separated. Host reads are set
+    aside by default; 'none' keeps them."""
     synonyms: Path | str | None
     """Renamed taxa: a two-column file, or NCBI's names.dmp."""
     units: str | None

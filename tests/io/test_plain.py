@@ -134,7 +134,7 @@ def test_missing_cells_can_be_zero(write):
 
 def test_metadata_inside_the_table_are_never_features(write):
     table = write("t", "study sample_id age crp a b y", "A s1 61 007 1 0 1", "A s2 NA 2 3 4 0")
-    dataset = load_dataset(table, metadata_columns="crp", uses=["y"])
+    dataset = load_dataset(table, metadata_columns="crp,y")
     assert list(dataset.features) == ["a", "b"]
     assert dataset.metadata.loc["s1"].to_dict() == {
         "study": "A",
@@ -240,6 +240,6 @@ def test_bare_names_are_accepted_at_their_own_level_only(write):
 
 def test_a_first_column_that_an_option_names_may_repeat(write):
     rows = ("mouse day a b", "m1 1 3 4", "m1 2 5 0", "m2 1 0 9", "m2 2 1 1")
-    dataset = load_dataset(write("t", *rows), uses=["mouse", "day"])
+    dataset = load_dataset(write("t", *rows), metadata_columns="mouse,day")
     assert dataset.metadata["mouse"].tolist() == ["m1", "m1", "m2", "m2"]
     assert dataset.features.tolist() == ["a", "b"]

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.analysis.correction import CorrectedValues
-from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError
+from crossbiome.data.journal import Note
 from crossbiome.data.units import scale_rows
 from crossbiome.stats.design import build_design
 from crossbiome.stats.ecology.distances import distance_matrix

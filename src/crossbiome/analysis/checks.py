@@ -9,8 +9,8 @@ from scipy import sparse
 
 from crossbiome.analysis.samples import group_names
 from crossbiome.data.columns import column, fold, labels
-from crossbiome.data.dataset import Note
 from crossbiome.data.errors import counted, listing
+from crossbiome.data.journal import Note
 from crossbiome.data.study import ONE_COHORT, Study
 from crossbiome.data.taxonomy import text_of
 from crossbiome.data.units import dense

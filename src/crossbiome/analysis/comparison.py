@@ -5,8 +5,8 @@ import pandas as pd
 
 from crossbiome.analysis.samples import group_names, outcome_values
 from crossbiome.data.columns import fold, tally
-from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, choose
+from crossbiome.data.journal import Note
 from crossbiome.data.outcome import CONTROL_NAMES
 from crossbiome.data.study import Study
 from crossbiome.stats.design import build_design

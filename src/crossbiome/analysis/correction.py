@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crossbiome.data.dataset import Dataset, Note
+from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, choose, counted, listing
+from crossbiome.data.journal import Note
 from crossbiome.data.study import Study
 from crossbiome.data.units import Units, dense
 from crossbiome.execution.seeds import derive_seed

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.data.columns import tally
-from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, counted
+from crossbiome.data.journal import Note
 from crossbiome.data.study import Study
 from crossbiome.stats.groups import group_codes, in_main_cohort
 from crossbiome.stats.meta import POOLED

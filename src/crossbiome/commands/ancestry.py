@@ -8,9 +8,10 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from crossbiome.commands.frame import command
 from crossbiome.commands.saving import check_out, record_result, save
-from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, check_options, counted
+from crossbiome.data.journal import Note
 from crossbiome.execution.seeds import derive_seed
 from crossbiome.execution.threads import limit_threads
 from crossbiome.genetics.ancestry import findings, labels
@@ -47,6 +48,7 @@ class _Estimate:
     record: dict[str, Any]
 
 
+@command
 def ancestry(
     genotypes: GenotypeSource,
     metadata: Path | str | pd.DataFrame | None = None,

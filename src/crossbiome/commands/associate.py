@@ -14,7 +14,8 @@ from crossbiome.analysis.association.scan import scan
 from crossbiome.analysis.association.tables import tabulate
 from crossbiome.analysis.association.terms import covariate_columns, define_terms, term_columns
 from crossbiome.analysis.samples import in_id_order, sample_notes
-from crossbiome.commands.loading import checked, columns_used, design_of
+from crossbiome.commands.frame import command
+from crossbiome.commands.loading import checked, design_of
 from crossbiome.commands.saving import build_result, check_out, save
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, check_options, choose
@@ -28,6 +29,7 @@ from crossbiome.stats.meta import ESTIMATORS, INTERVALS
 from crossbiome.stats.nested import TESTS
 
 
+@command
 def associate(
     table: Source = None,
     metadata: Source = None,
@@ -158,10 +160,7 @@ def _load(
     covariate_id: str | None, options: Mapping[str, Any],
 ) -> tuple[Study, dict[str, list[str]]]:  # fmt: skip
     """The samples that have every covariate, and the columns of each term."""
-    uses = [*columns_used(options), *covariates, *terms, *"+".join(terms).split("+")]
-    dataset = load_dataset(
-        table, metadata, uses=[*uses, *split_list(covariate_id)], **pick(options, ReadOptions)
-    )
+    dataset = load_dataset(table, metadata, **pick(options, ReadOptions))
     joined = join_covariate_files(dataset.metadata, files, covariate_id)
     columns = term_columns(terms, joined)
     adjusting, notes = covariate_columns(covariates, joined, columns)

@@ -9,12 +9,13 @@ import pandas as pd
 from crossbiome.analysis.batch_checks import check_confounding, compare_stages
 from crossbiome.analysis.correction import TRANSFORMS, correct_study
 from crossbiome.analysis.samples import group_names
+from crossbiome.commands.frame import command
 from crossbiome.commands.loading import announce, load_study
 from crossbiome.commands.saving import build_result, check_out, inputs_of, save
 from crossbiome.data.columns import fold
-from crossbiome.data.dataset import Note
 from crossbiome.data.display import notebook_html
 from crossbiome.data.errors import InputError, check_options, choose
+from crossbiome.data.journal import Note
 from crossbiome.data.study import ONE_COHORT, Study, define_study
 from crossbiome.execution.threads import limit_threads
 from crossbiome.io.atomic import check_file_target, new_file
@@ -58,6 +59,7 @@ class Correction:
         return notebook_html(repr(self), warnings, self.variance)
 
 
+@command
 def correct(
     table: Source = None,
     metadata: Source = None,

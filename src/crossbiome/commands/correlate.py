@@ -23,7 +23,8 @@ from crossbiome.analysis.samples import (
     in_id_order,
     sample_notes,
 )
-from crossbiome.commands.loading import columns_used, load_study
+from crossbiome.commands.frame import command
+from crossbiome.commands.loading import load_study
 from crossbiome.commands.saving import build_result, check_out, save
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, check_options, choose
@@ -37,6 +38,7 @@ from crossbiome.stats.meta import ESTIMATORS, INTERVALS, POOLED
 _SHARED_READING = ("metadata_sheet", "id_column", "missing", "decimal")
 
 
+@command
 def correlate(
     table: Source = None,
     second: Source = None,
@@ -138,7 +140,7 @@ def _load_second(
     table: Source, metadata: Source, own: ReadOptions, options: Mapping[str, Any]
 ) -> Dataset:
     shared = {name: options[name] for name in _SHARED_READING if name in options}
-    reading: dict[str, Any] = {**shared, **own, "uses": columns_used(options)}
+    reading: dict[str, Any] = {**shared, **own}
     try:
         return load_dataset(table, None if own.get("manifest") else metadata, **reading)
     except InputError as error:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Unpack
 
 from crossbiome.commands.evaluate import evaluate
+from crossbiome.commands.frame import command
 from crossbiome.commands.saving import check_out, save
 from crossbiome.data.errors import check_options
 from crossbiome.io.result import Result
@@ -12,6 +13,7 @@ from crossbiome.options import RunOptions
 from crossbiome.simulate.cohorts import simulate_cohorts
 
 
+@command
 def demo(*, out: Path | str | None = None, **options: Unpack[RunOptions]) -> Result:
     """Simulate five cohorts with ten disease species, and `evaluate` the default model on them.
 

@@ -10,6 +10,7 @@ from crossbiome.analysis.differential.inputs import NORMALISATIONS, Settings, de
 from crossbiome.analysis.differential.markers import find_markers
 from crossbiome.analysis.differential.methods import METHODS
 from crossbiome.analysis.samples import in_id_order, sample_notes
+from crossbiome.commands.frame import command
 from crossbiome.commands.loading import load_study
 from crossbiome.commands.saving import build_result, check_out, save
 from crossbiome.data.errors import InputError, check_options, choose, listing
@@ -23,6 +24,7 @@ from crossbiome.stats.differential.maaslin2 import SCALES
 from crossbiome.stats.meta import ESTIMATORS, INTERVALS
 
 
+@command
 def differential(
     table: Source = None,
     metadata: Source = None,

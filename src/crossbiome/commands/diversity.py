@@ -25,6 +25,7 @@ from crossbiome.analysis.samples import (
     sample_columns,
     sample_notes,
 )
+from crossbiome.commands.frame import command
 from crossbiome.commands.loading import design_of, load_study
 from crossbiome.commands.saving import build_result, check_out, save
 from crossbiome.data.errors import InputError, check_options, choose
@@ -35,6 +36,7 @@ from crossbiome.options import AnalysisOptions
 from crossbiome.stats.meta import ESTIMATORS, INTERVALS
 
 
+@command
 def diversity(
     table: Source = None,
     metadata: Source = None,

@@ -6,7 +6,8 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from crossbiome.commands.loading import checked, columns_used, design_of
+from crossbiome.commands.frame import command
+from crossbiome.commands.loading import checked, design_of
 from crossbiome.commands.model_study import load_model_table, model_study, with_other_diseases
 from crossbiome.commands.saving import build_result, check_out, save
 from crossbiome.commands.winner import with_winner
@@ -14,7 +15,6 @@ from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, check_options
 from crossbiome.data.study import Study, define_study
 from crossbiome.evaluation.clinical.analyses import Analyses
-from crossbiome.evaluation.clinical.columns import columns_named
 from crossbiome.evaluation.external import join_external, of_one_sheet
 from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.leakage import leakage_table
@@ -33,6 +33,7 @@ _MOST_PIPELINES = 24
 _SHARED_WITH_TEST = ("taxonomy", "level", "synonyms", "missing", "decimal")
 
 
+@command
 def evaluate(
     table: Source = None,
     metadata: Source = None,
@@ -122,7 +123,6 @@ def _with_external(
     options: Mapping[str, Any],
 ) -> tuple[Study, pd.Index]:
     """One study of both tables, so that subjects and duplicates are traced across them."""
-    uses = columns_used(options) + columns_named(options)
     reading = pick(options, ReadOptions)
     design = design_of(dataset, options)
     training = define_study(dataset, **design | {"subject": "none"})
@@ -132,7 +132,7 @@ def _with_external(
         shared["manifest"] = test_manifest
         if not dataset.units.is_abundance:
             shared["units"] = dataset.units
-        external = load_dataset(test, test_metadata, like=dataset.taxonomy, uses=uses, **shared)
+        external = load_dataset(test, test_metadata, like=dataset.taxonomy, **shared)
         external = define_study(external, outcome=outcome, subject="none", where=test_where).dataset
         sides = training.dataset, external
         if test_metadata is metadata or (is_path(metadata) and str(test_metadata) == str(metadata)):

@@ -9,10 +9,11 @@ import numpy as np
 
 from crossbiome.analysis.diversity.abundances import choose_distances, sample_distances
 from crossbiome.analysis.samples import check_sample_count, sample_notes
+from crossbiome.commands.frame import command
 from crossbiome.commands.loading import columns_used, design_of
 from crossbiome.commands.saving import build_result, check_out, save
-from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, check_options, listing
+from crossbiome.data.journal import Note
 from crossbiome.data.study import Study, define_study
 from crossbiome.execution.background import in_background
 from crossbiome.execution.fingerprint import code_fingerprint, fingerprint
@@ -47,6 +48,7 @@ from crossbiome.options import split_list
 from crossbiome.scan_options import ScanOptions
 
 
+@command
 def gwas(
     genotypes: GenotypeSource,
     table: Source = None,

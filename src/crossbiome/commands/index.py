@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from crossbiome.commands.frame import command
 from crossbiome.commands.loading import announce
 from crossbiome.commands.saving import check_out, package_versions
 from crossbiome.data.errors import InputError, choose, counted
@@ -22,6 +23,7 @@ Paths = Sequence[Path | str] | Path | str
 Value = TypeVar("Value")
 
 
+@command
 def index(
     kind: str,
     sequences: Paths,

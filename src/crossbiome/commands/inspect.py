@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Unpack
 
 from crossbiome.analysis.inspection import Inspection, inspect_dataset
-from crossbiome.commands.loading import columns_used, design_of
+from crossbiome.commands.frame import command
+from crossbiome.commands.loading import design_of
 from crossbiome.data.errors import check_options
 from crossbiome.io.load import Source, load_any
 from crossbiome.io.model_marker import is_model_file
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from crossbiome.models.card import ModelCard
 
 
+@command
 def inspect(
     table: Source = None, metadata: Source = None, **options: Unpack[StudyOptions]
 ) -> Inspection | ModelCard:
@@ -41,5 +43,5 @@ def inspect(
         from crossbiome.models.model_file import load_model
 
         return load_model(str(table)).card
-    dataset = load_any(table, metadata, uses=columns_used(options), **pick(options, ReadOptions))
+    dataset = load_any(table, metadata, **pick(options, ReadOptions))
     return inspect_dataset(dataset, **design_of(dataset, options))

@@ -7,11 +7,12 @@ from typing import Any
 
 from crossbiome.analysis.checks import study_warnings
 from crossbiome.analysis.duplicates import link_duplicates
-from crossbiome.data.dataset import Dataset, Note
+from crossbiome.data.dataset import Dataset
+from crossbiome.data.journal import Note
 from crossbiome.data.study import Study, define_study
 from crossbiome.execution.threads import limit_threads
 from crossbiome.io.load import Source, load_dataset
-from crossbiome.options import ReadOptions, StudyOptions, pick, split_list
+from crossbiome.options import ReadOptions, StudyOptions, pick
 
 log = logging.getLogger("crossbiome")
 
@@ -24,9 +25,8 @@ def load_study(
     covariates: list[str] | str | None = None,
 ) -> Study:
     """Read the inputs, keep the samples that the options describe, and check them."""
-    uses = columns_used(options) + split_list(covariates)
     with limit_threads(options.get("threads")):
-        dataset = load_dataset(table, metadata, uses=uses, **pick(options, ReadOptions))
+        dataset = load_dataset(table, metadata, **pick(options, ReadOptions))
         return checked(define_study(dataset, covariates=covariates, **design_of(dataset, options)))
 
 

@@ -6,6 +6,7 @@ from typing import Unpack
 import numpy as np
 
 from crossbiome.analysis.samples import group_names
+from crossbiome.commands.frame import command
 from crossbiome.commands.saving import build_result, check_out, save
 from crossbiome.commands.series_study import load_series
 from crossbiome.data.errors import InputError, check_options, listing
@@ -19,6 +20,7 @@ from crossbiome.options import AnalysisOptions
 from crossbiome.stats.design import build_design
 
 
+@command
 def longitudinal(
     table: Source = None,
     metadata: Source = None,

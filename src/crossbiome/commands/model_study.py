@@ -4,21 +4,19 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from crossbiome.commands.loading import checked, columns_used, design_of
+from crossbiome.commands.loading import checked, design_of
 from crossbiome.data.columns import column, fold, labels, tally
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError
 from crossbiome.data.outcome import Outcome
 from crossbiome.data.study import Study, define_study, keep_where
 from crossbiome.data.units import compact
-from crossbiome.evaluation.clinical.columns import columns_named
 from crossbiome.io.load import Source, load_dataset
 from crossbiome.options import ReadOptions, pick, split_list
 
 
 def load_model_table(table: Source, metadata: Source, options: Mapping[str, Any]) -> Dataset:
-    uses = columns_used(options) + columns_named(options)
-    dataset = load_dataset(table, metadata, uses=uses, **pick(options, ReadOptions))
+    dataset = load_dataset(table, metadata, **pick(options, ReadOptions))
     return replace(dataset, values=compact(dataset.values))  # every split copies it
 
 

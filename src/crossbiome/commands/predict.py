@@ -8,11 +8,13 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from crossbiome.commands.frame import command
 from crossbiome.commands.loading import announce
 from crossbiome.commands.saving import check_out, inputs_of, package_versions, save
 from crossbiome.data.columns import column, labels
-from crossbiome.data.dataset import Dataset, Note
+from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, check_options, listing
+from crossbiome.data.journal import Note
 from crossbiome.data.study import cohort_names, keep_where
 from crossbiome.execution.threads import limit_threads
 from crossbiome.io.atomic import check_file_target, new_file
@@ -29,6 +31,7 @@ from crossbiome.models.prediction import Prediction
 from crossbiome.options import ReadOptions, pick
 
 
+@command
 def predict(
     model: Model | Path | str,
     table: Source = None,
@@ -116,9 +119,7 @@ def _load(model: Model, table: Source, metadata: Source, options: Mapping[str, A
     reading = pick(options, ReadOptions)
     if not model.expects.units.is_abundance:
         reading = {"units": model.expects.units} | reading
-    uses = [model.outcome.column, *model.protected.levels, *model.clinical.levels]
-    uses += [options[name] for name in ("cohort", "by") if options.get(name)]
-    dataset = load_dataset(table, metadata, like=model.expects.taxonomy, uses=uses, **reading)
+    dataset = load_dataset(table, metadata, like=model.expects.taxonomy, **reading)
     if model.clinical.levels and dataset.metadata.columns.empty:
         raise InputError(
             f"This model also takes {listing(model.clinical.levels)}. Give a sample sheet with "

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from crossbiome.commands.frame import command
 from crossbiome.commands.loading import announce
 from crossbiome.commands.saving import check_out, package_versions, save
 from crossbiome.data.errors import InputError, counted
@@ -25,6 +26,7 @@ from crossbiome.reads.tables import Collector
 Location = Path | str | None
 
 
+@command
 def profile(
     samplesheet: Path | str | pd.DataFrame,
     *,

@@ -10,7 +10,7 @@ import pandas as pd
 
 from crossbiome import __version__
 from crossbiome.commands.loading import announce
-from crossbiome.data.dataset import Note
+from crossbiome.data.journal import Note
 from crossbiome.data.study import Study
 from crossbiome.execution.fingerprint import library_versions
 from crossbiome.io.atomic import check_folder_target, new_folder

@@ -7,11 +7,12 @@ from typing import Any, Unpack
 
 import pandas as pd
 
+from crossbiome.commands.frame import command
 from crossbiome.commands.model_study import load_model_table, model_study
 from crossbiome.commands.saving import build_result, check_out, save
 from crossbiome.commands.winner import WINNER_FILE, with_winner
-from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, check_options, counted, listing, suggestion
+from crossbiome.data.journal import Note
 from crossbiome.data.levels import levels_of
 from crossbiome.data.study import Study
 from crossbiome.evaluation import wording
@@ -40,6 +41,7 @@ from crossbiome.options import split_list
 _FEW_PIPELINES = 24
 
 
+@command
 def search(
     table: Source = None,
     metadata: Source = None,

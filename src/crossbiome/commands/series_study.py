@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from crossbiome.commands.loading import columns_used, design_of
+from crossbiome.commands.loading import design_of
 from crossbiome.data.columns import column
 from crossbiome.data.errors import InputError
 from crossbiome.data.study import define_study, keep_where
 from crossbiome.execution.threads import limit_threads
 from crossbiome.io.load import Source, load_dataset
 from crossbiome.longitudinal.preparation import Series, prepare_series, without_empty_visits
-from crossbiome.options import ReadOptions, pick, split_list
+from crossbiome.options import ReadOptions, pick
 
 
 def load_series(
@@ -21,9 +21,8 @@ def load_series(
     """Like samples are not linked as duplicates here: successive visits are often alike."""
     if not time:
         raise InputError("Name the column of times, which may be numbers or dates, with --time.")
-    uses = [*columns_used(options), time, *split_list(covariates)]
     with limit_threads(options.get("threads")):
-        dataset = load_dataset(table, metadata, uses=uses, **pick(options, ReadOptions))
+        dataset = load_dataset(table, metadata, **pick(options, ReadOptions))
     design = design_of(dataset, options)
     dataset = without_empty_visits(keep_where(dataset, design.pop("where", None)), time)
     if (name := design.get("outcome")) is not None:

@@ -7,7 +7,8 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from crossbiome.commands.loading import announce, columns_used, design_of
+from crossbiome.commands.frame import command
+from crossbiome.commands.loading import announce, design_of
 from crossbiome.commands.saving import check_out, describe_study, package_versions, save
 from crossbiome.data.errors import InputError, check_options, counted
 from crossbiome.data.study import Study, define_study
@@ -21,6 +22,7 @@ from crossbiome.simulate.profiles import write_profiles
 from crossbiome.simulate.scenarios import simulate_scenario
 
 
+@command
 def cohorts(
     table: Source = None,
     metadata: Source = None,
@@ -110,9 +112,7 @@ def _template_study(table: Source, metadata: Source, options: dict[str, Any]) ->
             "--outcome and --control go together: they pick the samples that the templates are "
             "built from. To choose the simulated outcome, use --phenotype."
         )
-    dataset = load_dataset(
-        table, metadata, uses=columns_used(options), **pick(options, ReadOptions)
-    )
+    dataset = load_dataset(table, metadata, **pick(options, ReadOptions))
     selection = design_of(dataset, options)
     where = selection.get("where", [])
     conditions = [where] if isinstance(where, str) else list(where)

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from crossbiome.commands.frame import command
 from crossbiome.commands.saving import check_out, record_result, save
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, check_options, counted
@@ -21,6 +22,7 @@ from crossbiome.simulate.genotypes_options import EffectOptions, GenotypeOptions
 from crossbiome.simulate.genotypes_pairing import pair_abundances, synthetic_template
 
 
+@command
 def genotypes(
     table: Source = None,
     metadata: Source = None,

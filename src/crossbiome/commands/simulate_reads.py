@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from crossbiome.commands.frame import command
 from crossbiome.commands.saving import check_out, package_versions
 from crossbiome.data.errors import InputError, counted
 from crossbiome.data.lineage import lineage_text
@@ -23,6 +24,7 @@ _MOST_SAMPLES, _MOST_READS, _READS_AT_ONCE = 10_000, 10**9, 50_000
 _FASTAS = {"known": "bacteria", "phage": "phages", "host": "host", "hidden": "hidden"}
 
 
+@command
 def reads(
     *,
     cohorts: int = 2,

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from crossbiome.commands.frame import command
 from crossbiome.commands.loading import announce
 from crossbiome.commands.saving import check_out, describe_study, package_versions, save
 from crossbiome.commands.series_study import load_series
@@ -21,6 +22,7 @@ from crossbiome.simulate.series_options import FactorOptions, ResponseOptions, S
 _PLANTED_AMPLITUDE = 1.0
 
 
+@command
 def series(
     table: Source = None,
     metadata: Source = None,

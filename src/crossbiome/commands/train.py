@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import Unpack
 
+from crossbiome.commands.frame import command
 from crossbiome.commands.loading import announce
 from crossbiome.commands.model_study import load_model_table, model_study
 from crossbiome.commands.saving import describe_study, inputs_of, package_versions
 from crossbiome.commands.winner import with_winner
-from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, check_options, listing
+from crossbiome.data.journal import Note
 from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.training import fit_model
 from crossbiome.execution.threads import limit_threads
@@ -22,6 +23,7 @@ from crossbiome.models.model_file import save_model
 _DESCRIBED = ("samples", "subjects", "features", "units", "cohorts", "outcome")
 
 
+@command
 def train(
     table: Source = None,
     metadata: Source = None,

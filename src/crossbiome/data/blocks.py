@@ -6,9 +6,10 @@ from functools import reduce
 
 import pandas as pd
 
-from crossbiome.data.dataset import Dataset, Note
+from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, counted, listing
 from crossbiome.data.joining import joined_values, joint_provenance, spelt_alike
+from crossbiome.data.journal import Note
 from crossbiome.data.levels import named_apart
 from crossbiome.data.units import Units
 

@@ -10,15 +10,8 @@ import pandas as pd
 
 from crossbiome.data.display import notebook_html
 from crossbiome.data.errors import InputError, counted, listing
+from crossbiome.data.journal import Note, noted
 from crossbiome.data.units import LARGE, Matrix, Units, dense, scale_rows
-
-
-@dataclass(frozen=True)
-class Note:
-    """Something that the user should know about how a result arose."""
-
-    text: str
-    warning: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,6 +38,8 @@ class Dataset:
     finest
         The same samples, row for row, before their features were added up to a coarser level.
         A few phyla cannot show that two samples are copies; their species can.
+    tree
+        The features' phylogeny as Newick text, where the table's file holds one.
     """
 
     values: Matrix
@@ -57,6 +52,7 @@ class Dataset:
     left_out: dict[str, str] = field(default_factory=dict)
     notes: tuple[Note, ...] = ()
     finest: Dataset | None = None
+    tree: str | None = None
 
     def __post_init__(self) -> None:
         if self.finest is not None and len(self.finest.samples) != len(self.samples):
@@ -173,7 +169,7 @@ class Dataset:
         return replace(self.take(np.flatnonzero(~unwanted)), left_out=left_out)
 
     def noting(self, text: str, *, warning: bool = False) -> Dataset:
-        return replace(self, notes=(*self.notes, Note(text, warning)))
+        return replace(self, notes=(*self.notes, noted(text, warning=warning)))
 
     def recording(self, **facts: Any) -> Dataset:
         return replace(self, provenance=self.provenance | facts)

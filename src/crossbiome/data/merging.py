@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from crossbiome.data.dataset import Dataset, Note
+from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, counted, listing
 from crossbiome.data.feature_union import feature_union
 from crossbiome.data.joining import joined_values, joint_provenance, spelt_alike
+from crossbiome.data.journal import Note
 from crossbiome.data.levels import at_level, levels_of
 from crossbiome.data.lineage import RANKS
 from crossbiome.data.matching import (

@@ -17,12 +17,14 @@ class Units(StrEnum):
     PERCENT = "percent"
     AMOUNTS = "amounts"
     """Abundances on another scale, such as copies per million or reads per kilobase."""
+    CONCENTRATIONS = "concentrations"
+    """Measurements such as metabolites, never divided by their sum. Zero is "not detected"."""
     UNBOUNDED = "unbounded"
     """Values that are no shares of a whole, such as log expression. Zero is not absence."""
 
     @property
     def is_abundance(self) -> bool:
-        return self is not Units.UNBOUNDED
+        return self not in (Units.CONCENTRATIONS, Units.UNBOUNDED)
 
     @property
     def whole(self) -> float | None:

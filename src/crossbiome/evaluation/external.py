@@ -7,7 +7,8 @@ import pandas as pd
 from scipy import sparse
 
 from crossbiome.data.columns import column, fold
-from crossbiome.data.dataset import Dataset, Note
+from crossbiome.data.dataset import Dataset
+from crossbiome.data.journal import Note
 from crossbiome.data.merging import finest_together
 from crossbiome.data.sample_ids import NOT_IN_TABLE
 from crossbiome.data.study import ONE_COHORT

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.dataset import Dataset, Note
+from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError
+from crossbiome.data.journal import Note
 from crossbiome.evaluation.clinical.columns import Columns, target_specificity
 from crossbiome.evaluation.clinical.nesting import (
     gathered,

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from crossbiome import __version__
-from crossbiome.data.dataset import Note
 from crossbiome.data.errors import counted, listing
+from crossbiome.data.journal import Note
 from crossbiome.data.outcome import Outcome
 from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.runner import Fits

@@ -201,6 +201,7 @@ def assemble(
             "level": None, "database": table.database, "features_in_file": len(table.columns),
         },
         notes=table.notes,
+        tree=table.tree,
     )  # fmt: skip
     unknown = np.array(
         [is_unclassified(n.partition("|")[0] if stratified else n) for n in table.columns], bool

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.data.columns import MISSING, column, fold, numbers
-from crossbiome.data.dataset import Dataset, Note
+from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, counted, listing
+from crossbiome.data.journal import Note
 from crossbiome.data.sample_ids import match_ids, no_overlap
 from crossbiome.io.delimited import open_delimited
 from crossbiome.io.files import InputFile

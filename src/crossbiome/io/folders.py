@@ -11,8 +11,9 @@ from scipy import sparse
 from crossbiome.data.errors import InputError, counted, listing
 from crossbiome.data.sample_ids import require_distinct
 from crossbiome.data.units import LARGE
+from crossbiome.io.dialects import Reading
 from crossbiome.io.files import InputFile
-from crossbiome.io.formats import Reading, read_file
+from crossbiome.io.formats import read_file
 from crossbiome.io.headings import letters
 from crossbiome.io.profilers import sample_of
 from crossbiome.io.reports import open_report

@@ -1,6 +1,5 @@
 """From files, or objects in memory, to a Dataset."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack, cast
@@ -31,7 +30,6 @@ def load_dataset(
     metadata: Source = None,
     *,
     like: pd.DataFrame | None = None,
-    uses: Sequence[str] = (),
     **options: Unpack[ReadOptions],
 ) -> Dataset:
     """Read a feature table and its sample sheet, and join them by sample id.
@@ -46,9 +44,6 @@ def load_dataset(
     like
         The taxonomy frame of a stored model. Its feature names settle the orientation, and the
         table is read at its level if the table offers that level and ``level`` is not given.
-    uses
-        Metadata columns that the caller will ask for, such as the outcome. If the table holds
-        them they are never features, even if they are numbers.
     **options
         See `ReadOptions`.
     """
@@ -58,11 +53,11 @@ def load_dataset(
     if "manifest" not in given:
         if table is None:
             raise InputError("Give a feature table, or a list of several with --manifest.")
-        dataset = TableLoader(given, like, uses, inputs).run(table, metadata)
+        dataset = TableLoader(given, like, inputs).run(table, metadata)
     elif table is not None or metadata is not None:
         raise InputError("Give either --manifest, or a table and its metadata, but not both.")
     else:
-        dataset = _load_manifest(given, like, uses, inputs)
+        dataset = _load_manifest(given, like, inputs)
     return dataset.recording(inputs=dataset.provenance.get("inputs", {}) | inputs.digests)
 
 
@@ -96,9 +91,7 @@ def load_any(table: Source = None, metadata: Source = None, **options: Any) -> D
     )  # fmt: skip
 
 
-def _load_manifest(
-    options: ReadOptions, like: pd.DataFrame | None, uses: Sequence[str], inputs: Inputs
-) -> Dataset:
+def _load_manifest(options: ReadOptions, like: pd.DataFrame | None, inputs: Inputs) -> Dataset:
     entries = read_manifest(options["manifest"], inputs)
     blocks = len({entry.block for entry in entries}) > 1
     datasets, lacking = [], []
@@ -110,7 +103,7 @@ def _load_manifest(
         block_like = like
         if like is not None and entry.block in text_of(like, "block"):
             block_like = like[like["block"] == entry.block].drop(columns="block")
-        load = TableLoader(own, block_like, uses, inputs, level and check_level(level))
+        load = TableLoader(own, block_like, inputs, level and check_level(level))
         if (key := repr(replace(entry, cohort=""))) not in read:
             read[key] = load.run(entry.table, entry.metadata)
         datasets.append(read[key])

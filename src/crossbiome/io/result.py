@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from crossbiome.data.dataset import Note
 from crossbiome.data.display import notebook_html
 from crossbiome.data.errors import InputError, listing
+from crossbiome.data.journal import Note
 from crossbiome.io.atomic import RESULT_MARKER, WRITTEN
 from crossbiome.io.scratch import settle
 from crossbiome.io.tidy import read_tidy, text_columns, write_tidy

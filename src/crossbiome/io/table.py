@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy import sparse
 
-from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError
+from crossbiome.data.journal import Note, noted
 from crossbiome.data.units import Matrix, Units
 from crossbiome.io.files import InputFile
 
@@ -39,6 +39,8 @@ class Table:
         Whether the format is known to repeat each rank's reads in the ranks above.
     companions
         A workbook's other sheets, which may hold the metadata and taxonomy.
+    tree
+        The features' phylogeny as Newick text.
     """
 
     name: str
@@ -56,6 +58,7 @@ class Table:
     stacked: bool = False
     notes: tuple[Note, ...] = ()
     companions: tuple[InputFile, ...] = ()
+    tree: str | None = None
 
     def transposed(self) -> Table:
         values = self.values.T
@@ -85,7 +88,7 @@ class Table:
         return self if keep.all() else self.transposed().take_columns(keep).transposed()
 
     def noting(self, text: str, *, warning: bool = False) -> Table:
-        return replace(self, notes=(*self.notes, Note(text, warning)))
+        return replace(self, notes=(*self.notes, noted(text, warning=warning)))
 
 
 def distinct_headings(headings: Sequence[str]) -> list[str]:

@@ -17,9 +17,10 @@ from crossbiome.data.taxonomy import completed
 from crossbiome.data.units import Units
 from crossbiome.io.annotations import look_up, no_taxonomy, read_synonyms
 from crossbiome.io.assemble import assemble, is_stratum, require_features, set_aside, with_ids
+from crossbiome.io.dialects import FORMATS, Reading
 from crossbiome.io.files import InputFile, user_path
 from crossbiome.io.folders import read_folder
-from crossbiome.io.formats import FORMATS, Reading, read_file, read_object
+from crossbiome.io.formats import read_file, read_object
 from crossbiome.io.headings import is_feature, names_samples
 from crossbiome.io.inputs import Inputs, is_path
 from crossbiome.io.numbers import MARKS
@@ -43,7 +44,7 @@ class TableLoader:
     """The reading of one table and its metadata."""
 
     def __init__(
-        self, options: ReadOptions, like: pd.DataFrame | None, uses: Sequence[str],
+        self, options: ReadOptions, like: pd.DataFrame | None,
         inputs: Inputs, preferred: str | None = None,
     ) -> None:  # fmt: skip
         def checked(name: str, known: Any) -> Any:
@@ -62,7 +63,7 @@ class TableLoader:
             checked("format", FORMATS),
             None if options.get("sheet") is None else str(options["sheet"]),
             MARKS.get(checked("decimal", MARKS)),
-            {str(name).casefold() for name in (*named, *uses) if name},
+            {str(name).casefold() for name in named if name},
             options.get("files") or "*",
         )
         self.sheets: list[Sheet] = []

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.dataset import Note
 from crossbiome.data.errors import counted
+from crossbiome.data.journal import Note
 from crossbiome.data.taxonomy import short_name
 from crossbiome.longitudinal.estimator import DeepLinkT
 from crossbiome.longitudinal.log_ratios import is_closed

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.dataset import Dataset, Note
+from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, counted, listing
+from crossbiome.data.journal import Note
 from crossbiome.models.explain.additive import Additive
 from crossbiome.models.explain.ensembles import explain_ensemble, with_predictors
 from crossbiome.models.model import Model

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, choose
+from crossbiome.data.journal import Note
 from crossbiome.io.sheets import Sheet
 from crossbiome.reads import tools
 from crossbiome.reads.databases import Database, find_database

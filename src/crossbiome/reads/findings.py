@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from crossbiome.data.dataset import Note
 from crossbiome.data.errors import counted, listing
+from crossbiome.data.journal import Note
 from crossbiome.reads.checks import Run
 
 _SHARES = {

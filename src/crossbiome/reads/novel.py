@@ -9,8 +9,8 @@ import pandas as pd
 
 from crossbiome.data.bins import SET_ID, SHAPED
 from crossbiome.data.columns import fold
-from crossbiome.data.dataset import Note
 from crossbiome.data.errors import counted
+from crossbiome.data.journal import Note
 from crossbiome.io.tidy import read_tidy, write_tidy
 from crossbiome.reads.checks import Run
 from crossbiome.reads.sheet import Sample

@@ -8,8 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from crossbiome.data.columns import MISSING, fold, labels
-from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, counted, listing, suggestion
+from crossbiome.data.journal import Note
 from crossbiome.io.files import locate
 from crossbiome.io.headings import letters, names_ids, names_samples
 from crossbiome.io.sheets import Sheet

@@ -10,8 +10,9 @@ import pandas as pd
 
 from crossbiome.data.lineage import RANKS, SPECIES, lineage_text, parse_lineage
 from crossbiome.data.taxonomy import is_unclassified
+from crossbiome.io.dialects import Reading
 from crossbiome.io.files import InputFile
-from crossbiome.io.formats import Reading, read_file
+from crossbiome.io.formats import read_file
 from crossbiome.io.table import Table
 from crossbiome.io.tidy import read_tidy
 from crossbiome.reads.checks import CLASSIFIERS, Run

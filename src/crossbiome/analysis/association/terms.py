@@ -7,8 +7,8 @@ import pandas as pd
 
 from crossbiome.analysis.association.models import FEWEST_SUBJECTS
 from crossbiome.data.columns import column, fold, tally, typed
-from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, counted, listing
+from crossbiome.data.journal import Note
 from crossbiome.data.outcome import CONTROL_NAMES
 from crossbiome.data.study import Study
 from crossbiome.io.covariate_files import Covariates, reference_share

@@ -6,8 +6,8 @@ from crossbiome.analysis.association.designs import Question
 from crossbiome.analysis.association.models import MODELS, Settings
 from crossbiome.analysis.association.scan import SHANNON, Scanned
 from crossbiome.analysis.samples import describe_pooling
-from crossbiome.data.dataset import Note
 from crossbiome.data.errors import counted, listing
+from crossbiome.data.journal import Note
 from crossbiome.data.study import ONE_COHORT, Study
 from crossbiome.stats.meta import POOLED
 from crossbiome.stats.nested import AUTO, Adjustment

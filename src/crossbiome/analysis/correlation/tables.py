@@ -7,8 +7,9 @@ import pandas as pd
 
 from crossbiome.analysis.diversity.abundances import require_one_block
 from crossbiome.analysis.samples import leave_out
-from crossbiome.data.dataset import Dataset, Note
+from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, counted, listing
+from crossbiome.data.journal import Note
 from crossbiome.data.study import Study
 from crossbiome.data.units import dense
 

@@ -9,8 +9,8 @@ import pandas as pd
 from crossbiome.analysis.comparison import reference_class, require_separable
 from crossbiome.analysis.samples import outcome_values
 from crossbiome.data.columns import fold
-from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError
+from crossbiome.data.journal import Note
 from crossbiome.data.outcome import Outcome
 from crossbiome.data.study import Study
 from crossbiome.stats.design import build_design, parse_references

@@ -13,8 +13,8 @@ from crossbiome.analysis.differential.depth import shares_to_keep
 from crossbiome.analysis.differential.inputs import Settings, evened, prepare, size_factors
 from crossbiome.analysis.differential.methods import METHODS
 from crossbiome.analysis.differential.scan import Cohort, Job, Rows, poolable, scan, split_cohorts
-from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, listing
+from crossbiome.data.journal import Note
 from crossbiome.data.study import ONE_COHORT, Study
 from crossbiome.execution.progress import progress
 from crossbiome.stats.groups import group_codes

@@ -7,8 +7,9 @@ import pandas as pd
 
 from crossbiome.analysis.checks import depth_by_class, uneven_depth
 from crossbiome.analysis.samples import leave_out
-from crossbiome.data.dataset import Dataset, Note
+from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, choose, listing
+from crossbiome.data.journal import Note
 from crossbiome.data.study import Study
 from crossbiome.data.units import Units
 from crossbiome.execution.seeds import derive_seed

@@ -6,7 +6,7 @@ import pandas as pd
 from crossbiome.analysis.depth import describe_imbalance, evening_shares, thinned
 from crossbiome.analysis.diversity.abundances import alpha_indices
 from crossbiome.analysis.diversity.model import Model
-from crossbiome.data.dataset import Note
+from crossbiome.data.journal import Note
 from crossbiome.data.study import Study
 from crossbiome.data.units import Units
 from crossbiome.stats.design import build_design

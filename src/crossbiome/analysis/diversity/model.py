@@ -8,8 +8,8 @@ import pandas as pd
 from crossbiome.analysis.comparison import confounding_notes, reference_class, require_separable
 from crossbiome.analysis.samples import group_names, outcome_values
 from crossbiome.data.columns import fold
-from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, listing
+from crossbiome.data.journal import Note
 from crossbiome.data.study import Study
 from crossbiome.stats.design import build_design
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError
+from crossbiome.data.journal import Note
 from crossbiome.data.study import Study
 from crossbiome.evaluation.assessment import assess
 from crossbiome.evaluation.clinical import findings

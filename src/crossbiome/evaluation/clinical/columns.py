@@ -53,12 +53,6 @@ class Columns:
         return bool(self.encoding.levels)
 
 
-def columns_named(options: Mapping[str, Any]) -> list[str]:
-    """Those that a table with its metadata inside must not take for features."""
-    names = ("protect", "predictors", "covariates", "by")
-    return [name for option in names for name in split_list(options.get(option))]
-
-
 def target_specificity(options: Mapping[str, Any], outcome: Outcome) -> float:
     """0 where no cut-off is wanted, or none applies."""
     given = options.get("specificity")

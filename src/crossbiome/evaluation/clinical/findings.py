@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.dataset import Note
+from crossbiome.data.journal import Note
 from crossbiome.evaluation.wording import figures, joined
 from crossbiome.models.card import measure
 from crossbiome.validation.targets import Target

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.dataset import Note
 from crossbiome.data.errors import counted, listing
+from crossbiome.data.journal import Note
 from crossbiome.genetics.ancestry.cross_validation import FOLDS
 from crossbiome.genetics.ancestry.fitting import MOST_ROUNDS, Fit
 from crossbiome.genetics.ancestry.settings import Settings

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.data.columns import column, labels
-from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, counted, listing
+from crossbiome.data.journal import Note
 from crossbiome.data.sample_ids import no_overlap
 from crossbiome.io.genotypes.samples import find_people
 from crossbiome.io.sheets import Sheet, find_ids

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, counted, listing
+from crossbiome.data.journal import Note
 from crossbiome.genetics.ancestry.settings import Settings
 from crossbiome.genetics.calls import call_rates, frequencies_of, genotype_counts
 from crossbiome.genetics.pruning import Pruner

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, counted, listing
+from crossbiome.data.journal import Note
 from crossbiome.genetics.ancestry.fitting import Admixture
 from crossbiome.genetics.ancestry.markers import id_order, read_calls, scarcity_notes, well_called
 from crossbiome.genetics.calls import call_rates

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.dataset import Note
 from crossbiome.data.errors import counted, listing
+from crossbiome.data.journal import Note
 from crossbiome.data.taxonomy import short_name
 from crossbiome.genetics.gwas.hits import MOST_REFITS, NOT_REFITTED
 from crossbiome.genetics.gwas.null_models import RESIDUAL_MODELS

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from crossbiome.data.dataset import Dataset, Note
+from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, counted
+from crossbiome.data.journal import Note
 from crossbiome.genetics.gwas.distance_tables import given_distances, is_distance_matrix
 from crossbiome.genetics.gwas.plink_tables import complete_rows, is_plink, read_plink
 from crossbiome.io.delimited import Delimited, open_delimited
@@ -21,7 +22,7 @@ _AS_IT_STANDS = {"orientation": "rows", "units": "unbounded"}
 def load_phenotypes(
     table: Source, metadata: Source, uses: Sequence[str], options: Mapping[str, Any]
 ) -> Dataset:
-    """As `load_dataset`, whose ``uses`` these are."""
+    """As `load_dataset`. ``uses`` are the metadata columns that the scan needs."""
     reading: dict[str, Any] = dict(pick(options, ReadOptions))
     text = None if "format" in reading else _text(table)
     files, notes, square = [], [], False
@@ -37,7 +38,7 @@ def load_phenotypes(
     if (text := _text(metadata)) is not None and is_plink(text):
         files.append(read_plink(metadata, keep_family=True))
         metadata = files[-1].metadata.reset_index()
-    dataset = load_dataset(table, metadata, uses=uses, **reading)
+    dataset = load_dataset(table, metadata, **reading)
     if square and given_distances(dataset) is None:
         raise InputError(
             f"{table} begins like a distance matrix, but some samples have no column. Export the "

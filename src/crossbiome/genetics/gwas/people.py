@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.data.columns import column
-from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, counted, listing
+from crossbiome.data.journal import Note
 from crossbiome.data.study import Study
 from crossbiome.genetics.gwas.filters import centre
 from crossbiome.io.genotypes import Genotypes

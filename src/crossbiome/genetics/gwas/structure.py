@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.dataset import Note
 from crossbiome.data.errors import counted
+from crossbiome.data.journal import Note
 from crossbiome.execution.threads import thread_map
 from crossbiome.genetics.calls import frequencies_of, genotype_counts
 from crossbiome.genetics.components import principal_components

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.dataset import Note
+from crossbiome.data.journal import Note
 from crossbiome.io.files import InputFile
 from crossbiome.io.genotypes.chromosomes import autosomes_among
 from crossbiome.io.genotypes.plink import PgenFile

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.dataset import Note
 from crossbiome.data.errors import InputError, how_to_install, listing
+from crossbiome.data.journal import Note
 from crossbiome.execution.fingerprint import fingerprint
 from crossbiome.execution.threads import thread_map
 from crossbiome.io.files import library_errors

@@ -1,0 +1,74 @@
+"""What a run has read and noted so far.
+
+Readers write here as they go. The result then says how each table and column was read, no file
+that was read can be replaced, and a run that fails can still show its notes.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something that the user should know about how a result arose."""
+
+    text: str
+    warning: bool = False
+
+
+@dataclass(frozen=True)
+class ReadAs:
+    """How one table or column was read: a row of a result's table ``reading``.
+
+    Attributes
+    ----------
+    read_as
+        Such as ``numbers from 18 to 85`` or ``counts of 120 species in 40 samples``.
+    missing
+        What counted as missing, such as ``'unknown' (3), empty (1)``.
+    """
+
+    kind: Literal["table", "column"]
+    name: str
+    read_as: str
+    missing: str = ""
+
+
+@dataclass
+class Journal:
+    notes: dict[Note, bool] = field(default_factory=dict)
+    """Whether each has been shown."""
+    readings: dict[tuple[str, str], ReadAs] = field(default_factory=dict)
+    inputs: set[Path] = field(default_factory=set)
+
+
+_OPEN: ContextVar[Journal | None] = ContextVar("journal", default=None)
+
+
+def journal() -> Journal:
+    """That of the running command. Outside one, what is written is forgotten."""
+    return _OPEN.get() or Journal()
+
+
+@contextmanager
+def new_journal() -> Iterator[Journal]:
+    token = _OPEN.set(opened := Journal())
+    try:
+        yield opened
+    finally:
+        _OPEN.reset(token)
+
+
+def noted(text: str, *, warning: bool = False) -> Note:
+    """A note that is shown even if the run fails before it has a result."""
+    journal().notes.setdefault(note := Note(text, warning), False)
+    return note
+
+
+def record_reading(reading: ReadAs) -> None:
+    """A later reading of the same table or column replaces an earlier one."""
+    journal().readings[reading.kind, reading.name] = reading
