@@ -15,6 +15,7 @@ from crossbiome.analysis.inspection_text import inspection_text
 from crossbiome.data.columns import column, labels, numbers
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import counted, listing
+from crossbiome.data.journal import journal
 from crossbiome.data.outcome import Outcome
 from crossbiome.data.study import Study, define_study
 
@@ -39,6 +40,8 @@ class Inspection:
         What the reader recorded, such as the rank, the database and each file's digest.
     left_out
         The reason for each sample id that is not used.
+    notes
+        What was assumed or set aside.
     """
 
     format: str
@@ -57,6 +60,7 @@ class Inspection:
     left_out: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    advice: list[str] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, ready for JSON, with the provenance at the top level."""
@@ -91,10 +95,21 @@ def inspect_dataset(dataset: Dataset, **design: Any) -> Inspection:
     notes = list(dataset.notes)
     facts: dict[str, Any] = {"samples_used": 0, "left_out": dataset.left_out}
     if len(empty) < len(dataset.samples):
+        advice = []
+        if (
+            design.get("cohort") is None
+            and (found := evident_cohorts(dataset.metadata)) is not None
+        ):
+            design["cohort"] = name = found.name
+            advice.append(
+                f"Column {name!r} is taken for the cohort here. Give other commands "
+                f"--cohort {name}."
+            )
         study = _define(dataset, design)
         pairs = find_pairs(study)
         notes = [*link_pairs(study, pairs).dataset.notes, *study_warnings(study)]
-        facts = _study_facts(study, pairs)
+        facts = _study_facts(study, pairs) | {"advice": advice}
+    notes = list(dict.fromkeys([*notes, *journal().notes]))
     return replace(
         basics, units=str(dataset.units), values=_value_facts(dataset, totals),
         warnings=[note.text for note in notes if note.warning],
@@ -117,18 +132,13 @@ def _describe_columns(metadata: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def _define(dataset: Dataset, design: dict[str, Any]) -> Study:
-    """The study, asking less than an analysis does: no named case, and no named cohort column."""
+    """The study, asking less than an analysis does: no case need be named."""
     metadata, design = dataset.metadata, dict(design)
     if design.get("outcome") and not (design.get("case") or design.get("control")):
         values = labels(column(metadata, design["outcome"], "--outcome"))
         if 0 < values.nunique() <= 2:
             classes = tuple(sorted(values.dropna().unique()))
             design["outcome"] = Outcome(str(values.name), "multiclass", classes=classes)
-    if design.get("cohort") is None and (cohorts := evident_cohorts(metadata)) is not None:
-        name = design["cohort"] = cohorts.name
-        dataset = dataset.noting(
-            f"Column {name!r} is taken for the cohort here. Give other commands --cohort {name}."
-        )
     return define_study(dataset, **design)
 
 
@@ -137,9 +147,10 @@ def _value_facts(dataset: Dataset, totals: np.ndarray) -> dict[str, Any]:
     if dataset.features.empty:
         return {}
     stored = values if isinstance(values, np.ndarray) else values.data
+    extremes = stored if np.isnan(stored).any() else [values.min(), values.max()]
     facts: dict[str, Any] = {
-        "smallest": float(values.min()),
-        "largest": float(values.max()),
+        "smallest": float(np.nanmin(extremes)),
+        "largest": float(np.nanmax(extremes)),
         "share_of_zeros": float(1 - np.count_nonzero(stored) / np.prod(values.shape)),
     }
     if dataset.units.is_abundance:

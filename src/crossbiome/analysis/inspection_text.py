@@ -14,11 +14,14 @@ _WIDEST_VALUES = 70
 
 def inspection_text(facts: dict[str, Any]) -> str:
     """``facts`` is `Inspection.to_dict`. Warnings come last, where the eye lands."""
-    findings = [f"Note: {text}" for text in facts["notes"]]
+    findings = [f"Note: {text}" for text in (*facts["notes"], *facts["advice"])]
     findings += [f"Warning: {text}" for text in facts["warnings"]]
     if facts["units"] is not None and not facts["warnings"]:
         unchecked = "" if facts["outcome"] else " Give --outcome to check the labels too."
-        findings.append(f"No problem was found.{unchecked}")
+        verdict = "No problem was found."
+        if facts["notes"] or facts["left_out"] or facts["values"].get("share_unclassified"):
+            verdict = "Something was assumed or set aside, as said above. Check that it is right."
+        findings.append(verdict + unchecked)
     parts = [
         _overview(facts), _columns(facts["columns"]), _cohorts(facts), _left_out(facts["left_out"]),
         _duplicates(facts["duplicates"]), findings,

@@ -1,6 +1,7 @@
 """The ``crossbiome`` command. Each subcommand is imported only when it is called."""
 
 import gc
+import io
 import logging
 import os
 import sys
@@ -10,7 +11,7 @@ from cyclopts import App, Parameter
 from crossbiome import __version__
 from crossbiome.data.errors import InputError
 
-_COMMANDS = {
+COMMANDS = {
     "demo": "Run the main job on simulated cohorts.",
     "inspect": "Show what was read, and what would spoil an analysis.",
     "evaluate": "Measure how well a model predicts, in cohorts that it has not seen.",
@@ -39,7 +40,7 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_none",
 )
-for position, (name, purpose) in enumerate(_COMMANDS.items()):
+for position, (name, purpose) in enumerate(COMMANDS.items()):
     app.command(f"crossbiome.cli.option_help:{name}", name=name, help=purpose, sort_key=position)
 app.register_install_completion_command(help="Set up tab completion in your shell.")
 
@@ -58,6 +59,9 @@ def console() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Some libraries give the root logger a handler, which would print every note again.
     logging.getLogger("crossbiome").propagate = False
+    for stream in (sys.stdout, sys.stderr):  # Windows redirects in cp1252, which lacks most letters
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     try:
         main()
     finally:

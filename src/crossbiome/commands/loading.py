@@ -1,20 +1,18 @@
 """The first half of every command: from the user's arguments to a Study."""
 
-import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from crossbiome.analysis.checks import study_warnings
 from crossbiome.analysis.duplicates import link_duplicates
+from crossbiome.commands.frame import announce  # noqa: F401
 from crossbiome.data.dataset import Dataset
-from crossbiome.data.journal import Note
+from crossbiome.data.journal import journal, noted
 from crossbiome.data.study import Study, define_study
 from crossbiome.execution.threads import limit_threads
 from crossbiome.io.load import Source, load_dataset
 from crossbiome.options import ReadOptions, StudyOptions, pick
-
-log = logging.getLogger("crossbiome")
 
 
 def load_study(
@@ -47,13 +45,8 @@ def design_of(dataset: Dataset, options: Mapping[str, Any]) -> dict[str, Any]:
 
 def checked(study: Study) -> Study:
     """With duplicate samples made one subject, and a warning of all that could spoil a result."""
-    warnings = study_warnings(study)
+    journal().left_out.update(study.dataset.left_out)
+    warnings = [noted(note.text, warning=note.warning) for note in study_warnings(study)]
     study = link_duplicates(study)
     notes = (*study.dataset.notes, *warnings)
     return replace(study, dataset=replace(study.dataset, notes=notes, finest=None))
-
-
-def announce(notes: Iterable[Note]) -> None:
-    """Log notes. Python shows the warnings by default; the command line shows all."""
-    for note in notes:
-        log.log(logging.WARNING if note.warning else logging.INFO, "%s", note.text)

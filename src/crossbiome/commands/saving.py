@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from crossbiome import __version__
-from crossbiome.commands.loading import announce
-from crossbiome.data.journal import Note
+from crossbiome.commands.frame import announce
+from crossbiome.data.journal import Note, journal
 from crossbiome.data.study import Study
 from crossbiome.execution.fingerprint import library_versions
 from crossbiome.io.atomic import check_folder_target, new_folder
@@ -83,7 +83,10 @@ def record_result(
 
     ``left_out`` gives the reason for each sample id, and becomes a table.
     """
+    notes = list(dict.fromkeys([*notes, *journal().notes]))
     announce(notes)
+    if readings := journal().readings:
+        tables = tables | {"reading": pd.DataFrame(map(asdict, readings.values()), dtype=object)}
     if left_out is not None:
         reasons = pd.DataFrame(left_out.items(), columns=["sample_id", "reason"], dtype=object)
         tables = tables | {"left_out": reasons}

@@ -37,13 +37,20 @@ class ReadAs:
     read_as: str
     missing: str = ""
 
+    def __str__(self) -> str:
+        missing = f" Missing: {self.missing}." if self.missing else ""
+        return f"{self.kind.capitalize()} {self.name} is read as {self.read_as}.{missing}"
+
 
 @dataclass
 class Journal:
     notes: dict[Note, bool] = field(default_factory=dict)
     """Whether each has been shown."""
     readings: dict[tuple[str, str], ReadAs] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)
     inputs: set[Path] = field(default_factory=set)
+    """Files, folders, and prefixes of sets of files."""
+    outputs: set[Path] = field(default_factory=set)
 
 
 _OPEN: ContextVar[Journal | None] = ContextVar("journal", default=None)

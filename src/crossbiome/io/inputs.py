@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from crossbiome.data.journal import journal
 from crossbiome.io.files import InputFile, folder_files, user_path
 
 
@@ -25,6 +26,7 @@ class Inputs:
         if not is_path(source):
             return source
         file = InputFile.at(source)
+        journal().inputs.add(user_path(source))
         self._record(Path(source), file.digest())
         return file
 

@@ -11,6 +11,7 @@ from crossbiome.data.display import notebook_html
 from crossbiome.data.errors import InputError, listing
 from crossbiome.data.journal import Note
 from crossbiome.io.atomic import RESULT_MARKER, WRITTEN
+from crossbiome.io.files import user_path
 from crossbiome.io.scratch import settle
 from crossbiome.io.tidy import read_tidy, text_columns, write_tidy
 
@@ -83,7 +84,7 @@ def _plain(value: Any) -> Any:
 
 def load_result(folder: Path | str) -> Result:
     """Read a result folder."""
-    folder = Path(folder)
+    folder = user_path(folder)
     path = folder / RESULT_MARKER
     settle(folder)
     if not path.is_file():

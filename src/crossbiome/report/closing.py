@@ -13,10 +13,18 @@ from crossbiome.report.blocks import Block, Details, Section, Table
 def closing_sections(result: Result) -> list[Section]:
     methods = result.record.get("methods")
     return [
+        Section("How the input was read", _reading(result)),
         Section("Samples left out", _left_out(result.left_out)),
         Section("Methods", [methods] if methods else []),
         Section("Provenance", _provenance(result)),
     ]
+
+
+def _reading(result: Result) -> list[Block]:
+    if "reading" not in result.tables:
+        return []
+    shown = result.reading.fillna("").set_axis(["Kind", "Name", "Read as", "Missing"], axis=1)
+    return [Table(shown, "From reading.tsv.", most=40)]
 
 
 def _left_out(left_out: pd.DataFrame) -> list[Block]:
