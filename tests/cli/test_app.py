@@ -8,7 +8,7 @@ from typing import get_args, get_type_hints
 import pytest
 
 import crossbiome
-from crossbiome.cli.app import _COMMANDS
+from crossbiome.cli.app import COMMANDS
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["evaluate", "--help"], ["search", "--help"]])
@@ -22,14 +22,14 @@ def test_help_loads_no_scientific_library(arguments):
     assert done.stdout.endswith("set()\n")
 
 
-@pytest.mark.parametrize("command", _COMMANDS)
+@pytest.mark.parametrize("command", COMMANDS)
 def test_every_command_has_help_and_a_python_function(cli, command):
     status, printed, _ = cli(command, "--help")
     assert (status, f"crossbiome {command}" in printed) == (0, True)
     assert callable(getattr(crossbiome, command))
 
 
-@pytest.mark.parametrize("command", sorted(set(_COMMANDS) - {"report", "simulate"}))
+@pytest.mark.parametrize("command", sorted(set(COMMANDS) - {"report", "simulate"}))
 def test_help_lists_every_option_of_the_python_function(cli, command):
     function = getattr(import_module(f"crossbiome.commands.{command}"), command)
     hints = get_type_hints(function, localns={"ModelCard": object})

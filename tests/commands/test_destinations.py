@@ -1,7 +1,14 @@
 """No command writes over what it reads."""
 
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
+import crossbiome
 from tests.cohorts import ARGUMENTS
 
 
@@ -44,3 +51,70 @@ def test_force_spares_a_folder_of_profiles(cli, tmp_path):
     (tmp_path / "S1.txt").touch()
     status, _, error = cli("predict", "model", tmp_path, "--out", tmp_path / "S1.txt", "--force")
     assert (status, "a file of the input folder" in error) == (1, True)
+
+
+def test_a_tilde_is_the_home_folder(cli, simulated, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    assert cli("differential", *simulated, *ARGUMENTS, "--out", "~/found")[0] == 0
+    assert (tmp_path / "found/results.tsv").is_file() and not (tmp_path / "~").exists()
+
+
+def test_a_loop_of_links_is_no_destination(cli, simulated, tmp_path):
+    (tmp_path / "loop").symlink_to("loop")
+    for command in ("differential", "train"):
+        status, _, error = cli(command, *simulated, *ARGUMENTS, "--out", tmp_path / "loop")
+        assert (status, "Cannot write" in error) == (1, True)
+
+
+def test_a_column_may_share_the_name_of_the_result(cli, simulated, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for _ in range(2):
+        assert cli("correct", *simulated, *ARGUMENTS, "--out", "study", "--force")[0] == 0
+
+
+def test_force_spares_what_a_folder_of_profiles_links_to(cli, simulated, tmp_path):
+    (tmp_path / "links").mkdir()
+    (tmp_path / "links/S1.tsv").symlink_to(simulated[0])
+    status, _, error = cli("diversity", tmp_path / "links", "--out", tmp_path, "--force")
+    assert (status, "would replace the input" in error) == (1, True)
+
+
+def test_a_cache_may_lie_in_the_result_folder(cli, simulated, tmp_path):
+    out = tmp_path / "s"
+    search = ["search", *simulated, *ARGUMENTS, "--model", "forest:5,knn", "--out", out]
+    assert cli(*search, "--cache", out / "cache.db")[0] == 0
+    status, _, said = cli(*search, "--cache", out / "cache.db", "--force")
+    assert (status, "Reused" in said) == (0, True)
+
+
+def test_force_replaces_a_stored_result_and_its_redrawn_report(cli, tmp_path):
+    out = shutil.copytree(Path(__file__).parents[1] / "stored/1/result", tmp_path / "old")
+    crossbiome.report(crossbiome.load_result(out))
+    assert cli("simulate", "cohorts", "--out", out, "--force")[0] == 0
+    left = {path.name for path in out.iterdir()}
+    assert left == {"abundance.tsv", "metadata.tsv", "truth.tsv", "run.json"}
+
+
+def test_an_unsaved_result_cannot_be_redrawn():
+    with pytest.raises(crossbiome.InputError, match="not saved"):
+        crossbiome.report(crossbiome.simulate("cohorts"))
+
+
+def test_notes_are_shown_when_a_run_fails(cli, simulated):
+    table, sheet = simulated
+    sheet.write_text("".join(sheet.read_text().splitlines(keepends=True)[:-7]))
+    status, _, said = cli("differential", table, sheet, "--outcome", "nothing")
+    assert status == 1
+    assert said.index("7 samples") < said.index("Error: ")
+
+
+def test_output_in_a_narrow_encoding_is_no_failure(tmp_path):
+    table = tmp_path / "table.tsv"
+    table.write_text("sample_id\tOTU1\tOTU2\n样本\t3\t4\nb\t5\t1\n", encoding="utf-8")
+    done = subprocess.run(
+        [sys.executable, "-m", "crossbiome", "inspect", table],
+        env=os.environ | {"PYTHONIOENCODING": "cp1252"},
+        capture_output=True,
+    )
+    assert (done.returncode, rb"\u6837" in done.stdout) == (0, True)
