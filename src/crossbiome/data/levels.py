@@ -161,6 +161,11 @@ def _parents(taxonomy: pd.DataFrame) -> tuple[list[Lineage], np.ndarray]:
     return lineages, np.array(parents, dtype=int)
 
 
+def parent_rows(taxonomy: pd.DataFrame) -> np.ndarray:
+    """The row of each feature's nearest listed ancestor in a stack, or -1."""
+    return _parents(taxonomy)[1]
+
+
 def is_stacked(values: Matrix, taxonomy: pd.DataFrame) -> bool:
     """Whether rows of higher ranks repeat the rows beneath them.
 
@@ -168,7 +173,7 @@ def is_stacked(values: Matrix, taxonomy: pd.DataFrame) -> bool:
     """
     if taxonomy["rank"].nunique() < 2:
         return False
-    _, parents = _parents(taxonomy)
+    parents = parent_rows(taxonomy)
     listed, children = np.unique(parents[parents >= 0], return_inverse=True)
     if not len(listed):
         return False
@@ -209,5 +214,5 @@ def unstack(dataset: Dataset, level: str | None) -> Dataset:
 
 def leaves(dataset: Dataset) -> Dataset:
     """The rows of a stack that have no row beneath them."""
-    _, parents = _parents(dataset.taxonomy)
+    parents = parent_rows(dataset.taxonomy)
     return dataset.take_features(np.setdiff1d(np.arange(len(parents)), parents))

@@ -8,6 +8,7 @@ Lineage = tuple[str, ...]
 
 RANKS = ("kingdom", "phylum", "class", "order", "family", "genus", "species", "sgb")
 GENUS, SPECIES = RANKS.index("genus"), RANKS.index("species")
+DOMAINS = ("Bacteria", "Archaea", "Eukaryota", "Viruses")
 _LETTERS = "kpcofgst"
 _DEPTH = {letter: depth for depth, letter in enumerate(_LETTERS)} | {"d": 0, "sk": 0}
 RANK_NAMES = {rank: rank for rank in RANKS} | {
@@ -34,6 +35,18 @@ def is_lineage(name: str) -> bool:
     return bool(_STARTS_LINEAGE.match(name) or _RANK_WORD.match(name))
 
 
+def taxon_depth(rank: str) -> int | None:
+    """The place of one of NCBI's ranks in `RANKS`. Its kingdoms lie between domain and phylum."""
+    rank = rank.casefold()
+    own = "sgb" if rank == "subspecies" else RANK_NAMES.get(rank)
+    return None if own is None or rank == "kingdom" else RANKS.index(own)
+
+
+def without_prefix(name: str) -> str:
+    """Databases made from GTDB have the rank's prefix in the taxon's name."""
+    return name[3:] if name[1:3] == "__" and name[0] in _DEPTH else name
+
+
 @lru_cache(maxsize=1 << 16)
 def parse_lineage(text: str) -> Lineage:
     """Ranks come from prefixes (``g__``, ``g_``, ``g:``, ``D_5__``), or else from position."""
@@ -54,7 +67,8 @@ def parse_lineage(text: str) -> Lineage:
         between_ranks = depth < len(names) < len(RANKS)
         if len(names) <= depth < len(RANKS):
             names += [""] * (depth - len(names))
-            names.append("" if name.strip().casefold() in _NO_NAME else name.strip())
+            name = without_prefix(name.strip())
+            names.append("" if name.casefold() in _NO_NAME else name)
     # A clade between two ranks, such as Fungi, must not pass for the rank above it.
     return tuple(names) if any(names) and not between_ranks else ()
 
@@ -63,7 +77,7 @@ def lineage_text(lineage: Lineage) -> str:
     """MetaPhlAn's spelling, which `parse_lineage` reads back."""
     last = len(lineage) - 1
     return "|".join(
-        f"{_LETTERS[depth]}__{name.replace(';', ',').replace('|', '/')}"
+        f"{_LETTERS[depth]}__{without_prefix(name).replace(';', ',').replace('|', '/')}"
         for depth, name in enumerate(lineage)
         if name or depth == last
     )

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from decimal import Decimal
+from pathlib import PureWindowsPath
 
 import numpy as np
 import pandas as pd
@@ -18,9 +19,13 @@ NO_METADATA, NOT_IN_TABLE = "is not in the metadata", "is not in the table"
 _SUFFIX = re.compile(
     r"[._-](?:gz|bz2|xz|txt|tsv|csv|tab|out|fastq|fq|fasta|biom|gtdb|mpa|k?report2?|k2report"
     r"|profiled?|metagenome|taxonomic|metaphlan\d?|bugs_list|kraken2?|bracken(?:_species)?"
-    r"|centrifuge|motus|kneaddata|genefamilies|pathabundance|abundance|rpks|cpm|relab)$",
+    r"|centrifuge|motus|kneaddata|genefamilies|pathabundance|abundance|rpks|cpm|relab"
+    r"|kaiju(?:table|2table)?|rel-abundance(?:-threshold-[\d.e-]+)?|(?:sorted\.)?bam|sylphmpa"
+    r"|(?:paired\.)?sylsp|taxpasta)$",
     re.IGNORECASE,
 )
+_READS = re.compile(r"\.(?:f(?:ast)?q|bam)\b", re.IGNORECASE)
+_MATE = re.compile(r"(?:_S\d+(?:_L00\d)?(?=_R1))?[._]R?1(?:_001)?$")
 _NUMERIC = re.compile(r"\d{1,30}(?:\.\d{0,30})?(?:[eE][-+]?\d{1,2})?")
 
 
@@ -29,6 +34,25 @@ def bare_id(name: str) -> str:
     while (shorter := _SUFFIX.sub("", name)) and shorter != name:
         name = shorter
     return name
+
+
+def file_stem(name: str) -> str:
+    """`bare_id`, and without its folders if the name is a file's."""
+    bare = bare_id(name)
+    return name if bare == name else re.split(r"[/\\]", bare)[-1]
+
+
+def sample_names(files: Sequence[str]) -> list[str]:
+    """The samples that files are named after or, if the files are named alike, their folders."""
+    paths = [PureWindowsPath(file) for file in files]  # which takes either slash
+    for names in ([bare_id(p.name) for p in paths], [p.parent.name for p in paths]):
+        if len(set(names)) == len(names) and all(names):
+            return names
+    return list(files)
+
+
+def _without_mate(name: str) -> str:
+    return _MATE.sub("", file_stem(name)) if _READS.search(name) else name
 
 
 def _r_name(name: str) -> str:
@@ -45,6 +69,8 @@ _CHANGES: dict[str, Callable[[str], str]] = {
     "R changed them": _r_name,
     "they were read as numbers": _as_number,
     "a profiler added an ending": bare_id,
+    "they are names of files": file_stem,
+    "they are names of read files": _without_mate,
     "they are typed differently": fold,
     "R and a profiler changed them": lambda name: _r_name(bare_id(re.sub(r"^X(?=\d)", "", name))),
 }
@@ -63,6 +89,7 @@ def match_ids(
     causes = {}
     changes = dict(_CHANGES)
     if from_files:
+        changes["one side has folders"] = lambda name: PureWindowsPath(name).name
         changes["the file names are longer"] = lambda name: _known_start(name, exact)
     for cause, change in changes.items():
         taken = set(found.tolist())

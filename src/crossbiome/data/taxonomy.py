@@ -18,7 +18,10 @@ from crossbiome.data.lineage import (
 
 _UNCLASSIFIED = re.compile(
     r"(?:[a-z]__)?(?:reads_)?(?:unclassified|unknown|unassigned|unmapped|unintegrated|ungrouped|-1)"
-    r"(?:[\s;|._]+(?:[a-z]__|other|unclassified|unknown|unassigned|NA)?)*+",
+    r"(?:[\s;|._]+(?:[a-z]__|other|unclassified|unknown|unassigned|NA)?)*+"
+    r"|mapped_(?:filtered|unclassified)"  # Emu
+    r"|mOTUv[\d.]+_unassigned|NO_TAXONOMY"  # mOTUs 4, and sylph-tax
+    r"|(?:cannot.be.assigned|belong).to.a..?non.viral.*|Viruses, not assigned further",  # Kaiju
     re.IGNORECASE,
 )
 _SEQUENCE = re.compile(r"[ACGTN]{30,}|[acgtn]{30,}")

@@ -1,5 +1,6 @@
 """Many per-sample profiles as one table."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatch
@@ -11,10 +12,12 @@ from scipy import sparse
 from crossbiome.data.errors import InputError, counted, listing
 from crossbiome.data.sample_ids import require_distinct
 from crossbiome.data.units import LARGE
+from crossbiome.io.delimited import open_delimited
 from crossbiome.io.dialects import Reading
 from crossbiome.io.files import InputFile
 from crossbiome.io.formats import read_file
 from crossbiome.io.headings import letters
+from crossbiome.io.layouts import layout_of
 from crossbiome.io.profilers import sample_of
 from crossbiome.io.reports import open_report
 from crossbiome.io.table import Facts, Table
@@ -23,6 +26,7 @@ _NO_PROFILES = (
     ".log", ".err", ".md", ".html", ".pdf", ".png", ".sh", ".py", ".r", ".yaml", ".yml", ".md5",
     ".sam", ".bam", ".fastq", ".fq", ".fasta", ".fa", ".bowtie2", ".bowtie2out", ".mapout",
 )  # fmt: skip
+_EMU_DERIVED = re.compile(r"^emu-combined-|_rel-abundance-|_read-assignment-distributions")
 
 
 class _Pile:
@@ -97,6 +101,13 @@ def _is_profile(file: InputFile, pattern: str) -> bool:
     )
 
 
+def _derived(files: Sequence[InputFile]) -> set[str]:
+    """Emu writes thresholded, collapsed and combined tables beside its profiles."""
+    if not any("_rel-abundance.tsv" in file.name for file in files):
+        return set()
+    return {file.name for file in files if _EMU_DERIVED.search(Path(file.name).name)}
+
+
 def _require_one_kind(seen: dict[tuple[str, bool], str], table: Table) -> None:
     """HUMAnN writes a sample's gene families, pathways and coverage side by side."""
     kind = letters(table.corner)[:4], table.rows[0].endswith("_Coverage")
@@ -115,8 +126,10 @@ def read_folder(
     piles: dict[tuple[str, str | None], _Pile] = {}
     unread: dict[str, InputError] = {}
     humann: dict[tuple[str, bool], str] = {}
+    files = [file for file in files if _is_profile(file, reading.files)]
+    derived = _derived(files) if reading.files == "*" else set()
     for file in files:
-        if not _is_profile(file, reading.files):
+        if file.name in derived:
             continue
         try:
             table = read_file(file, replace(reading, format=None))
@@ -150,6 +163,11 @@ def read_folder(
         [sample for table in tables for sample in table.rows], name,
         " Choose one kind of profile with --format, or by name, as with --files '*.kreport'.",
     )  # fmt: skip
+    if derived:
+        tables[0] = tables[0].noting(
+            f"Emu's full profiles are read, and not {counted(len(derived), 'file')} made from "
+            f"them, such as {Path(min(derived)).name!r}. Choose others with --files."
+        )
     if unread:
         tables[0] = tables[0].noting(
             f"{counted(len(unread), 'file')} could not be read as a profile: "
@@ -162,6 +180,9 @@ def read_folder(
 def _is_report(file: InputFile) -> bool:
     """A damaged profile stops the run; a stray file does not."""
     try:
-        return (report := open_report(file)) is not None and report.kind != "list"
+        if (report := open_report(file)) is not None:
+            return report.kind != "list"
+        text = open_delimited(file)
+        return bool(text.probe) and layout_of(text.header) is not None
     except InputError:
         return False

@@ -7,11 +7,10 @@ main rank. So an empty code is some main rank, and the rows around it often tell
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from crossbiome.data.lineage import SPECIES, parse_lineage
+from crossbiome.data.lineage import DOMAINS, SPECIES, parse_lineage
+from crossbiome.data.taxon_paths import NO_RANK
 
-NO_RANK = -1
 _LETTERS = {letter: depth for depth, letter in enumerate("DPCOFGS")} | {"K": NO_RANK}
-_DOMAINS = ("Bacteria", "Archaea", "Eukaryota", "Viruses")
 
 
 class Clade(NamedTuple):
@@ -47,7 +46,7 @@ def restored_depths(clades: Sequence[Clade]) -> list[int | None]:
 
 
 def _by_name(name: str) -> int | None:
-    if name in _DOMAINS:
+    if name in DOMAINS:
         return 0
     return len(parse_lineage(name)) - 1 if name[1:3] == "__" else None  # GTDB's prefixes
 

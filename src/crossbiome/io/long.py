@@ -1,4 +1,6 @@
-"""Tables with one row for each sample and feature, as phyloseq's psmelt and Kaiju write."""
+"""Tables with one row for each sample and feature, as phyloseq's psmelt writes."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -27,17 +29,25 @@ def long_columns(text: Delimited) -> tuple[int, int, int] | None:
     return (sample[0], feature[0], value[0]) if repeats or header[value[0]] == "Abundance" else None
 
 
-def read_long(text: Delimited, places: tuple[int, int, int], mark: str | None) -> Table:
-    """Pairs that are not listed are zero. Other columns may describe samples or features."""
+def read_long(
+    text: Delimited, places: tuple[int, int, int], mark: str | None, keys: Sequence[int] = ()
+) -> Table:
+    """Pairs that are not listed are zero. Other columns may describe samples or features.
+
+    ``keys`` are the columns that tell features apart, where their names alone may not.
+    """
     frame = pd.DataFrame(text.rows(), dtype=object)
     sample, feature, value = places
-    if (twice := frame[frame.duplicated([sample, feature])]).size:
+    keys = list(keys or [feature])
+    if (twice := frame[frame.duplicated([sample, *keys])]).size:
         raise InputError(
             f"{text.name} lists {twice[feature].iloc[0]!r} twice for sample "
             f"{twice[sample].iloc[0]!r}. Keep one row for each sample and feature."
         )
     numbers = read_numbers(text.name, frame[feature].tolist(), frame[value].tolist(), mark)
-    (rows, samples), (columns, features) = (pd.factorize(frame[p]) for p in (sample, feature))
+    rows, samples = pd.factorize(frame[sample])
+    columns = frame.groupby(keys, sort=False).ngroup().to_numpy()
+    features = frame.drop_duplicates(keys)[feature]
     values = sparse.csr_array((numbers, (rows, columns)))
     values.eliminate_zeros()
 

@@ -8,21 +8,20 @@ from pathlib import Path
 import numpy as np
 
 from crossbiome.data.errors import InputError, choose, counted
-from crossbiome.data.lineage import RANK_NAMES, RANKS, SPECIES, cut, lineage_text
+from crossbiome.data.lineage import RANK_NAMES, SPECIES, cut, lineage_text, taxon_depth
 from crossbiome.data.sample_ids import bare_id
+from crossbiome.data.taxon_paths import NO_RANK
 from crossbiome.data.units import Units
 from crossbiome.io.delimited import reach, split
 from crossbiome.io.headings import letters
-from crossbiome.io.kraken_ranks import NO_RANK, Clade, restored_depths
+from crossbiome.io.kraken_ranks import Clade, restored_depths
 from crossbiome.io.numbers import is_number, read_numbers, whole_text
 from crossbiome.io.reports import Report
 from crossbiome.io.table import Facts, Table
 
-# Kraken writes letters and KrakenUniq words. NCBI's kingdoms lie between domain and phylum.
+# Kraken writes letters and KrakenUniq words.
 _DEPTH = {code: depth for depth, code in enumerate(["d", *"pcofgs", "s1"])} | {
-    word: RANKS.index(rank)
-    for word, rank in (RANK_NAMES | {"subspecies": "sgb"}).items()
-    if word != "kingdom"
+    word: depth for word in (*RANK_NAMES, "subspecies") if (depth := taxon_depth(word)) is not None
 }
 # NCBI has given these four several ranks over the years.
 _DOMAINS = {"2": "Bacteria", "2157": "Archaea", "2759": "Eukaryota", "10239": "Viruses"}
@@ -31,14 +30,14 @@ _BLANK_RANKS = (
     "cannot be told from the rows around them. Those taxa are no features. Fill in their codes, or "
     "count the reads with crossbiome profile, which takes ranks from the database."
 )
-_DATABASE = re.compile(r"\bmpa_v\w+|gene database: *[\w.-]+")
+_DATABASE = re.compile(r"\bmpa_v\w+|(?:gene database:|database_version=) *[\w.-]+")
 _UNNAMED = re.compile(r"metaphlan\d?[_ ]analysis|unnamed sample|", re.IGNORECASE)
 
 
 def read_report(report: Report, label: str | None, mark: str | None) -> Table:
     if report.kind == "mothur":
         return _read_mothur(report, label)
-    if report.kind in ("metaphlan", "mpa", "list"):
+    if report.kind in ("metaphlan", "sylph", "mpa", "list"):
         return _read_profile(report, mark)
     if report.kind == "bracken":
         return _read_bracken(report)
@@ -52,7 +51,7 @@ def sample_of(name: str) -> str:
 
 def database_in(comments: Iterable[str]) -> str | None:
     found = _DATABASE.search("\n".join(comments))
-    return found[0].replace("gene database:", "mOTUs") if found else None
+    return re.sub(r".*[:=] *", "mOTUs ", found[0]) if found else None
 
 
 def _profiles(
@@ -82,11 +81,11 @@ def _columns(report: Report, headings: list[str]) -> list[list[str]]:
 
 
 def _read_profile(report: Report, mark: str | None) -> Table:
-    """MetaPhlAn's profile of one sample, or names and values without a header."""
+    """MetaPhlAn's or sylph-tax's profile of one sample, or names and values without a header."""
     report = replace(report, header=report.header or ["clade_name", "relative_abundance"])
     ids = [heading for heading in report.header if letters(heading).endswith("taxid")][:1]
     names, cells, *taxids = _columns(report, ["clade_name", "relative_abundance", *ids])
-    metaphlan = report.kind == "metaphlan"
+    metaphlan = report.kind in ("metaphlan", "sylph")
     values = read_numbers(report.name, names, cells, mark, "shares" if metaphlan else None)
     table = _profiles(report, names, [values], {"taxid": taxids[0]} if ids else {})
     if not metaphlan:
@@ -94,6 +93,8 @@ def _read_profile(report: Report, mark: str | None) -> Table:
     for heading, stated, *_ in ([*split(line, report.separator), ""] for line in report.comments):
         if heading == "#SampleID" and not _UNNAMED.fullmatch(stated):
             table = replace(table, columns=[stated], naming="table")
+            if report.kind == "sylph":  # it states the file of reads
+                table = replace(table, columns=[sample_of(stated)], naming="file")
     percent = 1.05 < values.max(initial=100 * (not names)) <= 101
     return replace(
         table, database=database_in(report.comments), units=Units.PERCENT if percent else None
@@ -104,9 +105,13 @@ def _read_kraken(report: Report) -> Table:
     """The reads of each clade at a main rank. Indentation gives the lineage."""
     samples, places = _kraken_samples(report)
     clades, rows = [], []
-    for (number, line), cells in report.rows(max(6, reach(report.header)), -1):
+    if report.places:
+        places = [report.places[0]]
+    for (number, line), cells in report.rows(reach(report.header) or 6, -1):
         code, taxid, name = cells[-3:] if cells[-1] else cells[: max(6, reach(cells))][-3:]
-        if report.kind == "krakenuniq":
+        if report.places:
+            code, taxid, name = (cells[place] for place in report.places[1:])
+        elif report.kind == "krakenuniq":
             code, taxid = taxid, code
         if not (taxid.isdigit() or is_number(taxid)):
             raise InputError(f"{report.name}, line {number} is no row of a Kraken report.")
@@ -117,23 +122,27 @@ def _read_kraken(report: Report) -> Table:
         clades.append(Clade(indent, code, name, None if blank else depth))
         rows.append((taxid, [cells[place] for place in places]))
     depths = restored_depths(clades)
-    names, reads, lineages, taxids = [], [], [], []
-    above: list[tuple[int, tuple[str, ...]]] = [(-1, ())]
+    names, reads, lineages, taxids, paths = [], [], [], [], []
+    # An ancestor's indent and lineage, and the names and ids of the lesser ranks above it.
+    above: list[tuple[int, tuple[str, ...], str]] = [(-1, (), "")]
     for (indent, _, name, _), known, (taxid, counts) in zip(clades, depths, rows, strict=True):
         while above[-1][0] >= indent:
             above.pop()
-        lineage = above[-1][1]
+        _, lineage, path = above[-1]
         if known is not None and known >= len(lineage):
             lineage = (*cut(lineage, known - 1), name)
-            above.append((indent, lineage))
+            above.append((indent, lineage, path))
         elif taxid != "0":
+            above.append((indent, lineage, f"{path};{name};{taxid}"))
             continue
         names.append("unclassified" if taxid == "0" else name)
         reads.append(counts)
         lineages.append(lineage_text(lineage))
         taxids.append(taxid)
+        paths.append(path)
     columns = ([row[sample] for row in reads] for sample in range(len(places)))
-    table = _counts(report, names, columns, {"lineage": lineages, "taxid": taxids}, samples)
+    facts = {"lineage": lineages, "taxid": taxids, "path": paths}
+    table = _counts(report, names, columns, facts, samples)
     if None in depths:
         if not any(lineages):
             raise InputError(f"{report.name}: {_BLANK_RANKS}")

@@ -14,6 +14,7 @@ from crossbiome.io.headings import is_corner, letters
 from crossbiome.io.numbers import is_number
 
 _HEADINGS = {
+    "sylph": {"cladename", "relativeabundance", "sequenceabundance"},
     "metaphlan": {"cladename", "relativeabundance"},
     "bracken": {"taxonomyid", "taxonomylvl"},
     "centrifuge": {"taxrank", "numuniquereads"},
@@ -23,12 +24,24 @@ _HEADINGS = {
 }
 _RANK_CODE = re.compile(r"[URDKPCOFGS-]\d*")
 _LOST_LETTER = re.compile(r"[12]?")  # Debian's Kraken 2.1.2, in the top three levels
+# What people call the columns of numbers in a Kraken report. The first that fits counts.
+_KRAKEN_COLUMNS = {
+    "taxid": re.compile(r"(?i)(?:tax|ncbi).*id|^id$"),
+    "share": re.compile(r"(?i)%|pct|perc|prop|fraction"),
+    "other": re.compile(r"(?i)minimi|mer|direct|own|assigned|taxon|level|depth"),
+    "clade": re.compile(r"(?i)clade|cum|cover|root|total"),
+    "reads": re.compile(r"(?i)read|frag|count"),
+}
 _PROBE_ROWS, _PROBE_CHARACTERS, _MOST_COMMENTS = 12, 400, 100_000
 
 
 @dataclass(frozen=True)
 class Report:
-    """A report, read as far as its first row. ``header`` is empty where it has none."""
+    """A report, read as far as its first row. ``header`` is empty where it has none.
+
+    ``places`` are the columns of clade reads, rank, taxon id and name in a Kraken report that was
+    given headings.
+    """
 
     name: str
     kind: str
@@ -36,6 +49,7 @@ class Report:
     comments: list[str]
     header: list[str]
     body: Iterator[Record]
+    places: tuple[int, ...] = ()
 
     def place(self, heading: str) -> int:
         """A column's position, whatever the letter case and punctuation of its heading."""
@@ -76,12 +90,18 @@ def open_report(file: InputFile) -> Report | None:
         return None
     rows = [split(line[:_PROBE_CHARACTERS], separator) for line in starts]
     found = _headed(rows) or _unheaded([split(line, separator) for line in starts], starts)
+    places: tuple[int, ...] = ()
+    for start in range(max(0, len(rows) - _PROBE_ROWS - 1), len(rows) - 1):
+        if (not found or not found[2]) and (places := _kraken_places(rows[start:])):
+            found = "kraken", start, True
+            break
     if found is None:
         return None
     kind, start, headed = found
     return Report(
         file.name, kind, separator, [line for _, line in first[:start]],
         split(first[start][1], separator) if headed else [], chain(first[start + headed :], source),
+        places,
     )  # fmt: skip
 
 
@@ -94,6 +114,27 @@ def _headed(rows: list[list[str]]) -> tuple[str, int, bool] | None:
             if needed <= headings:
                 return kind, position, True
     return None
+
+
+def _kraken_places(rows: list[list[str]]) -> tuple[int, ...]:
+    """`Report.places`, if the first row heads a Kraken report with other columns or order."""
+    header = rows[0][: reach(rows[0])]
+    body = [cells for cells in rows[1:] if len(cells) >= len(header)]
+    if not 4 < len(header) < 12 or not body or any(map(is_number, header)):
+        return ()
+    kinds = []
+    for heading, *cells in zip(header, *body, strict=False):
+        if all(map(_RANK_CODE.fullmatch, cells)):
+            kinds.append("code")
+        elif not all(map(is_number, cells)):
+            kinds.append("name")
+        else:
+            fitting = (kind for kind, form in _KRAKEN_COLUMNS.items() if form.search(heading))
+            kinds.append(next(fitting, "other"))
+    wanted = ["clade" if "clade" in kinds else "reads", "code", "taxid", "name"]
+    if kinds.count("name") != 1 or not {*wanted, "share"} <= set(kinds):
+        return ()
+    return tuple(map(kinds.index, wanted))
 
 
 def _unheaded(rows: list[list[str]], lines: list[str]) -> tuple[str, int, bool] | None:
