@@ -21,9 +21,10 @@ class ReadOptions(TypedDict, total=False):
     """Taxa or features to set aside, with all beneath them, comma-separated. Host reads are set
     aside by default; 'none' keeps them."""
     synonyms: Path | str | None
-    """Renamed taxa: a two-column file, or NCBI's names.dmp."""
+    """Renamed taxa: a two-column file, or NCBI's taxdump as a folder, archive or names.dmp."""
     units: str | None
-    """counts, fractions, percent, amounts or unbounded. Recognised from the values by default."""
+    """counts, fractions, percent, amounts, concentrations or unbounded. Recognised from the
+    values and the features' names by default."""
     depth: str | float | None
     """Reads in each sample, as a metadata column or one number. Turns shares into counts."""
     orientation: str | None
@@ -33,16 +34,18 @@ class ReadOptions(TypedDict, total=False):
     files: str | None
     """Which files of a folder or archive to read, such as '*_pathabundance.tsv'."""
     sheet: str | None
-    """The workbook sheet, h5ad layer, R object or mothur label that holds the table."""
+    """The workbook sheet, R object or assay, h5ad layer, mothur label or CoverM method that holds
+    the table."""
     metadata_sheet: str | None
     """The workbook sheet that holds the metadata."""
     id_column: str | None
     """The column of sample ids. By default, the one whose values match the table."""
     metadata_columns: list[str] | str | None
     """Columns of the table that describe samples and are no features, comma-separated.
-    Usual headings such as age are recognised; 'none' keeps those as features."""
+    Most are recognised from their headings and values; 'none' keeps those as features."""
     missing: str | None
-    """'zero' reads empty and NA cells of the table as 0. By default they are refused."""
+    """'zero' reads empty and NA cells of the table as 0. By default they are missing values among
+    concentrations and unbounded values, and refused among abundances."""
     decimal: str | None
     """The decimal mark, 'point' or 'comma', where a number such as 1,234 could mean either."""
 
@@ -54,7 +57,10 @@ class SampleOptions(ReadOptions, total=False):
     """Metadata column that names each sample's study."""
     subject: str | None
     """Metadata column that names the person. A column such as subject_id is used by default;
-    'none' uses no column. Duplicate samples count as one subject even then."""
+    'none' uses no column. See also --duplicates."""
+    duplicates: str | None
+    """Which look-alike samples count as one subject: 'copies' (default), 'replicates' for close
+    replicates too, or 'none'."""
     where: list[str] | str | None
     """Keep samples that meet a condition: 'age>=18', 'country=FRA,DEU'. Repeatable."""
 

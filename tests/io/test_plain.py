@@ -105,7 +105,7 @@ def test_an_ambiguous_mark_names_the_option(write):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ("y 3 <LOD", r"t.tsv, line 3, row 'y', column 'b': '<LOD' is not a number"),
+        ("y 3 lost", r"t.tsv, line 3, row 'y', column 'b': 'lost' is not a number"),
         ("y 3 1.2.3", r"'1.2.3' is not a number"),
         ("y 3 inf", r"sample 'y', feature 'b': inf"),
         ("y 3 NA", r"sample 'y', feature 'b'.*--missing zero"),

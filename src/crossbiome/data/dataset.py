@@ -21,7 +21,8 @@ class Dataset:
     Attributes
     ----------
     values
-        Finite floats in ``units``; a CSR array where the source was sparse.
+        Floats in ``units``; a CSR array where the source was sparse. Concentrations and unbounded
+        values may be NaN, for missing; all others are finite.
     metadata
         One row a sample, indexed by sample id. Cells are text, or missing.
     taxonomy
@@ -85,28 +86,40 @@ class Dataset:
         return pd.DataFrame(dense(self.values), index=self.samples, columns=self.features)
 
     def relative(self) -> Matrix:
-        """Abundances as fractions of each sample's classified whole; unbounded values as they are.
+        """Abundances as fractions of each sample's classified whole; other values as they are.
 
         Fractions and percent are not closed to 1 again, so a table that lists only some taxa
         keeps their true shares.
         """
         if not self.units.is_abundance:
             return self.values
+        return scale_rows(self.values, self.share_factors())
+
+    def share_factors(self) -> np.ndarray:
+        """What each sample's abundances are multiplied by to give `relative`."""
         totals = self.values.sum(axis=1)
         if self.units.whole is not None:
             unclassified = 0.0 if self.unclassified is None else self.unclassified
             stated = np.broadcast_to(self.units.whole - unclassified, totals.shape)
             totals = np.where(stated > 0, stated, totals)
-        return scale_rows(self.values, 1 / np.where(totals > 0, totals, 1))
+        return 1 / np.where(totals > 0, totals, 1)
 
     def reads(self) -> np.ndarray | None:
         """Each sample's reads, if those of all samples are known."""
         if self.units is Units.COUNTS:
             return self.values.sum(axis=1)
-        return None if self.depth is None or np.isnan(self.depth).any() else self.depth
+        if self.depth is None or not self.units.is_abundance:
+            return None
+        return None if np.isnan(self.depth).any() else self.depth
 
     def require_reads(self, method: str) -> np.ndarray:
         """Each sample's reads, for a method that cannot do without them."""
+        if not self.units.is_abundance:
+            raise InputError(
+                f"{method} models read counts, but the table's units are {self.units}, which no "
+                "--depth can turn into reads. Choose another method or, if the values are "
+                "abundances, say so with --units."
+            )
         reads = self.reads()
         if reads is None and self.depth is not None:
             raise InputError(

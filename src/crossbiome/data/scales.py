@@ -10,28 +10,36 @@ from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError
 from crossbiome.data.units import (
     Units,
+    infer_units,
     mixed_units,
-    recognise_units,
     sample_totals,
     scale_rows,
     whole_rows,
 )
 
 
-def with_units(dataset: Dataset, stated: Units | None, usual: Units | None, name: str) -> Dataset:
-    """Use the units that the user ``stated``, or the format's ``usual`` ones, or recognise them."""
+def with_units(
+    dataset: Dataset,
+    stated: Units | None,
+    usual: Units | None,
+    name: str,
+    composition: bool | None = True,
+) -> Dataset:
+    """Use the units that the user ``stated``, or the format's ``usual`` ones, or `infer_units`."""
     values, rest = dataset.values, dataset.unclassified
     if stated is not None:
         _check(dataset, stated, name)
         return replace(dataset, units=stated)
-    if (each := mixed_units(values, rest)) is not None:
+    if usual is not None and not usual.is_abundance:
+        return replace(dataset, units=usual)
+    if composition is not False and (each := mixed_units(values, rest)) is not None:
         found = tally(pd.Series(each[_totals(dataset) > 0]))
         return as_fractions(dataset, each).noting(
             f"{name} mixes units, with samples in {found}; all are now fractions.", warning=True
         )
     if usual is not None and len(dataset.features) and values.min() < 0:
         usual = None
-    return replace(dataset, units=usual or recognise_units(values, rest))
+    return replace(dataset, units=usual or infer_units(values, rest, composition))
 
 
 def _totals(dataset: Dataset) -> np.ndarray:
@@ -39,11 +47,13 @@ def _totals(dataset: Dataset) -> np.ndarray:
 
 
 def _check(dataset: Dataset, units: Units, name: str) -> None:
-    if not len(dataset.features) or not units.is_abundance:
+    if not len(dataset.features) or units is Units.UNBOUNDED:
         return
     totals = _totals(dataset)
-    if dataset.values.min() < 0:
-        problem = "it holds negative values"
+    if (dataset.values < 0).sum():
+        problem = "it holds negative values, which only --units unbounded allows"
+    elif units.is_abundance and np.isnan(totals).any():
+        problem = "it has missing values"
     elif units.whole is not None and totals.max() > 1.05 * units.whole:
         problem = f"sample {dataset.samples[totals.argmax()]!r} adds up to {totals.max():,.6g}"
     elif units is Units.COUNTS and totals.max() <= 101 and not whole_rows(dataset.values).all():
@@ -80,7 +90,10 @@ def with_depth(dataset: Dataset, depth: str | float) -> Dataset:
     if dataset.units is Units.COUNTS:
         return dataset.noting("--depth is not used, since the table holds counts.")
     if not dataset.units.is_abundance:
-        raise InputError("--depth needs abundances, but the table holds unbounded values.")
+        raise InputError(
+            f"--depth needs abundances, but the table's units are {dataset.units}. If that was "
+            "misjudged, give --units."
+        )
     try:
         reads = np.full(len(dataset.samples), float(str(depth).replace(",", "")))
     except ValueError:

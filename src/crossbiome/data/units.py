@@ -55,6 +55,33 @@ def recognise_units(values: Matrix, unclassified: np.ndarray | None = None) -> U
     return Units.UNBOUNDED if logarithmic or present > 0.98 else Units.AMOUNTS
 
 
+def infer_units(values: Matrix, unclassified: np.ndarray | None, composition: bool | None) -> Units:
+    """`recognise_units`, but nothing is taken for parts of a whole without evidence.
+
+    ``composition`` is True where the format or the features' names say that the values are such
+    parts, False where they say that they are not, and None where they say nothing.
+    """
+    units = recognise_units(values, unclassified)
+    if composition or 0 in values.shape or (units is Units.UNBOUNDED and values.min() < 0):
+        return units
+    totals = sample_totals(values, unclassified)
+    totals = totals[totals > 0]
+    if not len(totals) or (len(totals) > 2 and np.ptp(totals) < 0.01 * totals.max()):
+        return units
+    if composition is None:
+        unproven = units is Units.AMOUNTS or (units is Units.PERCENT and totals.max() < 90)
+        return Units.CONCENTRATIONS if unproven else units
+    return Units.UNBOUNDED if _are_logarithms(values) else Units.CONCENTRATIONS
+
+
+def _are_logarithms(values: Matrix) -> bool:
+    """Concentrations differ several times over between samples, and their logarithms do not."""
+    if values.max() > 40 or values.shape[0] < 10:
+        return False
+    found = np.ma.masked_equal(dense(values), 0)
+    return bool(np.ma.median(found) > 3 and np.ma.median(found.std(0) / found.mean(0)) < 0.15)
+
+
 def sample_totals(values: Matrix, unclassified: np.ndarray | None) -> np.ndarray:
     return values.sum(axis=1) + (0 if unclassified is None else unclassified)
 

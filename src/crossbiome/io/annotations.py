@@ -1,49 +1,15 @@
-"""Lineages, taxon ids and synonyms that come beside a table's numbers."""
+"""Lineages and taxon ids that come beside a table's numbers."""
 
-import re
-from collections.abc import Collection, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Sequence
 
 from crossbiome.data.errors import InputError, listing
-from crossbiome.data.lineage import RANK_NAMES, RANKS, is_lineage, lineage_text
-from crossbiome.data.matching import feature_keys
-from crossbiome.data.taxonomy import describe_features, name_key
-from crossbiome.io.files import InputFile
-from crossbiome.io.headings import describes_features, holds_ids, names_lineages, names_taxon_ids
+from crossbiome.data.lineage import is_lineage
+from crossbiome.data.taxonomy import name_key
+from crossbiome.io.headings import describes_features, holds_ids, names_taxon_ids
 from crossbiome.io.numbers import whole_text
-from crossbiome.io.sheets import Sheet, read_sheets
+from crossbiome.io.rank_columns import lineages_in
+from crossbiome.io.sheets import Sheet
 from crossbiome.io.table import Facts
-
-# A rank prefix, or the taxon id that mOTUs puts before each name.
-_DECORATION = re.compile(r"^(?:[a-z]__|D_\d+__|(?:\d+|NA) (?=[A-Z\[]))")
-_NUMBERED_RANK = re.compile(r"(?:rank|taxonomy|level|ta)[ _]?([1-7])")
-_NAME_CLASSES = ("scientific name", "synonym", "equivalent name", "genbank synonym")
-
-
-def _rank_of(heading: str) -> str | None:
-    folded = heading.strip().casefold()
-    numbered = _NUMBERED_RANK.fullmatch(folded)
-    return RANKS[int(numbered[1]) - 1] if numbered else RANK_NAMES.get(folded)
-
-
-def lineages_in(facts: Facts) -> list[str] | None:
-    """Each feature's lineage, from one column of lineages or from one column a rank."""
-    for heading, cells in facts.items():
-        some = [cell for cell in cells[:200] if cell]
-        if 2 * sum(map(is_lineage, some)) > len(some) and any(re.search("[;|]", c) for c in some):
-            return cells
-        if heading == "lineage":
-            return cells
-    by_rank: Facts = {}
-    for heading, cells in facts.items():
-        if rank := _rank_of(heading):
-            by_rank.setdefault(rank, cells)
-    if not by_rank:
-        return next((cells for heading, cells in facts.items() if names_lineages(heading)), None)
-    blank = [""] * len(next(iter(by_rank.values())))
-    ranks = RANKS[: max(map(RANKS.index, by_rank)) + 1]
-    rows = zip(*(by_rank.get(rank, blank) for rank in ranks), strict=True)
-    return [lineage_text(tuple(_DECORATION.sub("", name) for name in row)) for row in rows]
 
 
 def taxon_ids_in(facts: Facts) -> list[str] | None:
@@ -110,44 +76,3 @@ def no_taxonomy(sheet: Sheet, features: list[str]) -> InputError:
         f"--taxonomy: {sheet.name} lists {listing(listed[0], 2)}, and none of the table's "
         f"features ({listing(features, 2)}). Check that the files belong together."
     )
-
-
-def read_synonyms(source: object, wanted: Collection[str]) -> dict[str, frozenset[str]]:
-    """For each name key in ``wanted`` that has synonyms, all the keys of its taxon."""
-    if isinstance(source, InputFile) and b"\t|\t" in source.head(200):
-        found: dict[str, list[frozenset[str]]] = {}
-        for group in _ncbi_groups(source, wanted):
-            for key in group:
-                found.setdefault(key, []).append(group)
-        return {key: groups[0] for key, groups in found.items() if len(groups) == 1}
-    sheet = read_sheets(source, "the synonyms")[0]
-    columns = [[heading, *cells] for heading, cells in sheet.columns.items()]  # no header is needed
-    if len(columns) == 3 and not columns[0][0]:
-        del columns[0]
-    if len(columns) != 2:
-        raise InputError(
-            f"--synonyms: {sheet.name} must have two columns, a taxon's two names, or be NCBI's "
-            "names.dmp."
-        )
-    groups: dict[str, frozenset[str]] = {}
-    for old, new in zip(*(feature_keys(describe_features(c)) for c in columns), strict=True):
-        if old and new:
-            joined = groups.get(old, frozenset([old])) | groups.get(new, frozenset([new]))
-            groups |= dict.fromkeys(joined, joined)
-    return groups
-
-
-def _ncbi_groups(file: InputFile, wanted: Collection[str]) -> Iterator[frozenset[str]]:
-    """names.dmp lists a taxon's names together. Millions of lines fail a cheap first test."""
-    starts = {key[:6] for key in wanted} | {key.partition(" ")[0][:6] for key in wanted}
-    rows = (line.split("\t|\t") for line in file.lines() if line)
-    for taxid, entries in groupby(rows, key=lambda row: row[0]):
-        names = [row[1] for row in entries if len(row) == 4 and row[3].startswith(_NAME_CLASSES)]
-        by_id = f"ncbi {taxid}"
-        first_words = (
-            name.lstrip("['").partition(" ")[0].rstrip("]")[:6].lower() for name in names
-        )
-        if by_id in wanted or not starts.isdisjoint(first_words):
-            group = frozenset([by_id, *map(name_key, names)])
-            if any(key in wanted for key in group):
-                yield group

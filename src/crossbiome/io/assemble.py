@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, counted, listing
+from crossbiome.data.exclusion import Exclusion
 from crossbiome.data.levels import (
     STRATIFIED,
     at_level,
@@ -24,23 +24,16 @@ from crossbiome.data.lineage import is_lineage
 from crossbiome.data.scales import with_units
 from crossbiome.data.synonyms import add_up
 from crossbiome.data.taxonomy import describe_features, is_unclassified
-from crossbiome.data.units import Units, dense
-from crossbiome.io.annotations import is_understood, lineages_in, taxon_ids_in
-from crossbiome.io.frames import texts
-from crossbiome.io.headings import (
-    describes_features,
-    is_feature,
-    names_sample_fact,
-    names_samples,
-    names_total,
-    sample_facts,
-)
-from crossbiome.io.numbers import is_number
+from crossbiome.data.units import Units
+from crossbiome.io.annotations import taxon_ids_in
+from crossbiome.io.feature_names import names_parts
+from crossbiome.io.gaps import settle_gaps
+from crossbiome.io.headings import is_feature, letters, names_sample_fact, names_samples
+from crossbiome.io.rank_columns import lineages_in
 from crossbiome.io.sheets import metadata_frame
 from crossbiome.io.table import NotATable, Table
 
-_FREE_FORM = ("table", "xlsx", "rds", "parquet", "DataFrame")
-_STRATUM = re.compile(r"\|(?:[gs]__|unclassified$)")
+_STRATUM = re.compile(r"\|(?:[gst]__|unclassified$)")
 
 
 def with_ids(table: Table, heading: str | None, named: Collection[str]) -> Table:
@@ -61,95 +54,17 @@ def with_ids(table: Table, heading: str | None, named: Collection[str]) -> Table
     return replace(table, rows=facts[heading], row_facts=rest, corner=heading)
 
 
-def set_aside(table: Table, named: Collection[str]) -> Table:
-    """Take out of the numbers what is no sample or no feature: metadata, totals and footnotes."""
-    facts = sample_facts(table.columns, named, table.corner)
-    moved = {
-        table.columns[c]: texts(dense(table.values[:, [c]])[:, 0]) for c in np.flatnonzero(facts)
-    }
-    table = replace(table.take_columns(~facts), row_facts=table.row_facts | moved)
-    dropped = []
-    for _ in ("features", "samples"):
-        unwanted = np.array([names_total(name) for name in table.columns], dtype=bool)
-        last = len(table.columns) - 1
-        while last > 0 and (unwanted[last] or _is_footnote(table, last)):
-            unwanted[last], last = True, last - 1
-        dropped += [table.columns[position] for position in np.flatnonzero(unwanted)]
-        table = table.take_columns(~unwanted).transposed()
-    if table.format in _FREE_FORM:
-        dropped += [
-            heading
-            for heading, cells in table.column_facts.items()
-            if not (describes_features(heading) or is_understood(heading, cells))
-        ]
-        numeric = [h for h, cells in table.row_facts.items() if any(map(is_number, cells[:50]))]
-        if numeric := [heading for heading in numeric if heading.casefold() not in named]:
-            table = table.noting(f"Metadata, not features, in {table.name}: {listing(numeric)}.")
-    if dropped:
-        table = table.noting(f"Neither sample nor feature in {table.name}: {listing(dropped, 5)}.")
-    return table
-
-
-def _is_footnote(table: Table, column: int) -> bool:
-    name = table.columns[column]
-    return " " in name and not is_feature(name) and np.isnan(dense(table.values[:, [column]])).all()
-
-
 def require_features(table: Table) -> None:
     """Refuse a sample sheet or taxonomy that was given as the table."""
     if table.rows == ["Size"]:
         raise NotATable(f"{table.name} is mothur's taxonomy of OTUs, which goes with --taxonomy.")
     few = 2 * len(table.columns) < len(table.row_facts) and not any(map(is_feature, table.columns))
-    if table.format in _FREE_FORM and (few or not table.columns):
+    if table.is_free_form and (few or not table.columns):
         raise NotATable(
             f"{table.name} looks like a sample sheet, with columns such as "
             f"{listing(table.row_facts, 3)}. Give the feature table first and the metadata after "
             "it, or --format table if this is the feature table."
         )
-
-
-def _why_absent(table: Table, faulty: np.ndarray) -> str | None:
-    """The evidence that missing cells are features that were not found, as after an outer join."""
-    values = table.values
-    if not isinstance(values, np.ndarray) or (values < 0).any():
-        return None
-    known = ~np.isnan(values)
-    totals = values.sum(axis=1, where=known)
-    if any(np.allclose(totals[faulty], whole, rtol=1e-4) for whole in (1, 100)):
-        return "their samples add up to the whole without them"
-    if known.mean() > 0.9 or (values == 0).any():
-        return None
-    shares = any(0.9 * whole < totals.min() and totals.max() < 1.01 * whole for whole in (1, 100))
-    counts = totals.min() > 105 and not (values[known] % 1).any()
-    if shares or counts or table.format not in (*_FREE_FORM, "h5ad"):
-        return "it holds abundances, many such cells, and no zero"
-    return None
-
-
-def _finite(table: Table, missing_is_zero: bool) -> Table:
-    values = table.values
-    faulty = np.flatnonzero(~np.isfinite(values.sum(axis=1)))
-    if len(faulty) and not missing_is_zero and (why := _why_absent(table, faulty)):
-        missing_is_zero = True
-        table = table.noting(f"Empty and NA cells of {table.name} are read as 0, since {why}.")
-    if missing_is_zero and len(faulty):
-        stored = values.data if isinstance(values, sparse.csr_array) else values
-        np.nan_to_num(stored, copy=False, posinf=np.inf, neginf=-np.inf)
-        faulty = np.flatnonzero(~np.isfinite(values.sum(axis=1)))
-    if not len(faulty):
-        return table
-    cells = dense(values[faulty[:1]])[0]
-    column = int(np.argmax(~np.isfinite(cells)))
-    problem = f"{cells[column]} is not a finite number. Correct the cell."
-    if np.isnan(cells[column]):
-        problem = (
-            "the cell is empty or NA. If such cells mean that a feature was not found, give "
-            "--missing zero; if this heading is no feature, name it in --metadata-columns."
-        )
-    raise InputError(
-        f"{table.name}, sample {table.rows[faulty[0]]!r}, feature "
-        f"{table.columns[column][-80:]!r}: {problem}"
-    )
 
 
 def is_stratum(feature: str) -> bool:
@@ -179,15 +94,38 @@ def _one_stratum(table: Table, stratified: bool) -> Table:
     )
 
 
+def _is_composition(table: Table) -> bool | None:
+    """Whether the file shows its values to be parts of a whole; None if it does not say."""
+    if table.units is not None:
+        return table.units.is_abundance
+    if lineages_in({h: cells[:200] for h, cells in table.column_facts.items()}) is not None:
+        ranks = {"kingdom", "phylum", "genus", "taxonomy", "lineage"}  # metabolites have classes
+        if table.is_profile or ranks.intersection(map(letters, table.column_facts)):
+            return names_parts(table.columns) is not False
+    found = names_parts(table.columns)
+    if found is None and table.is_profile:
+        return True
+    substances = letters(table.corner).startswith(("metabolite", "compound", "analyte"))
+    return False if found is None and (substances or table.limits) else found
+
+
 def assemble(
-    table: Table, *, level: str | None, preferred: str | None, units: Units | None,
-    missing_is_zero: bool, mark: str | None,
-) -> Dataset:  # fmt: skip
+    table: Table,
+    *,
+    level: str | None,
+    preferred: str | None,
+    units: Units | None,
+    missing_is_zero: bool,
+    mark: str | None,
+    exclusion: Exclusion,
+) -> Dataset:
     """``preferred`` is a level to take if the table offers it and no ``level`` is given."""
     for kind, names in (("sample", table.rows), ("feature", table.columns)):
         if "" in names:
             raise InputError(f"{table.name}: {kind} {names.index('') + 1} has no name. Name it.")
-    table = _one_stratum(_finite(table, missing_is_zero), STRATIFIED in (level, level or preferred))
+    composition = _is_composition(table)
+    table = settle_gaps(table, units, composition, missing_is_zero)
+    table = _one_stratum(table, STRATIFIED in (level, level or preferred))
     stratified = any(map(is_stratum, table.columns))
     level, preferred = (None if name == STRATIFIED else name for name in (level, preferred))
     facts = table.column_facts
@@ -199,6 +137,7 @@ def assemble(
         provenance={
             "format": table.format, "orientation": f"samples in {table.samples_in}",
             "level": None, "database": table.database, "features_in_file": len(table.columns),
+            "gaps": list(table.gaps), "dropped": list(table.dropped[:20]),
         },
         notes=table.notes,
         tree=table.tree,
@@ -209,9 +148,21 @@ def assemble(
     if unknown.any():
         dataset = dataset.recording(unclassified_rows=dataset.features[unknown].tolist()[:20])
         dataset = dataset.unclassify(unknown)
-    if table.stacked or is_stacked(dataset.values, dataset.taxonomy):
+    paths = dict(zip(table.columns, facts.get("path", ()), strict=False))
+    stacked = table.stacked or is_stacked(dataset.values, dataset.taxonomy)
+    if stacked:
+        dataset = exclusion.apply(dataset, table.name, stacked=True, paths=paths)
         dataset, level = _one_rank(dataset, level, preferred), None
-    dataset = with_units(_distinct(dataset, table.name), units, table.units, table.name)
+    dataset = with_units(
+        _distinct(dataset, table.name), units, table.units, table.name, composition
+    )
+    if dataset.units is Units.CONCENTRATIONS and composition is None and units is None:
+        dataset = dataset.noting(
+            f"Nothing shows that the values of {table.name} are parts of a whole, so they are read "
+            "as concentrations and not divided by their sum. If they are, give --units amounts."
+        )
+    if not stacked:
+        dataset = exclusion.apply(dataset, table.name, paths=paths)
     if level is None and preferred is not None and preferred in levels_of(dataset):
         level = preferred
     if level is not None and len(dataset.features):
@@ -255,7 +206,7 @@ def _distinct(dataset: Dataset, name: str) -> Dataset:
     repeated = dataset.features[dataset.features.duplicated()].unique()
     if not len(repeated):
         return dataset
-    if dataset.values.min() < 0:
+    if (dataset.values < 0).sum():
         raise InputError(
             f"{name} repeats the feature {listing(repeated, 5)}, and its values cannot be added "
             "up. Keep one of each, or rename them."

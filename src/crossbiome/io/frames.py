@@ -1,5 +1,6 @@
 """Tables that a library has already parsed: DataFrames, AnnData and biom tables."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -11,8 +12,9 @@ from scipy import sparse
 from crossbiome.data.errors import InputError
 from crossbiome.data.units import Matrix, compact
 from crossbiome.io.headings import holds_ids, is_corner, is_fact, is_feature
-from crossbiome.io.numbers import as_text, is_text, plain_number
+from crossbiome.io.numbers import as_text, is_text, limit_value, plain_number
 from crossbiome.io.plain import holds_text, labelled
+from crossbiome.io.rank_columns import rank_of
 from crossbiome.io.table import Facts, NotATable, Table
 
 
@@ -33,6 +35,7 @@ def from_frame(name: str, frame: pd.DataFrame, named: Collection[str]) -> Table:
     """Columns are told apart as in a text file. A default index yields to a column of ids."""
     headings = texts(frame.columns)
     sides, numeric, converted = [], [], {}
+    limits: Counter[str] = Counter()
     for position, (heading, kind) in enumerate(zip(headings, frame.dtypes, strict=True)):
         ids = position == 0 and is_corner(heading)
         fact = ids or is_fact(heading, named) or heading == "Unnamed: 0"
@@ -45,6 +48,7 @@ def from_frame(name: str, frame: pd.DataFrame, named: Collection[str]) -> Table:
         else:
             numeric.append(position)
             converted[position] = _numbers(name, heading, frame.index, cells)
+            limits.update(cell for cell in cells if limit_value(cell) is not None)
     if not numeric or frame.empty:
         raise NotATable(f"{name} holds no column of numbers, so it is no feature table.")
     if converted:
@@ -64,16 +68,19 @@ def from_frame(name: str, frame: pd.DataFrame, named: Collection[str]) -> Table:
     has_ids = any(len(set(cells)) == len(frame) for _, cells in sides[:1]) or any(
         holds_ids(heading) for heading, _ in sides
     )
-    if not (default and has_ids):
+    has_ranks = sum(rank_of(heading) is not None for heading, _ in sides) > 1
+    if not (default and (has_ids or has_ranks)):
         sides = index_columns(frame) + sides
     table = labelled(name, values, [headings[position] for position in numeric], sides, {})
-    return replace(table, format="DataFrame")
+    return replace(table, format="DataFrame", limits=limits)
 
 
 def _numbers(name: str, heading: str, rows: pd.Index, cells: list[str]) -> np.ndarray:
     plain = {cell: plain_number(cell, ".") for cell in set(cells)}
+    limits = {c: str(value) for c in plain if (value := limit_value(c)) is not None}
+    plain |= limits
     for row, cell in zip(rows, cells, strict=True):
-        if is_text(cell) or "," in cell:
+        if cell not in limits and (is_text(cell) or "," in cell):
             raise InputError(
                 f"{name}, row {str(row)!r}, column {heading!r}: {cell[:60]!r} is not a number. "
                 "Correct the cell, or name the column in --metadata-columns."

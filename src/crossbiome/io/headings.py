@@ -32,7 +32,13 @@ names_features = _heading(
 )
 names_lineages = _heading(r"(consensus|full)?(taxonomy|lineage) | taxon | classification")
 names_taxon_ids = _heading(r"(ncbi|clade)?tax(on|onomy)?id")
-names_total = _heading(r"(grand|row|col|column)?(total|sum|mean|average)s?")
+_TOTAL = (
+    r"totals?|sums?|summe|gesamt|totale|totaal|totalt|somme|suma|summa|soma|合计|总计|总和|合計"
+)
+names_total = _heading(
+    rf"""(grand|row|col|column|sample|overall|read)?({_TOTAL}|means?|averages?|avg|median)
+    (of)?(all)?(counts?|abundances?|otus|asvs|taxa|features|samples?|persample)?"""
+)
 _names_confidence = _heading(
     r"confidence | consensus | taxonomylvl | (gene|transcript)?length | entrez(gene)?(id)?"
     r"| chr | start | end | strand"
@@ -46,6 +52,34 @@ names_sample_fact = _heading(
     | time(point)? | visit | day | week | month | year | date | replicate | latitude | longitude
     | (sequencing|read)?depth | (number|num|n|total)(of)?(reads|bases) | librarysize
     | notes? | comments? | metadata\d+"""
+)
+
+
+def _mention(pattern: str) -> Callable[[str], bool]:
+    """A test of the words of a heading."""
+    compiled = re.compile(rf"\b(?:{pattern})\b", re.VERBOSE)
+    return lambda name: compiled.search(name_key(name)) is not None
+
+
+mentions_total = _mention(rf"{_TOTAL} | all | overall")
+# Words that no gene, metabolite or pathway is called by.
+_FACT = r"""age(?!\ (?:rage|\d)) | sex(?!\ (?:pil|horm|pher|determ)) | gender | bmi | diagnosis
+    | smok(?:er|ing) | outcome | status | timepoint | visit | days | weeks | months | years | score
+    | survival(?!\ (?:protein|motor)) | (?:os|pfs|dfs|rfs)\ (?:time|event) | follow\ ?up
+    | ^(?:clin(?:ical)?|meta(?:data)?|pheno)\ \w+ | ^(?:case|dose|time\ \w+|is\ \w+)$"""
+mentions_sample_fact = _mention(_FACT)
+mentions_measurement = _mention(
+    rf"""{_FACT} | (?:hs)?crp | hba1c | il\ ?\d+\w? | cd[48] | ph | shannon | simpson | chao1?
+    | index | ratio | diabetes | t[12]d | asthma | cancer | adenoma | colitis | hypertension
+    | calories | inflammation | duration | fib(?:er|re) | triglycerides | \w+cytes | urea
+    | sodium | calcium | potassium | pc(?:oa?)?\ ?\d+ | antibiotics?$ | medication
+    | infection | remission"""
+)
+is_leftover = _mention(
+    r"""un[a-z]+ed | ^nan?$ | unknown | others? | remainder | rest | rare | metagenome
+    | bacteri(?:um|a) | archaeon | \w*phage | \w*virus | spp? | genus | clade | candidat\w+ | incertae
+    | chloroplast | mitochondria | (?:gut|marine|soil|termite|terrestrial)\ group | human\ gut
+    | ambiguous\ taxa | et\ rel | low\ abundance | cluster"""
 )
 
 _FEATURE = re.compile(
@@ -116,10 +150,8 @@ def sample_facts(names: Sequence[str], named: Collection[str], corner: str) -> n
         return facts
     rest = sum(not (fact or is_unclassified(n)) for n, fact in zip(names, facts, strict=True))
     if taxa.sum() > 0.5 * rest * (corner != "index"):
-        # Metadata stand before or after the taxa, and have short, plain headings.
-        outside = (np.cumsum(taxa) == 0) | (np.cumsum(taxa[::-1])[::-1] == 0)
-        for position in np.flatnonzero(outside).tolist():
+        for position in np.flatnonzero(~taxa).tolist():
             name = names[position]
-            other = name.casefold() in ("other", "others", "remainder") or names_total(name)
+            other = is_leftover(name) or names_total(name) or ";" in name or "|" in name
             facts[position] |= not (other or is_feature(name) or is_unclassified(name))
     return facts

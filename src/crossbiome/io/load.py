@@ -9,6 +9,7 @@ import pandas as pd
 
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, check_options
+from crossbiome.data.exclusion import Exclusion
 from crossbiome.data.levels import at_level, check_level, levels_of
 from crossbiome.data.taxonomy import describe_features, text_of
 from crossbiome.data.units import Units
@@ -19,7 +20,7 @@ from crossbiome.io.sample_sheets import sheet_metadata
 from crossbiome.io.sheets import find_ids, read_sheets
 from crossbiome.io.table import NotATable
 from crossbiome.io.table_loader import TableLoader
-from crossbiome.options import ReadOptions
+from crossbiome.options import ReadOptions, split_list
 
 Source = Any
 """A path to a file or folder, a DataFrame, an AnnData, a biom table or a Dataset."""
@@ -50,14 +51,16 @@ def load_dataset(
     check_options(options, ReadOptions)
     given = cast(ReadOptions, {name: v for name, v in options.items() if v is not None})
     inputs = Inputs()
+    exclusion = Exclusion(split_list(given.get("exclude")), like)
     if "manifest" not in given:
         if table is None:
             raise InputError("Give a feature table, or a list of several with --manifest.")
-        dataset = TableLoader(given, like, inputs).run(table, metadata)
+        dataset = TableLoader(given, like, inputs, exclusion).run(table, metadata)
     elif table is not None or metadata is not None:
         raise InputError("Give either --manifest, or a table and its metadata, but not both.")
     else:
-        dataset = _load_manifest(given, like, inputs)
+        dataset = _load_manifest(given, like, inputs, exclusion)
+    dataset = exclusion.finish(dataset)
     return dataset.recording(inputs=dataset.provenance.get("inputs", {}) | inputs.digests)
 
 
@@ -91,7 +94,9 @@ def load_any(table: Source = None, metadata: Source = None, **options: Any) -> D
     )  # fmt: skip
 
 
-def _load_manifest(options: ReadOptions, like: pd.DataFrame | None, inputs: Inputs) -> Dataset:
+def _load_manifest(
+    options: ReadOptions, like: pd.DataFrame | None, inputs: Inputs, exclusion: Exclusion
+) -> Dataset:
     entries = read_manifest(options["manifest"], inputs)
     blocks = len({entry.block for entry in entries}) > 1
     datasets, lacking = [], []
@@ -101,9 +106,9 @@ def _load_manifest(options: ReadOptions, like: pd.DataFrame | None, inputs: Inpu
         # One --level for several kinds of feature means those that have it.
         level = own.pop("level", None) if blocks and "level" not in entry.options else None
         block_like = like
-        if like is not None and entry.block in text_of(like, "block"):
+        if like is not None and entry.block and entry.block in text_of(like, "block"):
             block_like = like[like["block"] == entry.block].drop(columns="block")
-        load = TableLoader(own, block_like, inputs, level and check_level(level))
+        load = TableLoader(own, block_like, inputs, exclusion, level and check_level(level))
         if (key := repr(replace(entry, cohort=""))) not in read:
             read[key] = load.run(entry.table, entry.metadata)
         datasets.append(read[key])

@@ -22,6 +22,19 @@ _GROUPED = {
 _PLAIN = str.maketrans("\u2212", "-", _SPACES + "%")
 _LEAST_SHARE, _LONGEST_LINE = 1 << 17, 1 << 10  # characters, for one thread
 _ZEROS = (b"\n0\n", b"\n0.0\n")
+_LIMIT = r"(?:l|u|ll|ul)?(?:lo[dq]|[mrpi]?dl|[rp]?ql|oq|oor|rl|(?:detection |quanti\w+ )?limit.*)"
+_BELOW = re.compile(
+    rf"(?:[<≤]=?|below|under|less than)\s*(?:{_LIMIT}|detection|range"
+    r"|[\d.,]+(?:e-?\d+)?(?: ?\S*/\S+)?)"
+    r"|oor ?<|n\.? ?[dq]\.?|b\.?d\.?l\.?|b?l?lo[dq]|b[dq]l|bl[dq]|bld|not? ?(?:detect\w+|found)|n/f"
+    r"|undetect\w+|non-?detect\w*|traces?|no peak",
+    re.IGNORECASE,
+)
+_ABOVE = re.compile(
+    rf"(?:[>≥]=?|above|over)\s*(?:{_LIMIT}|range|(?P<limit>[\d.,]+(?:e\+?\d+)?))"
+    r"|oor ?>|a?uloq|a[dq]l|alq|saturated",
+    re.IGNORECASE,
+)
 MARKS = {"point": ".", "comma": ","}
 
 
@@ -32,6 +45,14 @@ def is_number(cell: str) -> bool:
 def is_text(cell: str) -> bool:
     """Neither a number nor a missing value."""
     return not is_number(cell) and cell.casefold() not in MISSING
+
+
+def limit_value(cell: str, mark: str = ".") -> float | None:
+    """0 for a cell such as ``<LOD``, 500 for ``>500``, infinity for ``>ULOQ``; otherwise None."""
+    if _BELOW.fullmatch(cell):
+        return 0.0
+    above = _ABOVE.fullmatch(cell)
+    return above and float(plain_number(above["limit"] or "", mark) or "inf")
 
 
 def plain_number(cell: str, mark: str) -> str | None:

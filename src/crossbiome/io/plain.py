@@ -1,22 +1,28 @@
 """Delimited text with numbers in the middle, and perhaps text at its sides and top."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
-from itertools import islice
+from dataclasses import dataclass, field, replace
+from heapq import nlargest
+from itertools import islice, takewhile
 
 import numpy as np
 
 from crossbiome.data.errors import InputError
+from crossbiome.data.lineage import RANKS, parse_lineage
+from crossbiome.data.taxonomy import taxon_name
 from crossbiome.data.units import Matrix
-from crossbiome.io.delimited import Delimited, Record
+from crossbiome.io.delimited import Delimited, Record, split
 from crossbiome.io.files import check_cells
 from crossbiome.io.headings import (
+    describes_features,
     holds_ids,
     is_corner,
     is_fact,
     is_feature,
     letters,
+    names_sample_fact,
     names_samples,
     names_taxon_ids,
     sample_facts,
@@ -27,11 +33,16 @@ from crossbiome.io.numbers import (
     decimal_marks,
     is_number,
     is_text,
+    limit_value,
     parse_numbers,
     plain_number,
 )
+from crossbiome.io.rank_columns import lineages_in, rank_of
 from crossbiome.io.table import Facts, NotATable, Table, distinct_headings
 from crossbiome.io.tidy import unguard
+
+Side = tuple[str, list[str]]
+"""A column of text: its heading and its cells."""
 
 _BLOCK_CHARACTERS = 1 << 20
 _DECIMAL_POINT = re.compile(r"\.(?!\d{3}(?!\d))|(?<!\d)0\.")
@@ -41,12 +52,23 @@ _SIMPLE_CELL = re.compile(r'\s*(?:"([^"]*)"|([^"]*))\s*')
 
 def holds_text(cells: Collection[str]) -> bool:
     """Whether cells are text, as opposed to numbers with a few faults among them."""
-    return sum(map(is_text, cells)) > 4 * sum(map(is_number, cells))
+    numbers = sum(map(is_number, cells))
+    if not numbers and {"<", ">"} <= {c[:1].replace("≥", ">").replace("≤", "<") for c in cells}:
+        return True  # bands, such as <50 and >50
+    return sum(is_text(cell) and limit_value(cell) is None for cell in cells) > 4 * numbers
+
+
+def _is_header(cells: list[str], header: list[str]) -> bool:
+    """Whether a row repeats the header, in any order, as pasting tables together leaves it."""
+    if header[-1] and header[-1] not in cells:
+        return False
+    return sorted(filter(None, map(unguard, cells))) == sorted(filter(None, header))
 
 
 def _text_columns(text: Delimited, named: Collection[str]) -> list[int]:
-    header, probe = text.header, text.probe
-    odd = {cell for cell in set().union(*probe) if not is_number(cell)}
+    header = text.header
+    probe = list(takewhile(lambda row: not _is_header(row, header), text.probe)) or text.probe
+    odd = {c for c in set().union(*probe) if not is_number(c)}
     first = next(p for p, heading in enumerate(header) if heading or any(r[p] for r in probe))
     data = [r for r in probe if not (odd.issuperset(r[first + 1 :]) or is_fact(r[first], named))]
     data = data or probe
@@ -65,7 +87,7 @@ def _text_columns(text: Delimited, named: Collection[str]) -> list[int]:
     cells = [row[first] for row in data]
     elsewhere = any(holds_ids(header[position]) for position in found) or (
         any(header[position] for position in found)
-        and (len(set(cells)) < len(cells) or _in_series(header[first : first + 2]))
+        and (len(set(cells)) < len(cells) or _in_series(header[first:]))
     )
     measured = any(map(is_number, cells)) and (
         is_feature(header[first])
@@ -75,9 +97,9 @@ def _text_columns(text: Delimited, named: Collection[str]) -> list[int]:
 
 
 def _in_series(headings: list[str]) -> bool:
-    """Whether headings are numbered alike, as A01 and B07 are."""
-    forms = {re.sub(r"[^\W\d_]", "a", re.sub(r"\d+", "0", heading)) for heading in headings}
-    return len(headings) > 1 and len(forms) == 1 and "0" in forms.pop()
+    """Whether the first heading is numbered like another, as A01 and B07 are."""
+    own, *others = (re.sub(r"[^\W\d_]", "a", re.sub(r"\d+", "0", h)) for h in headings[:20])
+    return "0" in own and own in others
 
 
 @dataclass
@@ -93,6 +115,11 @@ class _Body:
     text_rows: list[tuple[str, list[str]]] = field(default_factory=list)
     late_text: dict[int, dict[int, tuple[int, str]]] = field(default_factory=dict)
     """By column and row, the line and text of cells in columns that began empty."""
+    limits: Counter[str] = field(default_factory=Counter)
+    pasted: list[int] = field(default_factory=list)
+    """The lines that repeat the header."""
+    order: list[int] | None = None
+    """Where the header's columns are, beneath a repeated header that has another order."""
 
     def __post_init__(self) -> None:
         texts = set(self.text_columns)
@@ -109,7 +136,11 @@ class _Body:
     def read(self) -> None:
         block: list[tuple[int, list[str], str]] = []
         size = 0
+        # Only a line that holds the longest headings is worth splitting to compare with the header.
+        longest, second = nlargest(2, [*self.text.header, ""], key=len)
         for record in self.text.body:
+            if longest in record[1] and second in record[1] and self._restarts(record):
+                continue
             side, middle = self._peel(record[1]) or self._pick(record)
             block.append((record[0], side, middle))
             size += len(middle)
@@ -118,10 +149,30 @@ class _Body:
                 block, size = [], 0
         self._convert(block)
 
+    def _restarts(self, record: Record) -> bool:
+        """Whether a line repeats the header. The rows beneath it are then read in its order."""
+        header, cells = self.text.header, list(map(unguard, split(record[1], self.text.separator)))
+        if not _is_header(cells, header):
+            return False
+        cells = ([""] * (len(header) - len(cells)) + cells)[: len(header)]
+        places = {heading: position for position, heading in enumerate(cells)}
+        if cells != header and (len(places) < len(header) or places.keys() != set(header)):
+            raise self._other_header(record[0])
+        self.order = None if cells == header else [places[heading] for heading in header]
+        self.pasted.append(record[0])
+        return True
+
+    def _other_header(self, number: int) -> InputError:
+        return InputError(
+            f"{self.text.name}, line {number} begins a second table, with other headings than the "
+            "first. Put each table in a file of its own, and list them with --manifest."
+        )
+
     def _peel(self, line: str) -> tuple[list[str], str] | None:
         """The text cells and the numbers, one a line, without making a string of each number."""
         separator = self.text.separator
-        if not self.in_one_piece or line.count(separator) != len(self.text.header) - 1:
+        whole = line.count(separator) == len(self.text.header) - 1
+        if self.order or not (self.in_one_piece and whole):
             return None
         *before, rest = line.split(separator, self.left)
         middle, *after = rest.rsplit(separator, self.right)
@@ -137,6 +188,8 @@ class _Body:
         cells = self.text.cells(record, pad=True)
         if cells[self.numeric[-1]] == "" and any(cells[1:]):
             self.text.cells(record)  # a row that is cut short is refused
+        if self.order:
+            cells = [cells[position] for position in self.order]
         middle = "\n".join(cells[position].replace("\n", " ") for position in self.numeric)
         return [cells[position] for position in self.text_columns], middle
 
@@ -144,7 +197,7 @@ class _Body:
         rows = []
         for number, side, middle in block:
             if side and is_fact(side[0], self.named):
-                self._keep_as_text(side, middle.split("\n"))
+                self._keep_as_text(number, side, middle.split("\n"), bool(rows or self.sides))
             else:
                 rows.append((number, side, middle))
         joined = "\n".join([*(middle for _, _, middle in rows), ""])
@@ -160,10 +213,18 @@ class _Body:
                 self._convert_row(*row)
         check_cells(self.text.name, len(self.numbers) // 8)
 
-    def _keep_as_text(self, side: list[str], cells: list[str]) -> None:
+    def _keep_as_text(self, number: int, side: list[str], cells: list[str], late: bool) -> None:
+        """``late`` rows have numbers above them."""
         cells = [unguard(cell.strip()) for cell in cells]
-        if cells != self.columns:  # pasting files together repeats the header
-            self.text_rows.append((side[0] if side else "", cells))
+        if cells == self.columns:  # the header again, under another corner
+            return
+        heading = side[0] if side else ""
+        if late and len(set(cells)) == len(cells) and (not heading or is_corner(heading)):
+            known = set(self.columns)
+            moved = any(c in known and c != own for c, own in zip(cells, self.columns, strict=True))
+            if moved or (side and heading == self.text.header[self.text_columns[0]]):
+                raise self._other_header(number)
+        self.text_rows.append((heading, cells))
 
     def _settle_mark(self, numbers: str) -> str | None:
         if "," not in numbers:
@@ -185,13 +246,16 @@ class _Body:
     def _convert_row(self, number: int, side: list[str], middle: str) -> None:
         cells = [cell.strip() for cell in middle.split("\n")]
         plain = {cell: plain_number(cell, self.mark or ".") for cell in set(cells)}
+        limits = {c: limit_value(c, self.mark or ".") for c, value in plain.items() if not value}
+        plain |= {cell: str(value) for cell, value in limits.items() if value is not None}
         faults = {c for c, value in plain.items() if value is None and (is_text(c) or is_number(c))}
         if faults and len(cells) > 1 and holds_text(cells) and not is_feature("".join(side[:1])):
-            return self._keep_as_text(side, cells)
+            return self._keep_as_text(number, side, cells, bool(self.sides))
         for column in [place for place, cell in enumerate(cells) if cell in faults]:
             if any(is_number(row[self.numeric[column]]) for row in self.text.probe):
                 raise self._fault(number, side, column, cells[column])
             self.late_text.setdefault(column, {})[len(self.sides)] = number, cells[column]
+        self.limits.update(cell for cell in cells if limits.get(cell) is not None)
         self.numbers += np.array([plain[cell] or "nan" for cell in cells], dtype=float).tobytes()
         self.sides.append(side)
         return None
@@ -237,6 +301,12 @@ def read_plain(text: Delimited, named: Collection[str], mark: str | None) -> Tab
     ]
     sides += body.late_facts(values)
     table = labelled(text.name, values, body.columns, sides, _facts(body.text_rows))
+    table = replace(table, limits=body.limits)
+    if body.pasted:
+        table = table.noting(
+            f"{text.name} repeats its header in line {body.pasted[0]}. The rows beneath each "
+            "header are read in that header's order."
+        )
     return table.take_columns(~np.isin(np.arange(len(body.columns)), list(body.late_text)))
 
 
@@ -249,25 +319,73 @@ def labelled(
     name: str,
     values: Matrix,
     columns: list[str],
-    sides: list[tuple[str, list[str]]],
+    sides: list[Side],
     column_facts: Facts,
 ) -> Table:
     """A table whose rows are named by the first text column that can hold ids."""
+    if by_rank := _named_by_ranks(sides):
+        corner, rows = by_rank
+        facts = _facts([side for side in sides if not is_row_count(*side)])
+        return Table(name, "table", values, rows, columns, facts, column_facts, corner, "columns")
     if len(sides) > 1 and is_row_count(*sides[0]) and len(set(sides[1][1])) == values.shape[0]:
         sides = sides[1:]
-    if (
-        sides
-        and sides[0][0]
-        and (not is_corner(sides[0][0]) or len(set(sides[0][1])) < values.shape[0])
-    ):
-        sides = sorted(sides, key=lambda side: not holds_ids(side[0]))
-        if names_taxon_ids(sides[0][0]):
-            sides = sorted(sides, key=lambda side: letters(side[0]) != "cladename")
+    if sides and sides[0][0]:
+        sides = _ids_first(sides)
     if not sides:
         rows = [str(number) for number in range(1, values.shape[0] + 1)]
         return Table(name, "table", values, rows, columns, samples_in="rows", naming="position")
     (corner, rows), *rest = sides
+    for heading, cells in rest:
+        if heading == corner and cells != rows and sorted(cells) == sorted(rows):
+            raise InputError(
+                f"{name} holds tables side by side whose rows ({corner!r}) are in different "
+                "orders. Sort them alike, or put each in a file of its own."
+            )
     return Table(name, "table", values, rows, columns, _facts(rest), column_facts, corner)
+
+
+def _distinct(cells: list[str]) -> bool:
+    return len(set(cells)) == len(cells)
+
+
+def _ids_first(sides: list[Side]) -> list[Side]:
+    """The first text column names the rows, unless another is plainly better at it."""
+    heading, cells = sides[0]
+    if not _distinct(cells) or describes_features(heading):
+        usual = [side for side in sides if _may_hold_ids(*side) and is_corner(side[0])]
+        others = [] if is_corner(heading) else [side for side in sides if _may_hold_ids(*side)]
+        first = next(iter(usual + others), sides[0])
+        sides = sorted(sides, key=lambda side: side is not first)
+    if not is_corner(sides[0][0]) or not _distinct(sides[0][1]):
+        sides = sorted(sides, key=lambda side: not holds_ids(side[0]))
+        if names_taxon_ids(sides[0][0]):
+            sides = sorted(sides, key=lambda side: letters(side[0]) != "cladename")
+    return sides
+
+
+def _may_hold_ids(heading: str, cells: list[str]) -> bool:
+    return (
+        _distinct(cells)
+        and all(cells)
+        and not (describes_features(heading) or names_sample_fact(heading))
+    )
+
+
+def _named_by_ranks(sides: list[Side]) -> Side | None:
+    """The finest rank and each row's taxon, where there is a column a rank and none of ids."""
+    ranks = {heading: cells for heading, cells in sides if rank_of(heading)}
+    others = [side for side in sides if not rank_of(side[0])]
+    if len(ranks) < 2 or any(holds_ids(heading) for heading, _ in others):
+        return None
+    lineages = lineages_in(ranks) or []
+    # Row numbers tell rows apart only where the lineages do not.
+    others = [side for side in others if not (is_row_count(*side) and _distinct(lineages))]
+    if any(_may_hold_ids(*side) or is_corner(side[0]) for side in others):
+        return None
+    taxa = [
+        taxon_name(own) if (own := parse_lineage(text)) else "unclassified" for text in lineages
+    ]
+    return max(ranks, key=lambda heading: RANKS.index(str(rank_of(heading)))), taxa
 
 
 def is_row_count(heading: str, cells: list[str]) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -41,6 +41,10 @@ class Table:
         A workbook's other sheets, which may hold the metadata and taxonomy.
     tree
         The features' phylogeny as Newick text.
+    limits
+        How many cells spelt each detection limit, such as ``<LOD``.
+    gaps, dropped
+        For the record: how cells without a number were read, and the headings that were dropped.
     """
 
     name: str
@@ -59,6 +63,20 @@ class Table:
     notes: tuple[Note, ...] = ()
     companions: tuple[InputFile, ...] = ()
     tree: str | None = None
+    limits: Mapping[str, int] = field(default_factory=dict)
+    gaps: tuple[str, ...] = ()
+    dropped: tuple[str, ...] = ()
+
+    @property
+    def is_free_form(self) -> bool:
+        """Whether a person may have laid it out, as opposed to a profiler."""
+        return self.format in ("table", "xlsx", "rds", "parquet", "DataFrame")
+
+    @property
+    def is_profile(self) -> bool:
+        """Whether its format is one for abundances, as opposed to one that holds anything."""
+        general = ("h5ad", "AnnData", "SummarizedExperiment", "long")
+        return not (self.is_free_form or self.format in general)
 
     def transposed(self) -> Table:
         values = self.values.T

@@ -8,15 +8,17 @@ from typing import Any
 import pandas as pd
 
 from crossbiome.data.dataset import Dataset
-from crossbiome.data.errors import choose, counted
+from crossbiome.data.errors import choose, counted, listing
+from crossbiome.data.exclusion import Exclusion
+from crossbiome.data.journal import ReadAs, record_reading
 from crossbiome.data.levels import STRATIFIED, at_level, check_level, levels_of
 from crossbiome.data.merging import merge_cohorts
 from crossbiome.data.scales import with_depth, with_units
 from crossbiome.data.synonyms import synonym_keys, with_synonyms
 from crossbiome.data.taxonomy import completed
 from crossbiome.data.units import Units
-from crossbiome.io.annotations import look_up, no_taxonomy, read_synonyms
-from crossbiome.io.assemble import assemble, is_stratum, require_features, set_aside, with_ids
+from crossbiome.io.annotations import look_up, no_taxonomy
+from crossbiome.io.assemble import assemble, is_stratum, require_features, with_ids
 from crossbiome.io.dialects import FORMATS, Reading
 from crossbiome.io.files import InputFile, user_path
 from crossbiome.io.folders import read_folder
@@ -26,6 +28,7 @@ from crossbiome.io.inputs import Inputs, is_path
 from crossbiome.io.numbers import MARKS
 from crossbiome.io.orientation import check_orientation, orient
 from crossbiome.io.sample_sheets import join_sheets, may_be_metadata
+from crossbiome.io.set_aside import set_aside
 from crossbiome.io.sheets import Sheet, find_ids, read_sheets, readable_sheets
 from crossbiome.io.table import Table
 from crossbiome.options import ReadOptions, split_list
@@ -40,25 +43,45 @@ def _level_of_model(like: pd.DataFrame | None) -> str | None:
     return ranks.pop() if len(ranks) == 1 else None
 
 
+def _how_read(dataset: Dataset, name: str) -> ReadAs:
+    facts = dataset.provenance
+    units = "unbounded values" if dataset.units is Units.UNBOUNDED else dataset.units
+    text = f"{units} of {counted(len(dataset.features), 'feature')}"
+    text += f" at {facts['level']} level" if facts.get("level") else ""
+    text += f" in {counted(len(dataset.samples), 'sample')}"
+    if facts.get("format") and facts.get("orientation"):
+        text += f" (format {facts['format']}, {facts['orientation']})"
+    aside = [*facts.get("unclassified_rows", ()), *facts.get("dropped", ())]
+    text += f"; set aside: {listing(aside, 5)}" if aside else ""
+    return ReadAs("table", name, text, "; ".join(facts.get("gaps", ())))
+
+
 class TableLoader:
     """The reading of one table and its metadata."""
 
     def __init__(
-        self, options: ReadOptions, like: pd.DataFrame | None,
-        inputs: Inputs, preferred: str | None = None,
-    ) -> None:  # fmt: skip
+        self,
+        options: ReadOptions,
+        like: pd.DataFrame | None,
+        inputs: Inputs,
+        exclusion: Exclusion,
+        preferred: str | None = None,
+    ) -> None:
         def checked(name: str, known: Any) -> Any:
             value = options.get(name)
             return None if value is None else choose(str(value), known, f"--{name}")
 
         self.options, self.like, self.inputs = options, like, inputs
+        self.exclusion = exclusion
         self.preferred = preferred or _level_of_model(like)
         self.level = check_level(level) if (level := options.get("level")) else None
         self.units = (units := checked("units", list(Units))) and Units(units)
         self.missing_is_zero = checked("missing", ["zero"]) is not None
         self.orientation = (side := options.get("orientation")) and check_orientation(side)
         self.id_column = options.get("id_column")
-        named = [*split_list(options.get("metadata_columns")), options.get("depth"), self.id_column]
+        named = split_list(options.get("metadata_columns"))
+        # Only in --metadata-columns does "none" switch the guessing off.
+        named += [n for n in (options.get("depth"), self.id_column) if str(n).casefold() != "none"]
         self.reading = Reading(
             checked("format", FORMATS),
             None if options.get("sheet") is None else str(options["sheet"]),
@@ -79,15 +102,20 @@ class TableLoader:
                 dataset, name, naming, self.sheets, self.id_column, self.reading.mark
             )
         if "synonyms" in self.options:
+            from crossbiome.io.synonyms import read_synonyms
+
             wanted = {key for keys in synonym_keys(dataset) for key in keys if key}
-            groups = read_synonyms(self.inputs.open(self.options["synonyms"]), wanted)
+            groups = read_synonyms(self.options["synonyms"], wanted, self.inputs)
             dataset = with_synonyms(dataset, groups)
-        depth = self.options.get("depth")
-        return dataset if depth is None else with_depth(dataset, depth)
+        if (depth := self.options.get("depth")) is not None:
+            dataset = with_depth(dataset, depth)
+        record_reading(_how_read(dataset, name))
+        return dataset
 
     def _adjust(self, dataset: Dataset) -> Dataset:
         if self.units is not None:
             dataset = with_units(dataset, self.units, None, "the table")
+        dataset = self.exclusion.apply(dataset, "the table")
         offered = self.preferred is not None and self.preferred in levels_of(dataset)
         level = self.level or (self.preferred if offered else None)
         return dataset if level is None else at_level(dataset, level)
@@ -119,6 +147,7 @@ class TableLoader:
             f"{table.format} {table.database or ''}".strip(): assemble(
                 table, level=self.level, preferred=self.preferred, units=self.units,
                 missing_is_zero=self.missing_is_zero, mark=self.reading.mark,
+                exclusion=self.exclusion,
             )
             for table in tables
         }  # fmt: skip

@@ -1,0 +1,170 @@
+"""Which numeric columns of a table describe its samples, although their headings are unusual.
+
+Only names and values count. Neither a column's place nor the options of an analysis do.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+
+from crossbiome.data.taxonomy import is_unclassified
+from crossbiome.data.units import dense
+from crossbiome.io.feature_names import (
+    is_function,
+    is_substance,
+    is_taxon,
+    may_be_taxon,
+    names_parts,
+)
+from crossbiome.io.headings import is_leftover, mentions_measurement, mentions_sample_fact
+from crossbiome.io.table import Table
+
+IN_DOUBT = "in doubt"
+_BY_NAME = "their names are unlike the features'"
+_NO_DIGITS = str.maketrans("", "", "0123456789")
+_CELLS_JUDGED, _LEAST_SAMPLES = 1 << 20, 5
+_FEW = 50
+"""More odd columns than this are a second kind of feature."""
+_TOLERANCE = 0.005
+
+
+def infer_metadata(table: Table) -> dict[int, str]:
+    """The positions of such columns, each with the evidence against it, or with `IN_DOUBT`."""
+    names = table.columns
+    series = _in_series(names)
+    sure = series.copy()
+    sure[~series] = [is_taxon(name) or is_unclassified(name) for name in compress(names, ~series)]
+    if sure.all():
+        return {}
+    values = _some_samples(table)
+    block = _block(names, sure)
+    misfits = _misfits(values, np.ones_like(sure) if block is None else block, names) & ~sure
+    found = {
+        position: "their values are of another kind"
+        for position in np.flatnonzero(misfits).tolist()
+        if not is_leftover(names[position])
+    }
+    # Numbers alone say less of what the features are than Latin names do.
+    numbered = series.any() and not is_taxon(names[series.argmax()])
+    if block is not None and block.mean() >= (0.75 if numbered else 0.5):
+        for position in np.flatnonzero(~block).tolist():
+            if not (numbered and is_substance(names[position])):
+                found.setdefault(position, _judge(names[position], values[:, position]))
+    elif len(names) > 5:
+        facts = (p for p in np.flatnonzero(~sure).tolist() if mentions_sample_fact(names[p]))
+        found |= dict.fromkeys(facts, _BY_NAME)
+    return _by_totals(values, ~sure, {position: why for position, why in found.items() if why})
+
+
+def _block(names: Sequence[str], sure: np.ndarray) -> np.ndarray | None:
+    """The columns that are named like features, if they are enough to judge the others by."""
+    if sure.sum() < len(names) / 20:  # Latin endings alone prove nothing
+        return None
+    likely = sure.copy()
+    likely[~sure] = [
+        (may_be_taxon(name) or is_function(name)) and not mentions_measurement(name)
+        for name in compress(names, ~sure)
+    ]
+    return likely if likely.sum() >= 3 and (~likely).sum() <= max(_FEW, likely.sum() / 4) else None
+
+
+def _judge(name: str, values: np.ndarray) -> str:
+    """The evidence against a column whose name is unlike the features', if there is any."""
+    if mentions_measurement(name):
+        return _BY_NAME
+    present = np.count_nonzero(values) / len(values)
+    if name != name.translate(_NO_DIGITS):  # TM7 is a taxon, and IL6 is not
+        return IN_DOUBT if present == 1 else ""
+    scored = present >= 0.1 and values.max() <= 10 and not (values % 1).any()
+    # A taxon with an odd name is absent from many samples, and most have a capital.
+    return _BY_NAME if scored or present >= (0.3 if name[:1].islower() else 0.8) else ""
+
+
+def _in_series(names: Sequence[str]) -> np.ndarray:
+    """Which names are of the one numbered form that most have, as bin.1 and bin.2 are."""
+    stems = [name.translate(_NO_DIGITS) for name in names]
+    stem, count = Counter(stems).most_common(1)[0]
+    if count < 3 or 2 * count <= len(names):
+        return np.zeros(len(names), dtype=bool)
+    return np.array([own == stem != name for own, name in zip(stems, names, strict=True)])
+
+
+def _some_samples(table: Table) -> np.ndarray:
+    """Enough of a large table to judge its columns by, whatever the order of its rows."""
+    wanted = max(4 * _LEAST_SAMPLES, _CELLS_JUDGED // len(table.columns))
+    rows = np.argsort(table.rows)[:: -(-len(table.rows) // wanted)]
+    return np.nan_to_num(dense(table.values[rows]), copy=False, posinf=0, neginf=0)
+
+
+def _misfits(values: np.ndarray, block: np.ndarray, names: Sequence[str]) -> np.ndarray:
+    """Which columns hold another kind of number than those of the ``block`` do."""
+    found = np.zeros(len(block), dtype=bool)
+    present = np.count_nonzero(values, axis=0)
+    if len(values) < _LEAST_SAMPLES or (block & (present > 0)).sum() < 3:
+        return found
+
+    def rare(kind: np.ndarray) -> bool:
+        return bool(kind[block & (present > 0)].mean() <= 0.2 and kind.sum() <= _FEW)
+
+    low, high = values.min(axis=0), values.max(axis=0)
+    decimals = np.count_nonzero(values != np.rint(values), axis=0)
+    whole = (decimals == 0) & (present > 0)
+    ones = present / len(values)
+    coded = whole & (low >= 0) & (high - low == 1) & (high <= 2) & (ones >= 0.1)
+    if rare(whole):
+        found |= coded
+    if names_parts([names[p] for p in np.flatnonzero(block)]) is False:
+        return found  # laboratories round each substance as they please
+    if rare(whole):
+        found |= whole & (ones >= 0.3) & (low < high)
+    if rare(decimals > 0) and np.median(high[block & whole]) > 1:
+        found |= (decimals > 0.3 * present) & (decimals > 1)
+        found |= coded & ~block & (ones >= 0.25)
+    if rare(low < 0):
+        found |= ((values < 0).mean(axis=0) >= 0.2) & ((values < 0) & (values > low)).any(axis=0)
+    totals = values[:, block].sum(axis=1)
+    for total in (1, 100):
+        if low[block].min() >= 0 and np.median(totals) > total / 2 and totals.max() < 1.01 * total:
+            found |= ~block & ((totals[:, None] + values > 1.05 * total).mean(axis=0) > 0.1)
+    return found
+
+
+def _by_totals(values: np.ndarray, doubtful: np.ndarray, guessed: dict[int, str]) -> dict[int, str]:
+    """Samples that add up to their whole without some columns overrule what was ``guessed``."""
+    if len(values) < _LEAST_SAMPLES:
+        return guessed
+    constant = doubtful & (np.ptp(values, axis=0) == 0) & (values[0] != 0)
+    candidates = np.flatnonzero(doubtful & ~constant)
+    candidates = candidates[np.argsort(values.var(axis=0)[candidates])[-4 * _FEW :]]
+    totals = values.sum(axis=1, where=~constant)
+    centred = values[:, candidates] - values[:, candidates].mean(axis=0)
+    squares = (centred**2).sum(axis=0)
+    signs = np.ones(len(candidates))  # -1 for the columns that are left out
+    # Shares offset one another, so leaving one out makes the totals vary more. Leaving out
+    # metadata makes them vary less.
+    for step in range(_FEW):
+        if _is_closed(totals, exactly=3 * step <= len(values) - 6):
+            out = [*candidates[signs < 0].tolist(), *np.flatnonzero(constant).tolist()]
+            slight = abs(values).max(axis=0) <= _TOLERANCE * totals.max()
+            kept = {position: why for position, why in guessed.items() if slight[position]}
+            return kept | dict.fromkeys(out, "the samples add up to their whole without them")
+        gains = 2 * signs * (totals @ centred) - squares
+        if gains.max(initial=0) <= 0:
+            break
+        best = gains.argmax()
+        totals = totals - signs[best] * values[:, candidates[best]]
+        signs[best] *= -1
+    return guessed
+
+
+def _is_closed(totals: np.ndarray, exactly: bool) -> bool:
+    """Whether totals are all 1 or 100, or else ``exactly`` alike, as rarefied counts are."""
+    if exactly and totals[0] > 100 and np.ptp(totals) <= 1e-6 * totals[0]:
+        return True
+    filled = totals[abs(totals) > 1e-9]
+    return 2 * len(filled) > len(totals) and any(
+        (abs(filled - whole) <= _TOLERANCE * whole).all() and abs(filled.mean() / whole - 1) < 1e-3
+        for whole in (1, 100)
+    )
