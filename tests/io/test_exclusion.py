@@ -61,7 +61,8 @@ def test_the_host_leaves_every_rank_of_a_stack(report, level, expected):
     "host", [HUMAN, "Homo sapiens", "Mus_musculus", "Eukaryota;Streptophyta;Magnoliopsida"]
 )
 def test_shares_are_of_what_is_not_host(host, scale):
-    table = frame({BLAUTIA: 7.5 * scale, COLI: 2.5 * scale, host: 90 * scale})
+    names = ["Blautia obeum", "Escherichia coli", host]
+    table = frame(dict(zip(names, (7.5 * scale, 2.5 * scale, 90 * scale), strict=True)))
     assert shares(load_dataset(table)) == {"Blautia obeum": 0.75, "Escherichia coli": 0.25}
 
 
@@ -75,6 +76,16 @@ def test_namesakes_of_hosts_stay():
     dataset = load_dataset(frame(dict.fromkeys(names, 200)), metadata_columns="none")
     assert dataset.features.tolist() == names
     assert any("--exclude Chloroplast" in note.text for note in dataset.notes)
+
+
+def test_otus_of_plants_stay(write):
+    table = write(
+        "t.tsv",
+        "OTU S1 S2 taxonomy",
+        "OTU1 500 600 k__Eukaryota;p__Streptophyta;g__Klebsormidium",
+        "OTU2 500 600 k__Eukaryota;p__Chordata;c__Mammalia",
+    )
+    assert load_dataset(table).features.tolist() == ["OTU1"]
 
 
 def test_a_survey_of_animals_keeps_them():

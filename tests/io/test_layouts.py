@@ -29,7 +29,6 @@ def sheet(*ids):
         ("kaiju-leftover-rows-are-taxa/kaiju.tsv", "Bacteroides", "counts"),
         ("kaiju-leftover-rows-are-taxa/kaiju_with_folder.tsv", "Bacteroides", "counts"),
         ("emu-tables/profiles", "Bacteroides fragilis", "counts"),
-        ("emu-tables/emu-combined-species-counts.tsv", "Bacteroides fragilis", "counts"),
         ("coverm-headings/one_method.tsv", "bin.1", "percent"),
         ("coverm-headings/two_methods.tsv", "bin.1", "percent"),
         ("sylph-read-file-names/profile.tsv", "GCA_900000000.1", "percent"),
@@ -136,6 +135,19 @@ def test_emu_profile_with_lineages(write):
     assert rows(load_dataset(table, sheet="abundance")) == {"a": {"Blautia": 1}}
 
 
+def test_emu_combined_table(write):
+    table = write(
+        "all.tsv",
+        "species genus family order class phylum superkingdom a b",
+        f"{OBEUM} Bacteria 300.5 ",
+        f"{COLI} Bacteria 200.5 900.5",
+        " " * 7 + "5 7",
+    )
+    dataset = load_dataset(table)
+    assert rows(dataset)["b"] == {"Blautia obeum": 0, "Escherichia coli": 900.5}
+    assert (dataset.units, dataset.unclassified.tolist()) == ("counts", [5, 7])
+
+
 def test_emu_split_tables(write):
     table = write(
         "split.tsv", "species a b", "Blautia~obeum 300.5 ", "Escherichia~coli 200.5 900", " 5 7"
@@ -192,6 +204,13 @@ def test_sylph_tax_profiles_are_named_after_their_reads(write, tmp_path):
     assert dataset.provenance["format"] == "sylph"
 
 
+def test_a_long_table_that_went_through_a_spreadsheet(write):
+    lines = ("a.out 90 9.252 1 Blautia", "a.out 10 710 2 Dorea", "Total 100 9.962  ")
+    assert rows(load_dataset(write("k.tsv", KAIJU, *lines))) == {
+        "a": {"Blautia": 9252, "Dorea": 710}
+    }
+
+
 def test_sylph_query_is_refused(write):
     table = write("q.tsv", "Sample_file Genome_file Adjusted_ANI", "a.fq g.fa 99", "a.fq h.fa 98")
     with pytest.raises(InputError, match="Taxonomic_abundance"):
@@ -229,6 +248,11 @@ def test_taxpasta_clades_hold_their_reads_once(write, counts, columns, long):
     table = taxpasta(write, counts, columns, long)
     assert rows(load_dataset(table))["b"] == {"Blautia obeum": 320}
     assert rows(load_dataset(table, level="genus"))["b"] == {"Blautia": 420}
+
+
+def test_adding_up_species_rows_warns_of_the_reads_above_them(write):
+    species = load_dataset(taxpasta(write, [9, 100, 300, 20], ["rank", "lineage"], False))
+    assert "24%" in load_dataset(species, level="genus").notes[-1].text
 
 
 def test_taxpasta_without_lineages(write):

@@ -57,7 +57,7 @@ TABLES = [
 
 @pytest.mark.parametrize(("file", "samples", "features", "units", "total", "rest"), TABLES)
 def test_shape_units_and_totals(shared, file, samples, features, units, total, rest):
-    dataset = load_dataset(shared(f"formats/{file}"))
+    dataset = load_dataset(shared(f"formats/{file}"), exclude="none")
     assert (*dataset.values.shape, dataset.units) == (samples, features, units)
     assert dataset.values.sum() == pytest.approx(total, rel=1e-6)
     assert np.sum(0 if dataset.unclassified is None else dataset.unclassified) == pytest.approx(

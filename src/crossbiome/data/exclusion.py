@@ -45,33 +45,38 @@ _HOST_SPECIES = {
     "4113": "Solanum tuberosum",
     "29760": "Vitis vinifera",
 }
-_HOST_CLADES = {"Chordata", "Vertebrata", "Mammalia", "Primates", "Hominidae", "Muridae"}
+_HOST_CLADES = {"Mammalia", "Primates", "Hominidae", "Muridae"}
 _HOST_GENERA = {name.split()[0] for name in _HOST_SPECIES.values()} - {"Glycine"}  # an amino acid
 _HOST_NAMES = {*_HOST_SPECIES.values(), *_HOST_GENERA, *_HOST_CLADES}
 _HOST_LABELS = {
+    "Chordata",
     *(name.replace(" ", space) for name in _HOST_NAMES for space in " _."),
     *(f"{name} (taxid {taxid})" for taxid, name in _HOST_SPECIES.items()),
 }
 # 16S databases file chloroplasts as bacteria called Streptophyta, or after their plant.
-_HOST_LINEAGE = re.compile(
-    r"(?!k__(?:Bacteria|Archaea|Viruses))(?:.*(?:__|[|;] ?))?"
-    rf"(?:{'|'.join(sorted(_HOST_NAMES)).replace(' ', '[ _]')}|Streptophyta)(?:$|[|;])"
-)
+_WITHIN = r"(?!k__(?:Bacteria|Archaea|Viruses))(?:.*(?:__|[|;] ?))?(?:{})(?:$|[|;])"
+_HOST_LINEAGE = re.compile(_WITHIN.format("|".join(sorted(_HOST_NAMES)).replace(" ", "[ _]")))
+_HOST_PHYLUM = re.compile(_WITHIN.format("Chordata|Streptophyta"))
 _ORGANELLE = re.compile(r"__(chloroplast|mitochondria)(?:$|\|)", re.IGNORECASE)
 
 
 def host_features(taxonomy: pd.DataFrame, paths: Mapping[str, str] | None = None) -> np.ndarray:
-    """Which features are vertebrates, land plants or common laboratory animals."""
+    """Which features are the usual hosts, or the kin that a classifier takes their reads for.
+
+    An OTU of another vertebrate or plant is no mistake, but what its survey was looking for.
+    """
     taxonomy = completed(taxonomy)
     lineage, label, taxid = taxonomy["lineage"], taxonomy["label"], taxonomy["taxid"]
-    hosts = [text for text in lineage.unique() if _HOST_LINEAGE.match(text)]
-    found = lineage.isin(hosts) | (label.isin(_HOST_LABELS) & (lineage == ""))
-    found = found.to_numpy(copy=True)
+    is_taxon = (taxonomy["rank"] != "").to_numpy()
+    distinct = lineage.unique()
+    found = label.isin(_HOST_LABELS).to_numpy() & (lineage == "").to_numpy()
+    found |= lineage.isin(list(filter(_HOST_LINEAGE.match, distinct))).to_numpy()
+    found |= lineage.isin(list(filter(_HOST_PHYLUM.match, distinct))).to_numpy() & is_taxon
     # Some databases number their taxa serially, so an id counts only where there is no name.
     for row in np.flatnonzero(taxid.isin(_HOST_SPECIES) & (lineage == "")):
         found[row] |= label.iloc[row].endswith(taxid.iloc[row])
     # The lineages of eukaryotes often have more ranks than can be placed.
-    for row in np.flatnonzero(lineage.str.startswith("k__Eukaryota")):
+    for row in np.flatnonzero(lineage.isin([t for t in distinct if t.startswith("k__Eukaryota")])):
         name = str(taxonomy.index[row])
         found[row] |= bool(_HOST_LINEAGE.match((paths or {}).get(name) or name))
     return found

@@ -73,6 +73,12 @@ def at_level(dataset: Dataset, level: str) -> Dataset:
         return dataset.recording(level=level)
     if level not in offered and (level != "kingdom" or len(offered) < 2):
         raise InputError(_no_such_level(dataset, level, offered))
+    if (above := dataset.provenance.get("share_above_level", 0)) > 0.01:
+        dataset = dataset.noting(
+            f"The table was read at {offered[-1]} level, without the {above:.0%} of it that was "
+            f"placed higher, so its {level} sums may be too low. Read it with --level {level}.",
+            warning=True,
+        )
     depth = RANKS.index(level)
     keys = [
         (block, cut(lineage, depth)) if lineage else position if block else None

@@ -52,7 +52,8 @@ def kaiju(table: Table) -> Table:
     """Names, or with -p and -l paths. Only the rows of leftovers say which rank they have."""
     ranks = (found[1] for row in table.rows if (found := _KAIJU_RANK.search(row)))
     depth = taxon_depth(next(ranks, table.corner))
-    names, lineages = [], []
+    names: list[str] = []
+    lineages: list[Lineage] = []
     for path in table.rows:
         parts = [part.strip() for part in path.split(";") if part.strip() not in ("", "NA")]
         if path == "Viruses" or is_unclassified(path) or not parts:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from crossbiome.data.sample_ids import sample_names
 from crossbiome.data.units import Units
 from crossbiome.io import layout_taxa
 from crossbiome.io.delimited import Delimited
-from crossbiome.io.headings import describes_features, letters
+from crossbiome.io.headings import describes_features, holds_ids, letters
 from crossbiome.io.long import read_long
 from crossbiome.io.plain import read_plain
 from crossbiome.io.profilers import sample_of
@@ -29,9 +28,8 @@ _COVERM_METHODS = {
     **dict.fromkeys(("ANIr", "Length"), Units.UNBOUNDED),
 }
 # R turns the spaces and brackets into dots.
-_COVERM_HEADING = re.compile(
-    r"(.+?)[ .]({})\W*".format("|".join(r"\W".join(re.findall(r"\w+", m)) for m in _COVERM_METHODS))
-)
+_METHOD_FORMS = (r"[\W_]".join(re.findall(r"\w+", method)) for method in _COVERM_METHODS)
+_COVERM_HEADING = re.compile(rf"(.+?)[ ._]({'|'.join(_METHOD_FORMS)})\W*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -70,13 +68,13 @@ def _is_emu(headings: list[str]) -> bool:
 
 
 def _is_coverm(headings: list[str]) -> bool:
-    if headings[:2] in (["sample", "genome"], ["sample", "contig"]):
-        return not set(map(letters, _COVERM_METHODS)).isdisjoint(headings)
-    if headings[0] not in ("genome", "contig"):
+    if "genome" not in headings and "contig" not in headings:
         return False
+    if "sample" in headings:
+        return not set(map(letters, _COVERM_METHODS)).isdisjoint(headings)
     endings = tuple(map(letters, _COVERM_METHODS))
-    named = [heading.endswith(endings) and heading not in endings for heading in headings[1:]]
-    return 2 * sum(named) > len(named)
+    named = [heading.endswith(endings) and heading not in endings for heading in headings]
+    return 2 * sum(named) >= len(named)
 
 
 def _is_kaiju(headings: list[str]) -> bool:
@@ -85,14 +83,13 @@ def _is_kaiju(headings: list[str]) -> bool:
 
 
 def _is_taxpasta(headings: list[str]) -> bool:
-    """Its own columns come first, and no other describes the taxa."""
-    own = {*map(letters, _TAXPASTA_FACTS), "sample", "count"}
-    first = list(takewhile(own.__contains__, headings))
-    if "taxonomyid" not in first or any(map(describes_features, set(headings) - own)):
+    """No column but its own names or describes the taxa."""
+    others = set(headings) - {*map(letters, _TAXPASTA_FACTS), "sample", "count"}
+    if "taxonomyid" not in headings or any(describes_features(h) or holds_ids(h) for h in others):
         return False
-    if "sample" in first:
-        return "count" in first
-    return first[0] == "taxonomyid" or "rank" in first
+    if "sample" in headings and "count" not in headings:  # a sample sheet
+        return False
+    return headings[0] == "taxonomyid" or not {"rank", "count"}.isdisjoint(headings)
 
 
 LAYOUTS = {
@@ -138,10 +135,12 @@ LAYOUTS = {
         ),
     )
 }
+_FEATURE_HEADINGS = {heading for layout in LAYOUTS.values() for heading in layout.features}
 
 
 def layout_of(header: Sequence[str]) -> Layout | None:
-    headings = [letters(heading) for heading in header[:40]]
+    late = sorted(_FEATURE_HEADINGS.intersection(header[40:]))  # a table may be very wide
+    headings = [letters(heading) for heading in (*header[:40], *late) if heading]
     if not headings:
         return None
     return next((layout for layout in LAYOUTS.values() if layout.fits(headings)), None)
@@ -157,7 +156,7 @@ def read_layout(
     text = replace(text, header=[usual.get(letters(h), h) for h in text.header])
     features = [text.header.index(h) for h in layout.features if h in text.header]
     is_long = bool(layout.sample) and layout.sample in text.header
-    if not features:
+    if not features or (layout.format != "emu" and layout_of(text.header) is not layout):
         raise InputError(f"{text.name} is not laid out as --format {layout.format} is.")
     measures = _measures_in(text.header, layout)
     offered = [measure for measure in layout.measures if measure in measures]

@@ -9,11 +9,18 @@ from scipy import sparse
 from crossbiome.data.errors import InputError
 from crossbiome.data.units import LARGE
 from crossbiome.io.delimited import Delimited
-from crossbiome.io.headings import letters, names_features, names_samples, names_taxon_ids
+from crossbiome.io.headings import (
+    letters,
+    names_features,
+    names_samples,
+    names_taxon_ids,
+    names_total,
+)
 from crossbiome.io.numbers import read_numbers
 from crossbiome.io.table import Facts, Table
 
 _VALUES = ("abundance", "reads", "count", "counts", "relativeabundance", "value")
+_COUNTS = ("reads", "readcount")
 
 
 def long_columns(text: Delimited) -> tuple[int, int, int] | None:
@@ -38,13 +45,16 @@ def read_long(
     """
     frame = pd.DataFrame(text.rows(), dtype=object)
     sample, feature, value = places
+    totals = [name for name in frame[sample].unique() if names_total(name)]
+    frame = frame[~(frame[sample].isin([*totals, "", "-"]) & frame[feature].isin(["", "-"]))]
     keys = list(keys or [feature])
     if (twice := frame[frame.duplicated([sample, *keys])]).size:
         raise InputError(
             f"{text.name} lists {twice[feature].iloc[0]!r} twice for sample "
             f"{twice[sample].iloc[0]!r}. Keep one row for each sample and feature."
         )
-    numbers = read_numbers(text.name, frame[feature].tolist(), frame[value].tolist(), mark)
+    kind = "counts" if letters(text.header[value]) in _COUNTS else None
+    numbers = read_numbers(text.name, frame[feature].tolist(), frame[value].tolist(), mark, kind)
     rows, samples = pd.factorize(frame[sample])
     columns = frame.groupby(keys, sort=False).ngroup().to_numpy()
     features = frame.drop_duplicates(keys)[feature]
