@@ -136,7 +136,9 @@ def test_steps_work_in_a_users_pipeline():
 def test_smote_balances_classes_along_lines_to_near_neighbours():
     table = np.random.default_rng(1).normal(size=(100, 4))
     labels = np.repeat(["rare", "common"], [10, 90])
-    grown, grown_labels, origin = Smote(2).resample(table, labels)
+    smote = Smote(2)
+    grown, grown_labels = smote.fit_resample(table, labels)
+    origin = smote.sample_indices_
     assert (grown_labels == "rare").sum() == 90
     np.testing.assert_array_equal(grown[:100], table)
     for new, start in zip(grown[100:], table[origin[100:]], strict=True):

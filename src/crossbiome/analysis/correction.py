@@ -13,23 +13,32 @@ from crossbiome.execution.seeds import derive_seed
 from crossbiome.models.registry import build_step
 from crossbiome.preprocess.batch import BatchCorrector
 from crossbiome.preprocess.cohort_step import CohortStep
+from crossbiome.preprocess.complete import missing_notes
 from crossbiome.preprocess.conqur import ConQuR
 from crossbiome.preprocess.normalisers import centred_log_ratios
 from crossbiome.stats.batch.mmuphin import choose_pseudocount
 from crossbiome.stats.design import build_design
+from crossbiome.stats.differential.maaslin2 import rescale
+from crossbiome.stats.groups import group_codes, indicators
+from crossbiome.stats.missing import missing_patterns
 
 TRANSFORMS = ("clr", "none")
 
 
 @dataclass(frozen=True, eq=False)
 class CorrectedValues:
-    """A table before and after, both on the ``scale`` that it describes in words."""
+    """A table before and after, both on the ``scale`` that it describes in words.
+
+    ``before`` and ``after`` are complete, for comparing samples. Where the user should get other
+    values than ``after``, such as with their missing ones, they are in ``restored``.
+    """
 
     before: np.ndarray
     after: np.ndarray
     scale: str
     are_abundances: bool
     notes: list[Note]
+    restored: np.ndarray | None = None
 
 
 def correct_study(
@@ -49,12 +58,51 @@ def correct_study(
         if reference is not None:
             settings["reference"] = choose(str(reference), study.cohorts, "--reference cohort")
     covariates = build_design(study.covariates).matrix[:, 1:]
+    missing = np.isnan(before)
+    if missing.any():
+        before = _expected(before, study.cohort, covariates, scatter=method == "combat")
     step = build_step("correct", method, "", settings)
     after = step.fit_transform(before, cohort=study.cohort, covariates=covariates)
     if method == "mmuphin" and study.dataset.units is Units.COUNTS:
         after = np.rint(after).astype(np.int64)
     notes = _unadjusted(step, study, method)
-    return CorrectedValues(before, after, described, method == "mmuphin", notes)
+    notes += missing_notes(study.dataset, "They stay missing; the others set the correction.")
+    restored = None if study.dataset.units.is_abundance else np.where(missing, np.nan, after)
+    if restored is not None and _takes_logs(study.dataset, transform):
+        restored = np.where(dense(study.dataset.values) == 0, 0, 2**restored)
+    return CorrectedValues(before, after, described, method == "mmuphin", notes, restored)
+
+
+def _takes_logs(dataset: Dataset, transform: str | None) -> bool:
+    return dataset.units is Units.CONCENTRATIONS and transform is None
+
+
+def _expected(
+    values: np.ndarray, cohort: np.ndarray, covariates: np.ndarray, *, scatter: bool
+) -> np.ndarray:
+    """With stand-ins for the missing values that leave each cohort's effect as the others give it.
+
+    A stand-in is what the cohort and covariates predict. With ``scatter`` they lie above and below
+    that by turns, which also keeps the cohort's variance.
+    """
+    codes, values = group_codes(cohort), values.copy()
+    design = np.hstack([indicators(codes), covariates - covariates.mean(axis=0)])
+    for measured, columns in missing_patterns(values):
+        known = values[np.ix_(measured, columns)]
+        if measured.all() or not measured.any():
+            values[:, columns] = np.nan_to_num(values[:, columns])
+            continue
+        centre = known.mean(axis=0)
+        expected = centre + design @ np.linalg.lstsq(design[measured], known - centre)[0]
+        squares = np.square(values[:, columns] - expected)
+        for code in np.unique(codes[~measured]) if scatter else ():
+            gaps, own = ~measured & (codes == code), measured & (codes == code)
+            own = own if own.sum() > 1 else measured
+            turns = np.arange(gaps.sum()) % 2 - np.mean(np.arange(gaps.sum()) % 2)
+            variance = squares[own].sum(axis=0) / max(own.sum() - 1, 1)
+            expected[gaps] += np.outer(turns / (turns.std() or 1), np.sqrt(variance))
+        values[np.ix_(~measured, columns)] = expected[~measured]
+    return values
 
 
 def _conqur(
@@ -93,10 +141,14 @@ def _require_batches(study: Study) -> None:
         )
 
 
+def _held(dataset: Dataset) -> str:
+    return "unbounded values" if dataset.units is Units.UNBOUNDED else str(dataset.units)
+
+
 def _check_mmuphin(dataset: Dataset, transform: str | None, reference: str | None) -> None:
     if not dataset.units.is_abundance:
         raise InputError(
-            "mmuphin corrects abundances, and the table holds unbounded values. "
+            f"mmuphin corrects abundances, and the table holds {_held(dataset)}. "
             "Use --method combat or limma."
         )
     if reference is not None or transform == "clr":
@@ -109,8 +161,11 @@ def _transformed(dataset: Dataset, transform: str | None) -> tuple[np.ndarray, s
     if not dataset.units.is_abundance:
         if transform == "clr":
             raise InputError(
-                "--transform clr needs abundances, and the table holds unbounded values."
+                f"--transform clr needs abundances, and the table holds {_held(dataset)}."
             )
+        if _takes_logs(dataset, transform):
+            described = "concentrations, corrected as logarithms; zeros stay zero"
+            return rescale(dense(dataset.values), "log"), described
         return dense(dataset.values), "that of the input"
     if transform == "none":
         described = f"{dataset.units}, but values can be negative and totals are not kept"

@@ -6,11 +6,11 @@ A covariate is no cure, because depth also goes with biology. Thinning the deepe
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import listing
 from crossbiome.data.study import Study
+from crossbiome.data.units import LARGE
 from crossbiome.execution.seeds import derive_seed
 
 
@@ -29,8 +29,14 @@ def evening_shares(terms: np.ndarray, effects: np.ndarray, p: np.ndarray) -> np.
 
 def thinned(dataset: Dataset, shares: np.ndarray, seed: int) -> Dataset:
     """Each read kept with its sample's probability."""
-    counts = sparse.csr_array(dataset.values).sorted_indices()
     rng = np.random.default_rng(derive_seed(seed, "thinning"))
+    if isinstance(values := dataset.values, np.ndarray):
+        compactest = np.min_scalar_type(int(values.max()))
+        fewer = np.empty(values.shape, float if values.size < LARGE else compactest)
+        for row, share in enumerate(shares):
+            fewer[row] = rng.binomial(values[row].astype(np.int64), share)
+        return replace(dataset, values=fewer)
+    counts = values.sorted_indices()
     chance = np.repeat(shares, np.diff(counts.indptr))
     counts.data = rng.binomial(counts.data.astype(np.int64), chance).astype(float)
     counts.eliminate_zeros()

@@ -25,6 +25,7 @@ from crossbiome.io.covariate_files import join_covariate_files, listed_sources
 from crossbiome.io.load import Source, load_dataset
 from crossbiome.io.result import Result
 from crossbiome.options import ReadOptions, SharedOptions, pick, split_list
+from crossbiome.preprocess.complete import missing_notes
 from crossbiome.stats.meta import ESTIMATORS, INTERVALS
 from crossbiome.stats.nested import TESTS
 
@@ -129,6 +130,7 @@ def associate(
             tables |= compare_models(study, tested, adjusting, results, settings)
     tables["terms"] = text.describe_terms(scanned, results, settings)
     notes += sample_notes(study) + text.design_notes(study, scanned, tables["terms"])
+    notes += missing_notes(study.dataset, "Each feature is tested in the samples that have it.")
     given = {
         "terms": terms, "covariates": covariates, "covariate_file": files,
         "covariate_id": covariate_id, "reference": reference,

@@ -90,7 +90,8 @@ def correct(
         ``conqur`` takes the largest by default, and can move its counts too. Not for ``mmuphin``.
     transform
         What ``combat`` and ``limma`` work on and return: ``clr`` (centred log-ratios, the default
-        for abundances) or ``none``.
+        for abundances) or ``none``. By default concentrations are corrected as logarithms, and
+        returned as concentrations.
     out
         A ``.tsv`` or ``.csv`` file to write.
     report
@@ -140,7 +141,8 @@ def correct(
         )  # fmt: skip
         save(result, report, options)
 
-    corrected = pd.DataFrame(values.after, dataset.samples.rename("sample_id"), dataset.features)
+    final = values.after if values.restored is None else values.restored
+    corrected = pd.DataFrame(final, dataset.samples.rename("sample_id"), dataset.features)
     if out is not None:
         with new_file(Path(out), force=force) as staged:
             write_tidy(corrected.reset_index(), staged)

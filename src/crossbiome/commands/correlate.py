@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from crossbiome.analysis.correlation.findings import describe_methods, summarise
+from crossbiome.analysis.correlation.findings import describe_methods, summarise, value_notes
 from crossbiome.analysis.correlation.network import graphml
 from crossbiome.analysis.correlation.pairs import check_size, correlate_pairs
 from crossbiome.analysis.correlation.tables import (
@@ -128,9 +128,10 @@ def correlate(
         "min_prevalence": min_prevalence, "fdr": fdr, "permutations": permutations,
         "estimator": estimator, "interval": interval, **options,
     } | {f"second.{name}": value for name, value in (second_options or {}).items()}  # fmt: skip
+    notes = sample_notes(study) + value_notes(study.dataset, other)
     result = build_result(
         "correlate", study, tables, summary=summarise(pooled, tables["community"], fdr),
-        settings=settings, notes=sample_notes(study), methods=methods,
+        settings=settings, notes=notes, methods=methods,
         classes=group_names(study), files={"network.graphml": graphml(pooled[pooled["q"] <= fdr])},
     )  # fmt: skip
     return save(result, out, options)

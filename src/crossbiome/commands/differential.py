@@ -6,7 +6,12 @@ from typing import Unpack
 
 from crossbiome.analysis.differential import text
 from crossbiome.analysis.differential.contrasts import define_contrasts
-from crossbiome.analysis.differential.inputs import NORMALISATIONS, Settings, default_method
+from crossbiome.analysis.differential.inputs import (
+    NORMALISATIONS,
+    Settings,
+    default_method,
+    require_suitable,
+)
 from crossbiome.analysis.differential.markers import find_markers
 from crossbiome.analysis.differential.methods import METHODS
 from crossbiome.analysis.samples import in_id_order, sample_notes
@@ -51,7 +56,8 @@ def differential(
     method
         One or more of two-part, wilcoxon, wilcoxon-blocked, ttest, maaslin2, lefse, ancombc,
         ancombc2, metagenomeseq and deseq2; the report leads with the first. The default is
-        two-part, or wilcoxon for unbounded values such as log expression.
+        two-part, or wilcoxon for unbounded values such as log expression. Concentrations take
+        two-part, the Wilcoxon tests, ttest and maaslin2, and are never divided by their sum.
     covariates
         Metadata columns to adjust for.
     formula
@@ -100,6 +106,7 @@ def differential(
         raise InputError("differential needs --outcome, the metadata column to test.")
     settings = replace(settings, methods=settings.methods or (default_method(study.dataset),))
     _check(settings)
+    require_suitable(study.dataset.units, settings)
     contrasts, notes = define_contrasts(study, study.outcome, formula, split_list(reference))
     with limit_threads(options.get("threads")):
         findings = find_markers(study, contrasts, settings)
@@ -113,6 +120,7 @@ def differential(
         terms=text.describe_terms(contrasts),
         effects={name: text.describe_effect(name, settings) for name in settings.methods},
     )  # fmt: skip
+    del study  # drawing the report of a large table needs its memory
     return save(result, out, options)
 
 

@@ -10,6 +10,7 @@ from crossbiome.analysis.diversity.abundances import (
     alpha_indices,
     alpha_notes,
     choose_distances,
+    distance_notes,
     rarefied,
     require_one_block,
 )
@@ -131,9 +132,10 @@ def diversity(
         "log_alpha": log_alpha, "marginal": marginal, "permutations": permutations,
         "estimator": estimator, "interval": interval, **options,
     }  # fmt: skip
+    notes = [*model.notes, *sample_notes(study), *thinning, *alpha_notes(study.dataset)]
     result = build_result(
         "diversity", study, tables, summary=summarise(tables, study, model), settings=settings,
-        notes=[*model.notes, *sample_notes(study), *thinning, *alpha_notes(study.dataset)],
+        notes=notes + distance_notes(study.dataset, metrics),
         methods=" ".join([methods, *(note.text for note in thinning)]), classes=model.classes,
     )  # fmt: skip
     return save(result, out, options)

@@ -36,17 +36,17 @@ class Task:
 
 def pick_columns(inputs: Inputs, task: Task) -> dict[str, dict[str, Any]]:
     """For recipes of filters and selectors alone: the columns that each keeps."""
-    training, columns = _training(inputs, task)
+    training, columns, _ = _training(inputs, task)
     fitter = Fitter(training, inputs.seed)
     return _each_job(
         task, lambda job: {"columns": columns[fitter.fit(job.recipe.choices)[0].used].tolist()}
     )
 
 
-def _training(inputs: Inputs, task: Task) -> tuple[Part, np.ndarray]:
-    whole = inputs.parts[task.level]
-    columns = np.arange(whole.X.shape[1]) if task.columns is None else task.columns
-    return whole.take(task.train).keep(columns), columns
+def _training(inputs: Inputs, task: Task) -> tuple[Part, np.ndarray, np.ndarray | None]:
+    training, fill = inputs.training(task.level, task.train)
+    columns = np.arange(training.X.shape[1]) if task.columns is None else task.columns
+    return training.keep(columns), columns, fill
 
 
 def fit_and_score(inputs: Inputs, task: Task) -> dict[str, dict[str, Any]]:
@@ -55,13 +55,13 @@ def fit_and_score(inputs: Inputs, task: Task) -> dict[str, dict[str, Any]]:
     Held-out features reach a fit, and held-out labels a score, only where the recipe says so.
     """
     whole = inputs.parts[task.level]
-    training, columns = _training(inputs, task)
+    training, columns, fill = _training(inputs, task)
     trainers: dict[int | None, Trainer] = {}
 
     def score(job: Job) -> dict[str, Any]:
         scores, recipe = [], job.recipe
         for number, rows in enumerate(job.tests):
-            test = whole.held_out(rows).keep(columns)
+            test = whole.held_out(rows).filled(fill).keep(columns)
             if number == 0 or recipe.follows_test:
                 slot, reference = (number, test) if recipe.follows_test else (None, None)
                 if slot not in trainers:

@@ -20,6 +20,7 @@ from crossbiome.models.encoding import Encoding
 from crossbiome.models.part import Part
 from crossbiome.models.recipe import NONE, Recipe
 from crossbiome.options import split_list
+from crossbiome.stats.missing import filled, has_missing, medians
 from crossbiome.validation.splits import Split
 from crossbiome.validation.targets import Target, target_of
 
@@ -56,7 +57,11 @@ class Inputs:
             np.empty((len(rows), 0)), study.response, study.cohort, study.subject, reads,
             protected.encode(study.dataset.metadata, "--protect"), abundances=units.is_abundance,
         ).take(rows)  # fmt: skip
-        facts = replace(facts, subject=pd.factorize(facts.subject)[0])
+        facts = replace(
+            facts,
+            subject=pd.factorize(facts.subject)[0],
+            concentrations=units is Units.CONCENTRATIONS,
+        )
         parts, taxonomies = {}, {}
         for level in dict.fromkeys(recipe.level for recipe in recipes):
             dataset = study.dataset if level is None else at_level(study.dataset, level)
@@ -74,6 +79,17 @@ class Inputs:
             units, parts, taxonomies, protected, options.get("seed", 0),
             {name: own[rows] for name, own in shaping_samples(study.dataset).items()},
         )  # fmt: skip
+
+    def whole(self, level: str | None) -> Part:
+        """All samples, with missing values filled from them all: never for a held-out score."""
+        part = self.parts[level]
+        return replace(part, X=filled(part.X))
+
+    def training(self, level: str | None, rows: np.ndarray) -> tuple[Part, np.ndarray | None]:
+        """These samples with their missing values filled, and the fill for held-out ones."""
+        part = self.parts[level].take(rows)
+        fill = medians(part.X) if has_missing(self.parts[level].X) else None
+        return part.filled(fill), fill
 
     def effective(self, recipe: Recipe) -> Recipe:
         return recipe.effective(self.units, self.target.outcome.kind)

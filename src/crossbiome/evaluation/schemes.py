@@ -79,7 +79,7 @@ def _require_a_score(inputs: Inputs, splits: list[Split]) -> None:
 
 def _require_shared_blocks(inputs: Inputs, splits: list[Split], recipes: Sequence[Recipe]) -> None:
     """Bins assembled within each cohort, for instance, say nothing about another cohort."""
-    part = inputs.parts[recipes[0].level]
+    part = inputs.whole(recipes[0].level)
     alone = {recipe.integrate.removeprefix(BLOCK).casefold() for recipe in recipes}
     uses_all = not all(recipe.integrate.startswith(BLOCK) for recipe in recipes)
     for block in sorted(set(part.blocks) - {""}):

@@ -75,7 +75,7 @@ def _directions(
     inputs: Inputs, recipe: Recipe, rows: np.ndarray, columns: np.ndarray
 ) -> np.ndarray:
     """What goes with higher values of each feature, judged inside cohorts where it can be."""
-    part, target = inputs.parts[recipe.level].keep(columns), inputs.target
+    part, target = inputs.whole(recipe.level).keep(columns), inputs.target
     cohorts = [rows[inputs.cohort[rows] == name] for name in sorted(set(inputs.cohort[rows]))]
     evidence = sum(
         rank_covariances(part.X[own], np.column_stack([*target.contrasts(part.y[own]).values()]))

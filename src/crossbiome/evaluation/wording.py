@@ -9,6 +9,7 @@ from crossbiome import __version__
 from crossbiome.data.errors import counted, listing
 from crossbiome.data.journal import Note
 from crossbiome.data.outcome import Outcome
+from crossbiome.data.units import Units
 from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.runner import Fits
 from crossbiome.evaluation.scoring import Schemes, all_splits
@@ -16,6 +17,7 @@ from crossbiome.models.card import SETTINGS
 from crossbiome.models.default.contrast import Contrast
 from crossbiome.models.integration import BLOCK, MERGE, by_block
 from crossbiome.models.recipe import Choice, Recipe
+from crossbiome.preprocess.complete import missing_notes
 from crossbiome.preprocess.step import Sees, most_seen
 from crossbiome.validation.targets import FEWEST_TO_TRAIN, Target
 
@@ -128,7 +130,7 @@ def run_notes(
 ) -> list[Note]:
     splits = all_splits(schemes)
     notes = untrained_cohorts(inputs, recipes, np.concatenate([split.train for split in splits]))
-    notes += shaped_bins(inputs)
+    notes += shaped_bins(inputs) + filled_values(inputs)
     if withheld := max(split.withheld for split in splits):
         notes.append(
             Note(
@@ -154,6 +156,11 @@ def run_notes(
             )
             notes.append(Note(text, warning=True))
     return notes
+
+
+def filled_values(inputs: Inputs) -> list[Note]:
+    values = next(iter(inputs.parts.values())).X
+    return missing_notes(values, "Each is taken as its feature's median in the training samples.")
 
 
 def shaped_bins(inputs: Inputs) -> list[Note]:
@@ -195,6 +202,8 @@ def methods(inputs: Inputs, recipes: Sequence[Recipe], schemes: Schemes) -> str:
     """A paragraph for a paper."""
     features = len(inputs.taxonomies[recipes[0].level])
     values = "relative abundances" if inputs.units.is_abundance else "values"
+    if inputs.units is Units.CONCENTRATIONS:
+        values = "concentrations"
     sentences = [
         f"We predicted {inputs.target.outcome} from the {values} of {counted(features, 'feature')} "
         f"in {counted(len(inputs.y), 'sample')} of {counted(len(set(inputs.cohort)), 'cohort')}, "

@@ -6,9 +6,11 @@ import pandas as pd
 from crossbiome.data.errors import counted
 from crossbiome.data.journal import Note
 from crossbiome.data.taxonomy import short_name
+from crossbiome.data.units import Units
 from crossbiome.longitudinal.estimator import DeepLinkT
 from crossbiome.longitudinal.log_ratios import is_closed
 from crossbiome.longitudinal.preparation import Series
+from crossbiome.preprocess.complete import LOGS
 from crossbiome.stats.knockoff_filter import fewest_discoveries
 
 TESTED = "tested"
@@ -123,6 +125,8 @@ def describe_methods(series: Series, selector: DeepLinkT) -> str:
     scale = "Features were used as given."
     if series.study.dataset.units.is_abundance:
         scale = "Abundances became log-ratios to the geometric mean of the tested features."
+    elif series.study.dataset.units is Units.CONCENTRATIONS:
+        scale = f"Features were used as {LOGS}."
     null = "A feature is null if its series says nothing of the response beyond the other features"
     if is_closed(series.features.to_numpy()):
         null += ", with each sample's reference, the geometric mean, taken as given"

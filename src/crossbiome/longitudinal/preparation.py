@@ -14,6 +14,8 @@ from crossbiome.data.taxonomy import name_key, own_names, short_name
 from crossbiome.data.units import Units, dense
 from crossbiome.longitudinal.log_ratios import centred, is_closed, log_abundances
 from crossbiome.longitudinal.times import read_times
+from crossbiome.preprocess.complete import complete, missing_notes
+from crossbiome.stats.missing import filled, prevalence
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +43,7 @@ def without_empty_visits(dataset: Dataset, time: str) -> Dataset:
     """Leave out the samples without a time, and the rows that only pad a series."""
     missing = column(dataset.metadata, time, "--time").isna().to_numpy()
     dataset = dataset.without(missing, f"{time} is missing")
-    if dataset.units.is_abundance or len(dataset.features) < 3:
+    if dataset.units is not Units.UNBOUNDED or len(dataset.features) < 3:
         return dataset
     constant = np.ptp(dense(dataset.values), axis=1) == 0
     return dataset.without(constant, "every feature has the same value, as in padding")
@@ -56,13 +58,15 @@ def prepare_series(
         raise InputError(
             f"--min-prevalence is a share between 0 and 1, such as 0.1, not {min_prevalence:g}."
         )
+    target = None if outcome_feature is None else _find_feature(study.dataset, outcome_feature)
+    if target is not None:
+        study = _with_response(study, target)
     dataset = study.dataset
     samples = pd.DataFrame({
         "subject": _subject_names(study, subject),
         "time": read_times(column(dataset.metadata, time, "--time")),
         "response": study.y,
     }, index=dataset.samples).rename_axis("sample_id")  # fmt: skip
-    target = None if outcome_feature is None else _find_feature(dataset, outcome_feature)
     reasons = _reasons_not_to_test(dataset, min_prevalence)
     if target is not None:
         if reasons[target] == "constant":
@@ -78,8 +82,22 @@ def prepare_series(
     if target is not None:
         samples["response"] = features.pop(target)
     one_series = subject is None and not study.has_repeats
+    gaps = missing_notes(dataset, "Each is taken as its feature's median, which costs power.")
+    dataset = replace(dataset, notes=(*dataset.notes, *gaps))
     study = replace(study, dataset=_with_notes(dataset, samples, time, one_series))
     return Series(study, features, samples, reasons[reasons != ""].to_dict(), target)
+
+
+def _with_response(study: Study, target: str) -> Study:
+    """Without the samples in which the feature that is the response was not measured."""
+    dataset = study.dataset
+    missing = np.isnan(dense(dataset.values[:, [dataset.features.get_loc(target)]])[:, 0])
+    if not missing.any():
+        return study
+    if missing.all():
+        raise InputError(f"--outcome-feature: {target!r} is missing in every sample.")
+    kept = study.take(np.flatnonzero(~missing))
+    return replace(kept, dataset=dataset.without(missing, f"{target} is missing"))
 
 
 def _subject_names(study: Study, subject: str | None) -> pd.Series:
@@ -122,10 +140,10 @@ def _find_feature(dataset: Dataset, wanted: str) -> str:
 
 def _reasons_not_to_test(dataset: Dataset, min_prevalence: float) -> pd.Series:
     """For each feature; empty if there is none."""
-    values = dataset.values
+    values = filled(dataset.values)
     reasons = pd.Series("", index=dataset.features, dtype=object)
-    if dataset.units.is_abundance:
-        rare = (values > 0).mean(axis=0) < min_prevalence - 1e-12
+    if dataset.units is not Units.UNBOUNDED:
+        rare = prevalence(dataset.values) < min_prevalence - 1e-12
         reasons[rare] = f"present in under {100 * min_prevalence:g}% of the samples"
     spread = values.max(axis=0) - values.min(axis=0)
     reasons[(spread.toarray() if sparse.issparse(spread) else spread).ravel() == 0] = "constant"
@@ -133,13 +151,15 @@ def _reasons_not_to_test(dataset: Dataset, min_prevalence: float) -> pd.Series:
 
 
 def _on_model_scale(dataset: Dataset, tested: list[str], target: str | None) -> pd.DataFrame:
-    """Log-ratios to the geometric mean of the tested features. Other values stay as they are."""
+    """Abundances as log-ratios to the tested features' geometric mean; others `complete`."""
     names = tested if target is None else [*tested, target]
-    values = dense(dataset.values[:, dataset.features.get_indexer(names)])
+    values = dense(complete(dataset.values[:, dataset.features.get_indexer(names)], dataset.units))
     reference = np.arange(len(tested))
     if dataset.units.is_abundance:
         values = centred(log_abundances(values, counts=dataset.units is Units.COUNTS), reference)
-    elif target is not None and is_closed(values, exactly=True):
+    elif (
+        dataset.units is Units.UNBOUNDED and target is not None and is_closed(values, exactly=True)
+    ):
         values = centred(values, reference)  # log-ratios whose reference held the response
     return pd.DataFrame(values, index=dataset.samples, columns=names)
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from crossbiome.data.units import Matrix, dense
+from crossbiome.stats.missing import filled
 
 _OF_ROWS = ("X", "y", "cohort", "subject", "depth", "covariates")
 _OF_COLUMNS = ("lineages", "blocks")
@@ -23,6 +24,8 @@ class Part:
         A design whose effects batch correction keeps.
     abundances
         Whether ``X`` is still untransformed fractions.
+    concentrations
+        Whether ``X`` began as concentrations, in which a sample's overall level is information.
     """
 
     X: Matrix
@@ -34,6 +37,7 @@ class Part:
     lineages: Any = None
     blocks: Any = None
     abundances: bool = False
+    concentrations: bool = False
 
     def take(self, rows: np.ndarray) -> Part:
         return replace(self, **{name: facts[rows] for name, facts in self._known(_OF_ROWS)})
@@ -41,6 +45,10 @@ class Part:
     def held_out(self, rows: np.ndarray) -> Part:
         """These rows without their labels, which no step can then see."""
         return replace(self, y=None).take(rows)
+
+    def filled(self, fill: np.ndarray | None) -> Part:
+        """With each column's ``fill`` for its missing values. None is for a table without any."""
+        return self if fill is None else replace(self, X=filled(self.X, fill))
 
     def above(self, other: Part) -> Part:
         """These rows followed by the other's, as a dense table."""

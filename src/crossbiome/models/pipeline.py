@@ -17,6 +17,7 @@ from crossbiome.execution.seeds import derive_seed
 from crossbiome.models.part import Part
 from crossbiome.models.recipe import TEST, Choice
 from crossbiome.preprocess.step import Sees
+from crossbiome.stats.power_distances import nearest
 from crossbiome.validation.targets import Target
 
 
@@ -97,9 +98,8 @@ class Fitter:
         try:
             if choice.follows_test:
                 part = self._towards_reference(step, pipeline, part)
-            elif hasattr(step, "resample"):
-                X, _, origins = step.resample(part.X, part.y)
-                part = replace(part.take(origins), X=X)
+            elif hasattr(step, "fit_resample"):
+                part = _resampled(step, part)
             else:
                 _call(step, step.fit, part)
                 part = part if choice.stage == "model" else _apply(step, part)
@@ -140,6 +140,15 @@ def rank_covariances(X: Matrix, contrasts: np.ndarray) -> np.ndarray:
     width, centred = max(1, (1 << 20) // X.shape[0]), contrasts - contrasts.mean(axis=0)
     runs = (dense(X[:, first : first + width]) for first in range(0, X.shape[1], width))
     return np.concatenate([rankdata(run, axis=0).T @ centred for run in runs]) / X.shape[0]
+
+
+def _resampled(step: Any, part: Part) -> Part:
+    """Each new row has the cohort and subject of the row it grew from, or else of the nearest."""
+    X, y = _call(step, step.fit_resample, part)
+    origins = getattr(step, "sample_indices_", None)
+    if origins is None:
+        origins = nearest(dense(X), dense(part.X), 1)[:, 0]
+    return replace(part.take(origins), X=X, y=y)
 
 
 def _apply(step: Any, part: Part) -> Part:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
-from crossbiome.data.errors import InputError, choose
+from crossbiome.data.errors import InputError, choose, listing
 from crossbiome.data.units import Units
 from crossbiome.models.integration import MERGE, require_suitable, seen_by
 from crossbiome.models.registry import STAGES, build_step, step_class
@@ -16,6 +16,16 @@ from crossbiome.preprocess.step import Sees, most_seen
 
 NONE, TEST = "none", "test"
 _NOTHING = (NONE, "pass", "all")  # the papers' words for leaving a stage out
+_FOR_COMPOSITIONS = (
+    "mmuphin",
+    "conqur",
+    "lefse",
+    "lefse-microeco",
+    "maaslin2",
+    "ancombc",
+    "ancombc2",
+    "metagenomeseq",
+)
 
 
 @dataclass(frozen=True, order=True)
@@ -137,16 +147,31 @@ class Recipe:
 
         A learner that wants a normaliser gets it unless one is named. Trees only compare values
         within a feature, so transforms that keep that order are dropped before them.
+        Concentrations are taken as logarithms unless a transform or a log normaliser is named.
         """
         require_suitable(self.integrate, kind)
         *steps, learner = (replace(c, kind=kind) for c in self.choices if c.name != NONE)
+        if units is Units.CONCENTRATIONS:
+            _refuse_compositional(steps)
+            if "transform" not in self.options and not any(s.name.startswith("log") for s in steps):
+                steps.append(Choice("transform", "log", kind=kind))
         wanted = learner.declares("default_normaliser", None)
         if wanted and "normalise" not in self.options:
             shares = units.is_abundance and all(step.stage != "transform" for step in steps)
             steps.append(Choice("normalise", wanted if shares else "std", kind=kind))
-            steps.sort(key=lambda choice: list(STAGES).index(choice.stage))
+        steps.sort(key=lambda choice: list(STAGES).index(choice.stage))
         for step in steps:
             _prototype(step)  # refuses a step that does not take this kind of outcome
         while steps and learner.declares("uses_order_only") and steps[-1].declares("keeps_order"):
             steps.pop()
         return replace(self, choices=(*steps, learner))
+
+
+def _refuse_compositional(steps: list[Choice]) -> None:
+    for step in steps:
+        if step.name in _FOR_COMPOSITIONS:
+            others = [name for name in STAGES[step.stage] if name not in _FOR_COMPOSITIONS]
+            raise InputError(
+                f"--{step.stage} {step.name} needs abundances, but the table holds concentrations. "
+                f"Choose from {listing(others)}, or say what the values are with --units."
+            )

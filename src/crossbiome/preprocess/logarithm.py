@@ -11,17 +11,21 @@ from crossbiome.preprocess.checks import check_number, check_table
 
 
 class Log(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
-    """``ln(max(x, floor_))``. The floor is ``zero_share`` of the least positive training value."""
+    """``ln(max(x, floor_))``. The floor is ``zero_share`` of the least positive training value.
+
+    Concentrations have a floor for each feature, as each has its own limit of detection.
+    """
 
     keeps_order = True
 
     def __init__(self, zero_share: float = 0.65) -> None:
         self.zero_share = zero_share
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, *, concentrations: bool = False) -> Self:
         check_number(self, "zero_share", most=1)
         X = dense(check_table(self, X, fitting=True))
-        self.floor_ = float(self.zero_share * X.min(where=X > 0, initial=X.max() or 1.0))
+        least = X.min(axis=0 if concentrations else None, where=X > 0, initial=X.max() or 1.0)
+        self.floor_ = self.zero_share * least
         return self
 
     def transform(self, X: Any) -> np.ndarray:

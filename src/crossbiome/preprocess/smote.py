@@ -23,6 +23,11 @@ class Smote(BaseEstimator):
     k_neighbors
         How many neighbours to choose among. A smaller class uses all that it has, and a class of
         one sample is copied.
+
+    Attributes
+    ----------
+    sample_indices_
+        For each resampled row, the position of the given row that it grew from.
     """
 
     def __init__(self, k_neighbors: int = 5, *, random_state: int | None = 0) -> None:
@@ -35,10 +40,6 @@ class Smote(BaseEstimator):
 
     def fit_resample(self, X: Any, y: Any) -> tuple[Any, np.ndarray]:
         """The given rows followed by the new ones, and their labels."""
-        return self.resample(X, y)[:2]
-
-    def resample(self, X: Any, y: Any) -> tuple[Any, np.ndarray, np.ndarray]:
-        """As `fit_resample`, and the position of the given row that each row grew from."""
         check_number(self, "k_neighbors", whole=True)
         values, y = dense(check_table(self, X, fitting=True)), column_or_1d(y, warn=True)
         check_consistent_length(values, y)
@@ -53,10 +54,10 @@ class Smote(BaseEstimator):
             way = rng.uniform(size=(len(start), 1))
             blocks.append(values[start] + way * (values[end] - values[start]))
             origins.append(start)
-        grown, origin = np.vstack(blocks), np.concatenate(origins)
+        grown, self.sample_indices_ = np.vstack(blocks), np.concatenate(origins)
         if hasattr(self, "feature_names_in_"):
             grown = pd.DataFrame(grown, columns=self.feature_names_in_)
-        return grown, y[origin], origin
+        return grown, y[self.sample_indices_]
 
     def _partners(
         self, values: np.ndarray, members: np.ndarray, start: np.ndarray, rng: np.random.RandomState

@@ -5,8 +5,8 @@ facts that it needs about each sample, and the pipeline passes just those: ``coh
 ``subject``, ``depth`` (reads), ``covariates`` and the others of `crossbiome.models.part.Part`.
 ``transform`` may name them too.
 
-``X`` holds fractions for abundance tables, and the values as they are for unbounded ones. It is
-a sparse array only if the step's scikit-learn tags accept that.
+``X`` holds fractions for abundance tables, and any other values as they are, with none missing.
+It is a sparse array only if the step's scikit-learn tags accept that.
 
 All that ``fit`` learns lives in attributes whose names end in an underscore, as NumPy arrays of
 numbers or text, JSON values or registered learners. The model file stores exactly these.
@@ -15,7 +15,9 @@ A step changes ``X`` in one of three ways:
 
 - it keeps some columns (``get_support``, from scikit-learn's ``SelectorMixin``);
 - it changes values (``transform``), and gives ``get_support`` too if it also drops columns;
-- it changes the training rows only (``fit_resample``).
+- it changes the training rows only (``fit_resample``, which returns the new ``X`` and ``y``). A new
+  row has the cohort and subject of the given row that ``sample_indices_`` names, or without that
+  attribute of the nearest one.
 """
 
 from enum import StrEnum

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from crossbiome.stats.differential.ranks import centred_ranks
 from crossbiome.stats.groups import group_codes
 from crossbiome.stats.linear import t_interval
 from crossbiome.stats.meta import pool
+from crossbiome.stats.missing import has_missing, missing_patterns
 
 FEWEST_SUBJECTS = 5
 FEWEST_CARRIERS = 3
@@ -25,37 +27,40 @@ class Correlations:
     third_moment
         Of each ``rho``, over all permutations of the subjects.
     n
-        Subjects.
+        The subjects that have both features; one number where no value is missing.
     """
 
     rho: np.ndarray
     third_moment: np.ndarray
-    n: int
+    n: np.ndarray | int
 
     @property
-    def se(self) -> float:
+    def se(self) -> np.ndarray:
         """The standard error of Fisher's z."""
-        return (self.n - 3) ** -0.5 if self.n >= FEWEST_SUBJECTS else np.nan
+        return np.where(self.n >= FEWEST_SUBJECTS, self.n - 3, np.nan) ** -0.5
 
     @property
     def z(self) -> np.ndarray:
         """Fisher's z. A perfect correlation is moved halfway to the next, to stay finite."""
-        most = 1 - 6 / max(self.n**3 - self.n, 12)
+        most = 1 - 6 / np.maximum(self.n**3 - self.n, 12)
         return np.arctanh(np.clip(self.rho, -most, most))
 
     @property
     def p(self) -> np.ndarray:
-        df = max(self.n - 1, 2)
+        df = np.maximum(self.n - 1, 2)
         return _skewed_p(self.rho * df**0.5, self.third_moment * df**1.5, df)
+
+    def by_pair(self, values: np.ndarray | int) -> np.ndarray:
+        return np.broadcast_to(values, self.rho.shape).ravel()
 
     def table(self) -> pd.DataFrame:
         """One row a pair: ``effect`` (rho) with its interval, ``se`` (of z), ``p`` and ``n``."""
         rho = self.rho.ravel()
-        se = np.where(np.isnan(rho), np.nan, self.se)
+        se = np.where(np.isnan(rho), np.nan, self.by_pair(self.se))
         low, high = np.tanh(t_interval(self.z.ravel(), se, np.inf))
         return pd.DataFrame({
             "effect": rho, "se": se, "ci_low": np.minimum(low, rho),
-            "ci_high": np.maximum(high, rho), "p": self.p.ravel(), "n": self.n,
+            "ci_high": np.maximum(high, rho), "p": self.p.ravel(), "n": self.by_pair(self.n),
         })  # fmt: skip
 
 
@@ -66,9 +71,24 @@ def spearman(
 
     A subject's k samples weigh 1/k each, and it counts once: the estimate is close to the mean
     over all ways to keep one sample a subject, and the test is no bolder than any of those. A
-    feature must vary, have no NaN, and be non-zero in three subjects.
+    feature must vary, and be non-zero in three subjects. Each pair is ranked in the samples
+    that have both values.
     """
-    people = np.arange(len(first)) if subject is None else group_codes(subject)
+    subject = np.arange(len(first)) if subject is None else subject
+    if not (has_missing(first) or has_missing(second)):
+        return _complete_spearman(first, second, subject)
+    shape = first.shape[1], second.shape[1]
+    (rho, third_moment), n = np.empty((2, *shape)), np.empty(shape, dtype=int)
+    for (in_first, rows), (in_second, columns) in product(*map(missing_patterns, (first, second))):
+        both, pairs = in_first & in_second, np.ix_(rows, columns)
+        x, y = first[np.ix_(both, rows)], second[np.ix_(both, columns)]
+        found = _complete_spearman(x, y, subject[both])
+        rho[pairs], third_moment[pairs], n[pairs] = found.rho, found.third_moment, found.n
+    return Correlations(rho, third_moment, n)
+
+
+def _complete_spearman(first: np.ndarray, second: np.ndarray, subject: np.ndarray) -> Correlations:
+    people = group_codes(subject)
     sizes = np.bincount(people)
     n, weights = len(sizes), 1 / sizes[people]
     if n < FEWEST_SUBJECTS:
@@ -96,13 +116,13 @@ def pool_correlations(
     cohorts' summed correlations under permutation. ``n`` is the subjects behind each row.
     """
     z = np.array([cohort.z.ravel() for cohort in cohorts])
-    errors = np.broadcast_to(np.array([[cohort.se] for cohort in cohorts]), z.shape)
+    errors = np.array([cohort.by_pair(cohort.se) for cohort in cohorts])
     pooled = pool(z, errors, estimator=estimator, interval=interval)
     for name in ("effect", "ci_low", "ci_high"):
         pooled[name] = np.tanh(pooled[name])
     total, third, df = np.zeros((3, z.shape[1]))
     for cohort in cohorts:
-        weight = np.where(np.isnan(cohort.rho.ravel()), 0.0, cohort.n - 1)
+        weight = np.where(np.isnan(cohort.rho.ravel()), 0.0, cohort.by_pair(cohort.n) - 1)
         total += weight * np.nan_to_num(cohort.rho.ravel())
         third += weight**3 * np.nan_to_num(cohort.third_moment.ravel())
         df += weight

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
+
+from crossbiome.stats.missing import missing_patterns
 
 # A column, or a response, with less than this share of its squares unexplained is redundant.
 REDUNDANT = 1e-10
@@ -99,16 +100,6 @@ def empty_fit(design: np.ndarray, responses: np.ndarray) -> LinearFit:
     count = responses.shape[1]
     coef, se, df = np.full((3, design.shape[1], count), np.nan)
     return LinearFit(coef, se, df, np.full(count, np.nan), np.zeros(count, dtype=int))
-
-
-def missing_patterns(responses: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Each mask of observed samples, with the positions of the responses that share it."""
-    observed = np.ascontiguousarray(~np.isnan(responses).T)
-    sharing: dict[bytes, list[int]] = {}
-    for position, mask in enumerate(observed):
-        sharing.setdefault(mask.tobytes(), []).append(position)
-    for positions in sharing.values():
-        yield observed[positions[0]], np.array(positions)
 
 
 def orthonormal(design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -63,6 +63,11 @@ class Answers:
         variance = np.diagonal(self.covariance, axis1=1, axis2=2)
         return np.sqrt(np.where(np.isnan(self.effect), np.nan, variance))
 
+    def put(self, features: np.ndarray, part: Answers) -> None:
+        """Overwrite the answers for these features."""
+        for name, array in vars(self).items():
+            array[features] = getattr(part, name)
+
     def fill(self, features: np.ndarray, question: Question, test: TermTest) -> None:
         """Enter a test of standardised columns, in the units of the metadata."""
         known = np.tile(question.places >= 0, len(test.parts))

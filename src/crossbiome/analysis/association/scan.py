@@ -20,7 +20,9 @@ from crossbiome.data.study import Study
 from crossbiome.data.units import Matrix, Units, dense
 from crossbiome.execution.progress import progress
 from crossbiome.execution.seeds import derive_seed
+from crossbiome.stats.differential.maaslin2 import rescale
 from crossbiome.stats.ecology.alpha import alpha_diversity
+from crossbiome.stats.missing import UNMEASURED, missing_patterns
 from crossbiome.stats.nested import Adjustment
 
 SHANNON = "Shannon diversity"
@@ -68,29 +70,52 @@ def scan(
     dataset, designs = study.dataset, Designs(covariates, study.subject, robust=robust)
     thins = settings.thin and dataset.units is Units.COUNTS
     reads = dataset.values.sum(axis=1)
-    sharing: dict[Base, list[tuple[Cell, Question]]] = defaultdict(list)
+    sharing: dict[tuple[Base, int], list[tuple[Cell, Question]]] = defaultdict(list)
+    patterns = list(missing_patterns(dataset.values))
+    complete = len(patterns) == 1 and patterns[0][0].all()
+    parts: list[tuple[Cell, np.ndarray, Cell]] = []
 
     def prepare(term: Term) -> Scanned:
         contrasts = designs.contrasts(term)
 
-        def cell(members: np.ndarray) -> Cell:
+        def posed(members: np.ndarray) -> Cell:
             rows = designs.usable(term, members)
-            question = designs.pose(term, rows, contrasts.index)
-            made = Cell(len(rows), len(contrasts), question)
-            if isinstance(question, Question):
+            return Cell(len(rows), len(contrasts), designs.pose(term, rows, contrasts.index))
+
+        def enlist(made: Cell, pattern: int) -> None:
+            if isinstance(question := made.question, Question):
+                rows = question.base.rows
                 made.kept_reads = reads_to_keep(question, reads[rows]) if thins else None
-                sharing[question.base].append((made, question))
+                sharing[question.base, pattern].append((made, question))
             else:
-                _blank(made, dataset, settings, np.full(len(dataset.features), question))
-            return made
+                _blank(made, dataset, settings, np.full(len(patterns[pattern][1]), question))
+
+        def cell(members: np.ndarray) -> Cell:
+            """Features that lack the same samples share a cell of their own, in the others."""
+            whole = posed(members)
+            if complete:
+                enlist(whole, 0)
+                return whole
+            _blank(whole, dataset, settings, np.full(len(dataset.features), ""))
+            for pattern, (measured, columns) in enumerate(patterns):
+                part = posed(members[measured[members]])
+                if isinstance(part.question, str) and isinstance(whole.question, Question):
+                    part.question = UNMEASURED
+                enlist(part, pattern)
+                parts.append((whole, columns, part))
+            return whole
 
         return Scanned(term, contrasts, *by_cohort(study, cell))
 
     scanned = list(map(prepare, terms))
     with progress("Testing", len(sharing)) as advance:
-        for base, cells in sharing.items():
-            _answer_cells(dataset.take(base.rows), study.subject[base.rows], cells, settings)
+        for (base, pattern), cells in sharing.items():
+            own = dataset if complete else dataset.take_features(patterns[pattern][1])
+            _answer_cells(own.take(base.rows), study.subject[base.rows], cells, settings)
             advance()
+    for whole, columns, part in parts:
+        for name, answers in whole.answers.items():
+            answers.put(columns, part.answers[name])
     return scanned
 
 
@@ -157,4 +182,6 @@ def _responses(name: str, dataset: Dataset) -> tuple[Matrix, np.ndarray | None]:
         return alpha_diversity(dataset.values)[["shannon"]].to_numpy(), None
     if MODELS[name].response == "counts":
         return dataset.counts(f"--model {name}"), dataset.require_reads(f"--model {name}")
+    if MODELS[name].response == "abundance" and dataset.units is Units.CONCENTRATIONS:
+        return rescale(dense(dataset.values), "log"), None
     return dataset.relative(), None

@@ -9,6 +9,8 @@ from crossbiome.analysis.samples import describe_pooling
 from crossbiome.data.errors import counted, listing
 from crossbiome.data.journal import Note
 from crossbiome.data.study import ONE_COHORT, Study
+from crossbiome.data.units import Units
+from crossbiome.preprocess.complete import LOGS
 from crossbiome.stats.meta import POOLED
 from crossbiome.stats.nested import AUTO, Adjustment
 from crossbiome.stats.newton import NOT_CONVERGED, SEPARATION
@@ -168,9 +170,11 @@ def summary(results: pd.DataFrame, terms: pd.DataFrame, settings: Settings) -> s
 
 
 def methods_paragraph(study: Study, settings: Settings) -> str:
+    units = study.dataset.units
+    values = "its relative abundance" if units.is_abundance else "its values"
     responses = {
-        "categories": f"its relative abundance in up to {settings.quantiles} quantile groups",
-        "abundance": "its relative abundance" if study.dataset.units.is_abundance else "its values",
+        "categories": f"{values} in up to {settings.quantiles} quantile groups",
+        "abundance": f"its {LOGS}" if units is Units.CONCENTRATIONS else values,
         "counts": "its reads, with the logarithm of the sample's reads as an offset",
     }
     models = "; ".join(

@@ -4,8 +4,12 @@ import pandas as pd
 
 from crossbiome.analysis.correlation.pairs import OVERALL, strongest_links
 from crossbiome.analysis.samples import describe_pooling, group_names
+from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import counted
+from crossbiome.data.journal import Note
 from crossbiome.data.study import Study
+from crossbiome.data.units import Units
+from crossbiome.preprocess.complete import LOGS, missing_notes
 from crossbiome.stats.meta import POOLED
 
 
@@ -25,6 +29,21 @@ def summarise(pooled: pd.DataFrame, community: pd.DataFrame, fdr: float) -> str:
             f"({whole['by_chance']:.2f} by chance; p = {whole['p']:.2g})."
         )
     return " ".join(sentences)
+
+
+def value_notes(first: Dataset, second: Dataset) -> list[Note]:
+    """What was done about concentrations and missing values."""
+    remedy = (
+        "Each pair is correlated in the samples that have both. To compare the tables as wholes, "
+        "a missing value is taken as its feature's median."
+    )
+    notes = []
+    for name, dataset in (("First", first), ("Second", second)):
+        texts = [note.text for note in missing_notes(dataset, remedy)]
+        if dataset.units is Units.CONCENTRATIONS:
+            texts.append(f"Pairs use the concentrations as given, and the whole table {LOGS}.")
+        notes += [Note(f"{name} table: {text}") for text in texts]
+    return notes
 
 
 def describe_methods(

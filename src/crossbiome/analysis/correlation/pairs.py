@@ -68,7 +68,7 @@ def correlate_pairs(
             counts = tables[0]["effect"].notna().astype(int)
             return {POOLED: tables[0].assign(cohorts=counts, i2=np.nan, cochran_p=np.nan)}
         pooled = pool_correlations(independent, estimator=estimator, interval=interval)
-        pooled = _tested(pooled, "no cohort has an estimate")
+        pooled = _tested(pooled, np.array("no cohort has an estimate", dtype=object))
         return {POOLED: pooled} | dict(zip(whole, tables, strict=True))
 
     masks = group_masks(study)
@@ -85,14 +85,16 @@ def correlate_pairs(
 
 
 def _cohort_table(found: Correlations) -> pd.DataFrame:
-    few = found.n < FEWEST_SUBJECTS
-    reason = f"fewer than {FEWEST_SUBJECTS} subjects" if few else "too rare or constant"
-    return _tested(found.table(), reason)
+    table = found.table()
+    few = (table["n"] < FEWEST_SUBJECTS).to_numpy(dtype=int)
+    reasons = np.array(["too rare or constant", f"fewer than {FEWEST_SUBJECTS} subjects"], object)
+    return _tested(table, reasons[few])
 
 
-def _tested(table: pd.DataFrame, reason: str) -> pd.DataFrame:
-    status = np.array(["", reason], dtype=object)[table["effect"].isna().to_numpy(dtype=int)]
-    return table.assign(q=adjust_p(table["p"]), status=status)
+def _tested(table: pd.DataFrame, reasons: np.ndarray) -> pd.DataFrame:
+    return table.assign(
+        q=adjust_p(table["p"]), status=np.where(table["effect"].isna(), reasons, "")
+    )
 
 
 def strongest_links(results: pd.DataFrame, fdr: float, most: int) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from crossbiome.data.errors import InputError, counted, listing
 from crossbiome.data.journal import Note
 from crossbiome.data.study import Study
 from crossbiome.data.units import dense
+from crossbiome.stats import missing
 
 
 def split_blocks(study: Study) -> tuple[Study, Dataset]:
@@ -63,8 +64,8 @@ def on_common_samples(study: Study, second: Dataset) -> Study:
 def testable_features(
     dataset: Dataset, which: str, min_prevalence: float
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The relative abundances of the common enough features, and a row for every feature."""
-    prevalence = np.asarray((dataset.values != 0).sum(axis=0)) / len(dataset.samples)
+    """The common enough features, abundances as shares, and a row for every feature."""
+    prevalence = missing.prevalence(dataset.values)
     kept = (prevalence > 0) & (prevalence >= min_prevalence)
     if not kept.any():
         raise InputError(

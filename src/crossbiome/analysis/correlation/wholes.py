@@ -7,7 +7,9 @@ from crossbiome.analysis.diversity.abundances import choose_distances, sample_di
 from crossbiome.analysis.samples import sample_columns, scopes
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.study import Study
+from crossbiome.data.units import dense
 from crossbiome.execution.seeds import derive_seed
+from crossbiome.preprocess.complete import complete
 from crossbiome.stats.correlation import FEWEST_SUBJECTS
 from crossbiome.stats.ecology.coupling import Coupling, coinertia, distance_correlation, rv_test
 from crossbiome.stats.meta import POOLED
@@ -27,7 +29,7 @@ def compare_wholes(
     study = study.take(firsts)
     datasets = (study.dataset, second.take(firsts))
     x, y = (
-        _hellinger(frame.to_numpy()[firsts], dataset)
+        _on_even_scale(frame.to_numpy()[firsts], dataset)
         for frame, dataset in zip(features, datasets, strict=True)
     )
     metrics = [choose_distances(None, dataset.units)[0] for dataset in datasets]
@@ -65,6 +67,6 @@ def compare_wholes(
     }
 
 
-def _hellinger(shares: np.ndarray, dataset: Dataset) -> np.ndarray:
-    """Square roots keep the most abundant few from deciding the axes."""
-    return np.sqrt(shares) if dataset.units.is_abundance else shares
+def _on_even_scale(values: np.ndarray, dataset: Dataset) -> np.ndarray:
+    """Square roots, or logarithms, keep the most abundant few from deciding the axes."""
+    return np.sqrt(values) if dataset.units.is_abundance else dense(complete(values, dataset.units))

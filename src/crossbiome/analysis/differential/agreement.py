@@ -8,10 +8,10 @@ from crossbiome.stats.meta import POOLED
 
 def agreement_table(results: pd.DataFrame) -> pd.DataFrame:
     """One row for each feature and term. What concerns cohorts is from the first method."""
-    return pd.concat(
-        [_for_term(term, rows) for term, rows in results.groupby("term", sort=False)],
-        ignore_index=True,
-    )
+    needed = "feature", "cohort", "method", "effect", "p", "significant"
+    slim = pd.DataFrame({name: results[name] for name in needed}, copy=False)
+    by_term = slim.groupby(results["term"], sort=False)
+    return pd.concat([_for_term(term, rows) for term, rows in by_term], ignore_index=True)
 
 
 def _for_term(term: str, rows: pd.DataFrame) -> pd.DataFrame:

@@ -10,8 +10,9 @@ from crossbiome.analysis.differential.pooling import Pooling
 from crossbiome.analysis.differential.scan import Job
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, listing
-from crossbiome.data.units import dense, scale_rows
+from crossbiome.data.units import Units, dense, scale_rows
 from crossbiome.stats.differential.maaslin2 import shares
+from crossbiome.stats.missing import prevalence
 from crossbiome.stats.size_factors import css_factors, tmm_factors
 
 NORMALISATIONS = ("tss", "tmm", "css")
@@ -33,7 +34,28 @@ class Settings:
 
 def default_method(dataset: Dataset) -> str:
     """Unbounded values have no absence to test."""
-    return "two-part" if dataset.units.is_abundance else "wilcoxon"
+    return "wilcoxon" if dataset.units is Units.UNBOUNDED else "two-part"
+
+
+def require_suitable(units: Units, settings: Settings) -> None:
+    """Refuse the methods and options that would take other values for abundances."""
+    if units.is_abundance:
+        return
+    needs, scales, held = ["numbers"], [None, "none"], "unbounded values"
+    if units is Units.CONCENTRATIONS:
+        needs, scales, held = ["numbers", "absences"], [None, "none", "log"], "concentrations"
+    able = [name for name, method in METHODS.items() if method.needs in needs]
+    unfit = [name for name in settings.methods if name not in able]
+    remedy = f"Choose from {listing(able)}" if unfit else "Leave it out"
+    if settings.transform not in scales:
+        unfit.append(f"--transform {settings.transform}")
+    if settings.normalise is not None:
+        unfit.append(f"--normalise {settings.normalise}")
+    if unfit:
+        raise InputError(
+            f"{unfit[0]} needs abundances, but the table holds {held}. {remedy}, or say what the "
+            "values are with --units."
+        )
 
 
 def size_factors(dataset: Dataset, normalise: str | None) -> np.ndarray | None:
@@ -56,35 +78,32 @@ def prepare(dataset: Dataset, name: str, settings: Settings, sizes: np.ndarray |
     """Normalise and filter for one method."""
     method = METHODS[name]
     scale = "none" if method.scale is None else settings.transform or method.scale
-    if not dataset.units.is_abundance and (method.needs != "numbers" or scale != "none"):
-        subject = name if method.needs != "numbers" else f"--transform {scale}"
-        raise InputError(
-            f"{subject} needs abundances, but the table holds unbounded values. Use wilcoxon or "
-            "ttest on them as they are, or say what they are with --units."
-        )
+    factors = None
     if method.needs == "counts":
         values = dataset.counts(name)
         if settings.normalise == "tss":
             sizes = np.maximum(values.sum(axis=1), 1)
+    elif not dataset.units.is_abundance:
+        values = dataset.values
     elif sizes is None or method.normalises_itself:
-        values = dataset.relative()
+        values, factors = dataset.values, dataset.share_factors()
     else:
-        values = scale_rows(dataset.counts(name), 1 / sizes)
+        values, factors = dataset.counts(name), 1 / sizes
 
     if settings.min_prevalence is None and method.own_filter is not None:
         kept = method.own_filter(values)
     else:
-        kept = (values != 0).sum(axis=0) / values.shape[0] >= (settings.min_prevalence or 0)
+        kept = prevalence(values) >= (settings.min_prevalence or 0)
     if not kept.any():
         raise InputError(f"No feature is common enough for {name}. Give a lower --min-prevalence.")
     values = values if kept.all() else values[:, kept]
-    if name == "lefse" or (name == "maaslin2" and sizes is None):
-        values = shares(values)
+    if factors is not None and (name == "lefse" or (name == "maaslin2" and sizes is None)):
+        values, factors = shares(scale_rows(values, factors)), None
     pooling = Pooling(
         settings.estimator, settings.interval, blocked=name == "wilcoxon-blocked",
         noisy_errors=name == "two-part",
     )  # fmt: skip
-    return Job(name, values, kept, sizes, scale, pooling, settings.seed)
+    return Job(name, values, factors, kept, sizes, scale, pooling, settings.seed)
 
 
 def evened(job: Job, dataset: Dataset, kept_reads: np.ndarray, settings: Settings) -> Job:
@@ -93,5 +112,6 @@ def evened(job: Job, dataset: Dataset, kept_reads: np.ndarray, settings: Setting
         return job
     sizes = None if job.sizes is None else job.sizes * kept_reads
     dataset = thinned(dataset, kept_reads, settings.seed)
-    values = prepare(dataset, job.method, replace(settings, min_prevalence=0), sizes).values
-    return replace(job, values=values[:, job.kept], sizes=sizes)
+    fewer = prepare(dataset, job.method, replace(settings, min_prevalence=0), sizes)
+    values = fewer.values if job.kept.all() else fewer.values[:, job.kept]
+    return replace(job, values=values, factors=fewer.factors, sizes=sizes)

@@ -16,9 +16,12 @@ from crossbiome.analysis.differential.scan import Cohort, Job, Rows, poolable, s
 from crossbiome.data.errors import InputError, listing
 from crossbiome.data.journal import Note
 from crossbiome.data.study import ONE_COHORT, Study
+from crossbiome.data.units import Units
 from crossbiome.execution.progress import progress
+from crossbiome.preprocess.complete import missing_notes
 from crossbiome.stats.groups import group_codes
 from crossbiome.stats.meta import POOLED
+from crossbiome.stats.missing import missing_counts
 from crossbiome.stats.multiple import adjust_p
 
 _FIRST_COLUMNS = [
@@ -27,6 +30,9 @@ _FIRST_COLUMNS = [
     "absent_from",
 ]  # fmt: skip
 _LDA_THRESHOLD = 2
+_BLANK_TEXT = ("loo_cohort", "part", "absent_from")
+
+Columns = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,7 @@ def find_markers(study: Study, contrasts: list[Contrast], settings: Settings) ->
     sizes = size_factors(study.dataset, settings.normalise)
     jobs = [prepare(study.dataset, name, settings, sizes) for name in settings.methods]
     frames, notes = [], _method_notes(study, settings)
+    notes += missing_notes(study.dataset, "Each feature is tested in the samples that have it.")
     with progress("Testing", len(contrasts) * len(jobs)) as advance:
         for contrast in contrasts:
             kept_reads = shares_to_keep(study, contrast)
@@ -84,17 +91,17 @@ def _scan_or_explain(study: Study, cohorts: list[Cohort], job: Job) -> Rows:
 
 def _labelled(
     rows: Rows, study: Study, contrast: Contrast, cohorts: list[Cohort], job: Job, fdr: float
-) -> list[pd.DataFrame]:
+) -> list[Columns]:
     """The pooled rows and then each cohort's, all in the order of the pooled p-values."""
     tested = poolable(cohorts)
-    pieces = zip(*((cohort.rows, cohort.case, cohort.control) for cohort in tested), strict=True)
-    members, case, control = map(np.concatenate, pieces)
-    everyone = Cohort(POOLED, members, case, control, "")
+    members = np.concatenate([cohort.members for cohort in tested])
+    everyone = Cohort(POOLED, tested[0].contrast, members, "")
     features = study.dataset.features.to_numpy(dtype=object)
-    order = np.lexsort([features.astype(str), rows[POOLED]["p"]])
+    by_name = features.argsort()
+    order = by_name[rows[POOLED]["p"].to_numpy()[by_name].argsort(kind="stable")]
     frames = []
     for cohort in [everyone] if study.cohorts == [ONE_COHORT] else [everyone, *cohorts]:
-        frame = rows[cohort.name]
+        frame = rows.pop(cohort.name)
         q = adjust_p(frame["p"])
         significant = q < fdr
         if job.method == "lefse":
@@ -103,18 +110,22 @@ def _labelled(
             feature=features, term=contrast.term, cohort=cohort.name, method=job.method, q=q,
             significant=significant, **_prevalence(study, contrast, cohort),
         )  # fmt: skip
-        frames.append(frame.iloc[order])
+        frames.append({name: column.to_numpy()[order] for name, column in frame.items()})
     return frames
 
 
 def _prevalence(study: Study, contrast: Contrast, cohort: Cohort) -> dict[str, np.ndarray]:
     """The share of samples that hold each feature; by group, with the group that lacks it."""
-    if not study.dataset.units.is_abundance:
+    values = study.dataset.values
+    if study.dataset.units is Units.UNBOUNDED:
         return {}
-    present = study.dataset.values[cohort.rows] != 0
+    present = (values != 0)[cohort.rows]
 
     def share(group: np.ndarray) -> np.ndarray:
-        return present[np.flatnonzero(group)].sum(axis=0) / (group.sum() or np.nan)
+        missing = missing_counts(values, cohort.rows[group])
+        measured = group.sum() - missing
+        held = present[np.flatnonzero(group)].sum(axis=0) - missing
+        return held / np.where(measured > 0, measured, np.nan)
 
     columns = {"prevalence": share(np.ones(len(cohort.rows), dtype=bool))}
     if contrast.groups is None:
@@ -124,16 +135,21 @@ def _prevalence(study: Study, contrast: Contrast, cohort: Cohort) -> dict[str, n
     return columns | {
         "prevalence_case": cases,
         "prevalence_control": controls,
-        "absent_from": np.select(lacking, contrast.groups, "").astype(object),
+        "absent_from": np.array(["", *contrast.groups], dtype=object)[np.select(lacking, [1, 2])],
     }
 
 
-def _tidy(frames: list[pd.DataFrame]) -> pd.DataFrame:
-    results = pd.concat(frames, ignore_index=True)
-    for name in results.columns.intersection(["loo_cohort", "part", "absent_from"]):
-        results[name] = results[name].fillna("")
-    first = [name for name in _FIRST_COLUMNS if name in results]
-    return results[[*first, *results.columns.drop(first)]]
+def _tidy(frames: list[Columns]) -> pd.DataFrame:
+    """One table, moved out of ``frames`` a column at a time so that it is never held twice."""
+    found = dict.fromkeys(name for frame in frames for name in frame)
+    names = dict.fromkeys([*(name for name in _FIRST_COLUMNS if name in found), *found])
+    lengths = [len(frame["p"]) for frame in frames]
+    columns = {}
+    for name in names:
+        blank = np.array([""], dtype=object) if name in _BLANK_TEXT else np.array([np.nan])
+        pieces = zip(frames, lengths, strict=True)
+        columns[name] = np.concatenate([own.pop(name, blank.repeat(n)) for own, n in pieces])
+    return pd.DataFrame(columns, copy=False)
 
 
 def _nothing_tested(reasons: pd.Series) -> str:

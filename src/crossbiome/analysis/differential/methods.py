@@ -17,16 +17,22 @@ from crossbiome.stats.differential.wilcoxon import wilcoxon
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """One cohort as a test sees it. ``sizes`` are the size factors that the user chose, if any."""
+    """One cohort as a test sees it.
+
+    ``sizes`` are the size factors that the user chose, if any. ``shares`` says whether the values
+    are parts of a whole.
+    """
 
     values: np.ndarray
     design: np.ndarray
     subject: np.ndarray
     sizes: np.ndarray | None
     scale: str
+    shares: bool
 
 
-Test = Callable[[Samples], Estimates]
+Test = Callable[[Samples], Estimates | two_part.FoldChanges]
+"""Of a block of features. What it returns has ``joined``, which makes the tests of all blocks."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +46,8 @@ class Method:
     parts
         Its tests by name; the name is empty where there is one.
     needs
-        ``counts``, ``abundances`` (zero is absence), or ``numbers`` of any kind.
+        ``counts``, ``abundances``, ``absences`` (zero is absence, as in concentrations too), or
+        ``numbers`` of any kind.
     scale
         The default of ``--transform``; None where that does not apply.
     normalises_itself
@@ -51,8 +58,8 @@ class Method:
         It has no model of repeated samples, so it is given one sample of each subject.
     joint
         As in its original, over two classes share one model. Otherwise they meet in pairs.
-    featurewise
-        A feature's result does not depend on the other features.
+    in_blocks
+        It can be given a few features at a time.
     evens_depth
         Where sequencing depth goes with the outcome, it is given thinned counts.
     own_filter
@@ -64,13 +71,13 @@ class Method:
     title: str
     effect: str
     parts: dict[str, Test]
-    needs: Literal["counts", "abundances", "numbers"] = "numbers"
+    needs: Literal["counts", "abundances", "absences", "numbers"] = "numbers"
     scale: str | None = None
     normalises_itself: bool = False
     two_groups_only: bool = False
     one_per_subject: bool = False
     joint: bool = False
-    featurewise: bool = False
+    in_blocks: bool = False
     evens_depth: bool = False
     own_filter: Callable[[Matrix], np.ndarray] | None = None
     caveat: str = ""
@@ -80,41 +87,47 @@ def _ranks(s: Samples) -> Estimates:
     return wilcoxon(s.values, s.design, s.subject, allow_for_skew=True)
 
 
+def _fold_changes(s: Samples) -> Estimates | two_part.FoldChanges:
+    """A concentration does not move because others do, so it is tested by itself."""
+    changes = two_part.FoldChanges.of(s.values, s.design, s.subject)
+    return changes if s.shares else changes.tests()
+
+
 METHODS = {
     "two-part": Method(
         "a two-part test of prevalence and abundance", "log odds ratio or log2 fold change",
         {
             "prevalence": lambda s: two_part.prevalence_test(s.values, s.design, s.subject),
-            "abundance": lambda s: two_part.abundance_test(s.values, s.design, s.subject),
+            "abundance": _fold_changes,
         },
-        needs="abundances", evens_depth=True,
+        needs="absences", in_blocks=True, evens_depth=True,
     ),
     "wilcoxon": Method(
         "the Wilcoxon rank-sum test", "log odds ratio of a higher value", {"": _ranks},
-        featurewise=True,
+        in_blocks=True,
     ),
     "wilcoxon-blocked": Method(
         "the Wilcoxon test blocked by cohort", "log odds ratio of a higher value", {"": _ranks},
-        featurewise=True,
+        in_blocks=True,
     ),
     "ttest": Method(
         "the t-test", "difference in means",
         {"": lambda s: ttest(maaslin2.rescale(s.values, s.scale), s.design, s.subject)},
-        scale="none", featurewise=True,
+        scale="none", in_blocks=True,
         caveat="The t-test fits skewed, sparse abundances badly: where one group is small, it "
         "reports markers even for shuffled labels. Confirm its findings with another method.",
     ),
     "maaslin2": Method(
         "MaAsLin 2's linear model", "difference in means",
         {"": lambda s: maaslin2.maaslin2(s.values, s.design, s.subject, scale=s.scale)},
-        needs="abundances", scale="log", joint=True, featurewise=True,
+        needs="absences", scale="log", joint=True, in_blocks=True,
         own_filter=maaslin2.common_enough,
     ),
     # LEfSe's scores have no standard error, so its rank test is pooled, and scores come after.
     "lefse": Method(
         "LEfSe", "signed log10 LDA score", {"": _ranks},
         needs="abundances", normalises_itself=True, two_groups_only=True, one_per_subject=True,
-        featurewise=True,
+        in_blocks=True,
     ),
     "ancombc": Method(
         "ANCOM-BC", "log fold change",

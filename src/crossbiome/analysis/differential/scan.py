@@ -1,6 +1,7 @@
 """One method on one term: each cohort's rows of the result, and the pooled ones."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from crossbiome.analysis.differential.methods import METHODS, Samples, Test
 from crossbiome.analysis.differential.pooling import Pooling, leave_cohorts_out, pool_cohorts
 from crossbiome.analysis.samples import by_cohort
 from crossbiome.data.study import Study
-from crossbiome.data.units import Matrix, dense
+from crossbiome.data.units import Matrix, Units, dense
 from crossbiome.execution.seeds import derive_seed
 from crossbiome.execution.threads import thread_map
 from crossbiome.stats.differential.estimates import CONSTANT, Estimates
@@ -18,10 +19,11 @@ from crossbiome.stats.differential.lefse import lda_scores, lefse
 from crossbiome.stats.differential.two_part import joint_p
 from crossbiome.stats.linear import t_interval
 from crossbiome.stats.meta import POOLED
+from crossbiome.stats.missing import UNMEASURED, missing_counts, missing_patterns
 
 ABSENT = "absent from the cohort, or not measured"
 FILTERED = "below the prevalence filter"
-_BLOCK_CELLS = 2_000_000
+_BLOCK_CELLS = 500_000
 
 Rows = dict[str, pd.DataFrame]
 """For each cohort and for ``pooled``, one row a feature."""
@@ -29,30 +31,50 @@ Rows = dict[str, pd.DataFrame]
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """A method with its input: ``values`` has the study's samples and the ``kept`` features."""
+    """A method with its input: ``values`` has the study's samples and the ``kept`` features.
+
+    Each sample is multiplied by its ``factors``, if any, a block at a time: that saves a copy.
+    """
 
     method: str
     values: Matrix
+    factors: np.ndarray | None
     kept: np.ndarray
     sizes: np.ndarray | None
     scale: str
     pooling: Pooling
     seed: int
 
+    def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        values = dense(self.values[np.ix_(rows, columns)])
+        return values if self.factors is None else values * self.factors[rows, None]
+
 
 @dataclass(frozen=True, eq=False)
 class Cohort:
     """The samples of one cohort that a test gets. ``design`` is the reason where there is none.
 
-    ``apart`` is the cohort without the subjects that count in another one, if there are any.
+    ``members`` are positions among the samples of ``contrast``. ``apart`` is the cohort without the
+    subjects that count in another one, if there are any.
     """
 
     name: str
-    rows: np.ndarray
-    case: np.ndarray
-    control: np.ndarray
+    contrast: Contrast
+    members: np.ndarray
     design: np.ndarray | str
     apart: "Cohort | None" = None
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self.contrast.rows[self.members]
+
+    @property
+    def case(self) -> np.ndarray:
+        return self.contrast.case[self.members]
+
+    @property
+    def control(self) -> np.ndarray:
+        return self.contrast.control[self.members]
 
     @property
     def testable(self) -> bool:
@@ -71,8 +93,7 @@ def split_cohorts(study: Study, contrast: Contrast, job: Job) -> list[Cohort]:
             shuffled = rng.permutation(members)
             first = np.unique(study.subject[contrast.rows[shuffled]], return_index=True)[1]
             members = np.sort(shuffled[first])
-        rows, case, control = (v[members] for v in (contrast.rows, contrast.case, contrast.control))
-        return Cohort(name, rows, case, control, contrast.within(members, study.subject))
+        return Cohort(name, contrast, members, contrast.within(members, study.subject))
 
     whole, independent = by_cohort(study, samples)
     return [
@@ -94,7 +115,12 @@ def scan(study: Study, cohorts: list[Cohort], job: Job, *, stability: bool = Tru
         for part, test in METHODS[job.method].parts.items()
     }
     if len(parts) > 1:
-        return {name: _stronger_part(parts, name) for name in parts["prevalence"]}
+        prevalence, abundance = parts["prevalence"], parts["abundance"]
+        by_abundance = abundance[POOLED]["p"] < prevalence[POOLED]["p"].fillna(2)
+        return {
+            name: _stronger_part(prevalence.pop(name), abundance.pop(name), by_abundance)
+            for name in list(prevalence)
+        }
     return _with_lda_scores(parts[""], cohorts, job) if job.method == "lefse" else parts[""]
 
 
@@ -107,13 +133,14 @@ def _scan_part(study: Study, cohorts: list[Cohort], job: Job, test: Test, stabil
     # PyDESeq2 runs processes of its own.
     found = map(estimate, needed) if job.method == "deseq2" else thread_map(estimate, needed)
     estimates = dict(zip(needed, found, strict=True))
-    rows = {cohort.name: _rows(estimates[cohort], cohort) for cohort in cohorts}
+    sizes = {cohort: _measured(study, cohort) for cohort in needed}
+    rows = {cohort.name: _rows(estimates[cohort], sizes[cohort]) for cohort in cohorts}
     fits = [estimates[cohort] for cohort in tested]
     pooled = pool_cohorts(fits, job.pooling)
     if stability:
         names = [cohort.name for cohort in tested]
         pooled = pooled.join(leave_cohorts_out(names, fits, job.pooling))
-    pooled["n"] = [len(cohort.rows) for cohort in tested] @ np.isfinite([fit.p for fit in fits])
+    pooled["n"] = sum(sizes[cohort] * np.isfinite(estimates[cohort].p) for cohort in tested)
     reasons = np.array([fit.reason for fit in fits])
     telling = reasons[(reasons != ABSENT).argmax(axis=0), np.arange(len(pooled))]
     telling = np.where(telling == ABSENT, "absent from every tested cohort", telling)
@@ -121,49 +148,83 @@ def _scan_part(study: Study, cohorts: list[Cohort], job: Job, test: Test, stabil
     return rows | {POOLED: pooled}
 
 
+def _measured(study: Study, cohort: Cohort) -> np.ndarray | int:
+    """How many of the cohort's samples have a value of each feature."""
+    if study.dataset.units.is_abundance:
+        return len(cohort.rows)
+    return len(cohort.rows) - missing_counts(study.dataset.values, cohort.rows)
+
+
 def _estimate(study: Study, cohort: Cohort, job: Job, test: Test) -> Estimates:
-    design = cohort.design
-    if isinstance(design, str):
-        return Estimates.untested(job.values.shape[1], design)
-    values = job.values[cohort.rows]
-    seen = (values != 0).sum(axis=0) > 0
-    unseen = ABSENT if study.dataset.units.is_abundance else CONSTANT
+    """Each feature is tested in the samples that have a value of it."""
+    width = job.values.shape[1]
+    if isinstance(cohort.design, str):
+        return Estimates.untested(width, cohort.design)
+    estimates = Estimates.untested(width, UNMEASURED)
+    for measured, columns in missing_patterns(job.values, cohort.rows):
+        own = cohort
+        if not measured.all():
+            members = cohort.members[measured]
+            own = replace(
+                cohort, members=members, design=cohort.contrast.within(members, study.subject)
+            )
+        if not isinstance(own.design, str):
+            estimates.put(columns, _test_columns(study, own.rows, own.design, columns, job, test))
+    return estimates
+
+
+def _test_columns(
+    study: Study, rows: np.ndarray, design: np.ndarray, columns: np.ndarray, job: Job, test: Test
+) -> Estimates:
+    units = study.dataset.units
+
+    def blocks(columns: np.ndarray, cells_each: int) -> list[np.ndarray]:
+        width = max(1, _BLOCK_CELLS // cells_each)
+        return np.split(columns, range(width, len(columns), width))
+
+    seen = np.concatenate([job.block(rows, run).any(axis=0) for run in blocks(columns, len(rows))])
+    unseen = CONSTANT if units is Units.UNBOUNDED else ABSENT
     if not seen.any():
         return Estimates.untested(len(seen), unseen)
-    columns = np.flatnonzero(seen)
-    width = max(1, _BLOCK_CELLS // len(design)) if METHODS[job.method].featurewise else len(seen)
-    sizes = None if job.sizes is None else job.sizes[cohort.rows]
-    samples = Samples(np.empty(0), design, study.subject[cohort.rows], sizes, job.scale)
-    blocks = thread_map(
-        lambda block: test(replace(samples, values=dense(values[:, block]))),
-        np.split(columns, range(width, len(columns), width)),
-    )
-    return Estimates.joined(blocks).among(seen, unseen)
+    runs = [columns[seen]]
+    if METHODS[job.method].in_blocks:
+        # A model of a feature's own samples holds a matrix of the design's cross-products.
+        runs = blocks(columns[seen], max(len(rows), design.shape[1] ** 2))
+    sizes = None if job.sizes is None else job.sizes[rows]
+
+    def test_run(run: np.ndarray) -> Any:
+        values, subject = job.block(rows, run), study.subject[rows]
+        return test(Samples(values, design, subject, sizes, job.scale, units.is_abundance))
+
+    found = thread_map(test_run, runs)
+    return found[0].joined(found).among(seen, unseen)
 
 
-def _rows(fit: Estimates, cohort: Cohort) -> pd.DataFrame:
+def _rows(fit: Estimates, samples: np.ndarray | int) -> pd.DataFrame:
     low, high = t_interval(fit.effect, fit.se, fit.df)
     return pd.DataFrame({
         "effect": fit.effect, "se": fit.se, "ci_low": low, "ci_high": high, "p": fit.p,
-        "n": len(cohort.rows), "status": fit.reason,
+        "n": samples, "status": fit.reason,
     })  # fmt: skip
 
 
-def _stronger_part(parts: dict[str, Rows], cohort: str) -> pd.DataFrame:
+def _stronger_part(
+    prevalence: pd.DataFrame, abundance: pd.DataFrame, by_abundance: pd.Series
+) -> pd.DataFrame:
     """The joint p-value, beside the estimate of the part that is stronger over all cohorts.
 
     So the estimates of a feature are all on one scale, and its pooled one is that of its cohorts.
     """
-    prevalence, abundance = parts["prevalence"][cohort], parts["abundance"][cohort]
-    by_abundance = parts["abundance"][POOLED]["p"] < parts["prevalence"][POOLED]["p"].fillna(2)
     rows = prevalence.mask(by_abundance, abundance, axis=0)
     rows["p"] = joint_p(prevalence["p"].to_numpy(), abundance["p"].to_numpy())
-    rows["part"] = np.select([rows["p"].isna(), by_abundance], ["", "abundance"], "prevalence")
+    names = np.array(["prevalence", "abundance", ""], dtype=object)  # one string for all rows
+    rows["part"] = names[np.where(rows["p"].isna(), 2, by_abundance)]
     other_only = rows["p"].notna() & rows["effect"].isna()
-    rows.loc[other_only, "status"] = np.where(
-        by_abundance, "p is of prevalence alone: " + rows["status"],
-        "p is of abundance alone: present in every sample",
-    )[other_only]  # fmt: skip
+    for reason in rows.loc[other_only & by_abundance, "status"].unique():
+        own = other_only & by_abundance & (rows["status"] == reason)
+        rows.loc[own, "status"] = f"p is of prevalence alone: {reason}"
+    everywhere = other_only & ~by_abundance
+    rows.loc[everywhere, "status"] = "p is of abundance alone: present in every sample"
     for part, source in ("prevalence", prevalence), ("abundance", abundance):
         for column in "effect", "se", "p":
             rows[f"{part}_{column}"] = source[column]

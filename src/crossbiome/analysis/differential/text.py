@@ -9,6 +9,7 @@ from crossbiome.analysis.samples import describe_pooling
 from crossbiome.data.columns import fold
 from crossbiome.data.errors import counted
 from crossbiome.data.study import Study
+from crossbiome.data.units import Units
 from crossbiome.stats.meta import POOLED
 
 _SCALES = {"log": "log2", "ast": "arcsine square root"}
@@ -66,10 +67,14 @@ def methods_paragraph(
     ]
     sentences = [f"Features were tested with {'; '.join(used)}."]
     if "two-part" in settings.methods:
+        amount = "log concentration where detected"
+        if study.dataset.units.is_abundance:
+            amount = "log abundance where present, whose effects were centred on the median feature"
         sentences.append(
-            "The two-part test joins a score test of presence with a linear model of log abundance "
-            "where present, whose effects were centred on the median feature."
+            f"The two-part test joins a score test of presence with a linear model of {amount}."
         )
+    if study.dataset.units is Units.CONCENTRATIONS:
+        sentences.append("Concentrations were not normalised.")
     if settings.normalise in ("tmm", "css"):
         sentences.append(
             f"Counts were normalised by {settings.normalise.upper()}, except for methods that "

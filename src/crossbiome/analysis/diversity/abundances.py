@@ -14,8 +14,10 @@ from crossbiome.data.study import Study
 from crossbiome.data.units import Units
 from crossbiome.execution.seeds import derive_seed
 from crossbiome.options import split_list
+from crossbiome.preprocess.complete import LOGS, complete, missing_notes
 from crossbiome.stats.ecology.alpha import alpha_diversity, rarefy
 from crossbiome.stats.ecology.distances import DISTANCES, distance_matrix
+from crossbiome.stats.missing import filled
 
 _MOST_READS = 10**9 - 1  # of NumPy's multivariate hypergeometric sampler
 
@@ -55,7 +57,7 @@ def rarefied(study: Study, depth: int, seed: int) -> Study:
 
 
 def alpha_indices(dataset: Dataset) -> pd.DataFrame:
-    """Every index that the units allow; none for unbounded values."""
+    """Every index that the units allow; none for values that are no abundances."""
     if not dataset.units.is_abundance:
         return pd.DataFrame(index=range(len(dataset.samples)))
     return alpha_diversity(dataset.values, counts=dataset.units is Units.COUNTS)
@@ -81,12 +83,24 @@ def choose_distances(wanted: list[str] | str | None, units: Units) -> list[str]:
     default = "bray-curtis" if units.is_abundance else "euclidean"
     spelt = ("bray-curtis" if _is_bray_curtis(name) else name for name in split_list(wanted))
     names = list(dict.fromkeys(choose(name, DISTANCES, "distance") for name in spelt)) or [default]
-    if not units.is_abundance and names != [default]:
+    if units is Units.CONCENTRATIONS and "aitchison" in names:
+        raise InputError(
+            "--distance aitchison compares shares of a whole, but the table holds concentrations. "
+            "Use euclidean, which takes their logarithms. If they are abundances, give --units."
+        )
+    if units is Units.UNBOUNDED and names != [default]:
         raise InputError(
             "The table's values are unbounded, not abundances, so only --distance euclidean "
             "applies. If they are abundances, say so with --units."
         )
     return names
+
+
+def distance_notes(dataset: Dataset, metrics: list[str]) -> list[Note]:
+    notes = missing_notes(dataset, "For distances, each is taken as its feature's median.")
+    if dataset.units is Units.CONCENTRATIONS and "euclidean" in metrics:
+        notes.append(Note(f"Euclidean distances are of {LOGS}."))
+    return notes
 
 
 def _is_bray_curtis(name: str) -> bool:
@@ -96,5 +110,9 @@ def _is_bray_curtis(name: str) -> bool:
 
 def sample_distances(dataset: Dataset, metric: str) -> np.ndarray:
     """Distances of relative abundances. Log-ratios take counts as they are, for the pseudocount."""
+    if not dataset.units.is_abundance:
+        values = dataset.values
+        values = complete(values, dataset.units) if metric == "euclidean" else filled(values)
+        return distance_matrix(values, metric)
     as_counts = metric == "aitchison" and dataset.units is Units.COUNTS
     return distance_matrix(dataset.values if as_counts else dataset.relative(), metric)

@@ -41,7 +41,7 @@ def contribution_tables(
         terms[first : first + len(own), np.searchsorted(used, columns)] = own
         first += len(own)
 
-    values = dense(inputs.parts[recipe.level].keep(used).X[rows])
+    values = dense(inputs.whole(recipe.level).keep(used).X[rows])
     ranks = rankdata(values, axis=0) - (len(rows) + 1) / 2
     scale = ranks.std(axis=0) * terms.std(axis=0)
     correlation = (ranks * terms).mean(axis=0) / np.where(scale > 0, scale, np.inf)
@@ -72,8 +72,9 @@ def _explain(inputs: Inputs, work: _Work) -> tuple[np.ndarray, np.ndarray]:
     """The columns that the split's model uses, and their terms."""
     recipe = work.recipe
     columns = inputs.columns(recipe.level, inputs.barred(work.split))
-    whole = inputs.parts[recipe.level].keep(columns)
-    training, test = whole.take(work.split.train), whole.held_out(work.split.test)
+    training, fill = inputs.training(recipe.level, work.split.train)
+    test = inputs.parts[recipe.level].held_out(work.split.test).filled(fill)
+    training, test = training.keep(columns), test.keep(columns)
     ensemble, _ = Trainer(training, inputs.target, inputs.seed, test).fit(recipe, importance=False)
     terms = explain_ensemble(ensemble, backgrounds_of(ensemble, training), test).terms
     return columns[ensemble.used], terms

@@ -21,7 +21,7 @@ def variance_table(inputs: Inputs, recipe: Recipe, variables: pd.DataFrame) -> p
 
     The outcome and the covariates are judged within cohorts, each in the samples that have it.
     """
-    X, cohorts = inputs.parts[recipe.level].X, group_codes(inputs.cohort)
+    X, cohorts = inputs.whole(recipe.level).X, group_codes(inputs.cohort)
     response = np.column_stack([*inputs.target.contrasts(inputs.y).values()][:-1])
     terms = {OUTCOME: response}
     for name, own in variables.T.groupby(lambda name: name.partition(" = ")[0], sort=False):

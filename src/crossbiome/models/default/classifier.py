@@ -76,9 +76,11 @@ class DefaultClassifier(BinaryClassifier):
         subject: Any = None,
         lineages: Any = None,
         abundances: bool | None = None,
+        concentrations: bool = False,
     ) -> Self:
         """``lineages`` has each column's lineage as text. ``abundances`` says whether ``X`` holds
-        untransformed fractions, and is recognised from the values by default."""
+        untransformed fractions, and is recognised from the values by default. ``concentrations``
+        are not measured against the rest of their sample."""
         check_number(self, "n_estimators", whole=True)
         check_number(self, "min_samples_leaf", whole=True)
         if self.linear_weight is not None:
@@ -87,7 +89,9 @@ class DefaultClassifier(BinaryClassifier):
         check_consistent_length(case, cohort, subject)
         if lineages is not None and len(lineages) != X.shape[1]:
             raise InputError(f"There are {len(lineages)} lineages for {X.shape[1]} columns.")
-        abundances = bool(recognise_units(X).is_abundance if abundances is None else abundances)
+        if abundances is None:
+            abundances = not concentrations and recognise_units(X).is_abundance
+        abundances = bool(abundances)
         linear_weight = self.linear_weight
         if linear_weight is None:
             linear_weight = _LINEAR_WEIGHT["abundances" if abundances else "unbounded"]
@@ -101,8 +105,9 @@ class DefaultClassifier(BinaryClassifier):
         moments = sample_moments(X, abundances)
 
         def learn(contrast: Contrast, trees: float, name: object) -> Blend:
+            coding = Coding.of(X, moments, sums, contrast, abundances, concentrations)
             return Blend.of(
-                X, moments, Coding.of(X, moments, sums, contrast, abundances), contrast,
+                X, moments, coding, contrast,
                 trees=trees, leaf=self.min_samples_leaf, linear_weight=linear_weight,
                 seed=derive_seed(seed, name),
             )  # fmt: skip

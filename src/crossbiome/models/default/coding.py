@@ -68,6 +68,8 @@ class Coding:
         The training samples' mean value and mean square, on the scale of `sample_moments`.
     centre, spread
         Of each feature's relative values. For abundances, ``centre`` is where its level is a half.
+    absolute
+        The values mean the same in every sample, as concentrations do, and are not made relative.
     """
 
     abundances: bool
@@ -76,16 +78,18 @@ class Coding:
     typical: np.ndarray
     centre: np.ndarray
     spread: np.ndarray
+    absolute: bool = False
 
     @classmethod
     def of(
         cls, X: Matrix, moments: np.ndarray, sums: sparse.csr_array, contrast: Contrast,
-        abundances: bool,
+        abundances: bool, absolute: bool = False,
     ) -> Coding:  # fmt: skip
         """Learn from the rows of ``contrast``, and keep the features that could matter."""
         rows, moments = contrast.rows, moments[contrast.rows]
         typical = moments[:, 1:].sum(axis=0) / max(moments[:, 0].sum(), 1)
-        blank = cls(abundances, sums.indices, sums.indptr, typical, np.empty(0), np.empty(0))
+        unset = np.empty(0)
+        blank = cls(abundances, sums.indices, sums.indptr, typical, unset, unset, absolute)
         X = sparse.csc_array(X[rows]) if sparse.issparse(X) else X
         fewest = min(_LEAST_PREVALENCE * len(rows), _ENOUGH_CARRIERS)
         fewest = max(fewest, min(_FEWEST_CARRIERS, len(rows) // 4))
@@ -106,7 +110,13 @@ class Coding:
             features, strength, centre, spread = np.zeros(1, int), *np.ones((3, 1))
         kept = np.sort(np.argsort(-strength, kind="stable")[:_MOST_FEATURES])
         sums = sums[features[kept]]
-        return cls(abundances, sums.indices, sums.indptr, typical, centre[kept], spread[kept])
+        return replace(
+            blank,
+            columns=sums.indices,
+            starts=sums.indptr,
+            centre=centre[kept],
+            spread=spread[kept],
+        )
 
     def _scaled_to(self, relative: np.ndarray, contrast: Contrast) -> Coding:
         if not self.abundances:
@@ -133,6 +143,8 @@ class Coding:
 
         A few typical columns are counted in, or a narrow table would be its own reference.
         """
+        if self.absolute:
+            return values
         mean, square = (
             (moments[:, 1:] + _PRIOR_COLUMNS * self.typical) / (moments[:, :1] + _PRIOR_COLUMNS)
         ).T[:, :, None]

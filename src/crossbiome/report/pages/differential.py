@@ -24,15 +24,27 @@ def page(result: Result) -> Page:
     sections = []
     terms = result.record["terms"]
     for position, (term, title) in enumerate(terms.items(), start=1):
-        rows = result.results[result.results["term"] == term]
+        rows = _where(result.results, "term", term)
         suffix = f"-{position}" if len(terms) > 1 else ""
         sections += _term_sections(rows, title, result.record, suffix)
     return Page("Biomarkers", [*sections, Section("Not tested", _untested(result.results))])
 
 
+def _where(rows: pd.DataFrame, column: str, value: str) -> pd.DataFrame:
+    """Without a copy where that is all rows, of which there can be millions."""
+    chosen = rows[column] == value
+    return rows if chosen.all() else rows[chosen]
+
+
+def _calls(rows: pd.DataFrame, kind: str, chosen: pd.Series) -> pd.DataFrame:
+    return pd.DataFrame(
+        {name: rows[name][chosen] for name in ("feature", kind, "p", "significant")}
+    )
+
+
 def _term_sections(rows: pd.DataFrame, title: str, record: dict, suffix: str) -> list[Section]:
     method, effect = next(iter(record["effects"].items()))
-    leading = rows[rows["method"] == method]
+    leading = _where(rows, "method", method)
     pooled = leading[(leading["cohort"] == POOLED) & leading["effect"].notna()]
     blocks: list[Block] = [f"No feature has an estimate from {method}."]
     by_cohort: list[Block] = []
@@ -44,10 +56,9 @@ def _term_sections(rows: pd.DataFrame, title: str, record: dict, suffix: str) ->
         blocks = _markers(pooled, method, effect, record["settings"]["fdr"], suffix)
         if leading["cohort"].nunique() > 2:
             by_cohort = _cohorts(leading, pooled.head(_PLOT_ROWS), effect, suffix)
-    overall = rows[rows["cohort"] == POOLED]
     agreement = [
-        *_upset(leading[leading["cohort"] != POOLED], "cohort", suffix),
-        *_upset(overall, "method", suffix),
+        *_upset(_calls(leading, "cohort", leading["cohort"] != POOLED), "cohort", suffix),
+        *_upset(_calls(rows, "method", rows["cohort"] == POOLED), "method", suffix),
     ]
     return [
         Section(title, blocks),

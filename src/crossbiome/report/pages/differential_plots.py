@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 
 from crossbiome.report.style import (
@@ -31,12 +32,13 @@ def volcano_plot(rows: pd.DataFrame, axis: str) -> Figure:
     rows = rows.assign(height=-np.log10(rows["p"].clip(lower=1e-300)))
     named = rows.head(_NAMED).query("significant")
     figure, axes = canvas(4.6, 3.6, right=text_width(named["name"]) + 0.45)
-    colours = np.select([~rows["significant"], rows["effect"] > 0], [_GREY, CASE], CONTROL)
+    kinds = np.select([~rows["significant"], rows["effect"] > 0], [0, 1], 2)
+    colours = to_rgba_array([_GREY, CASE, CONTROL])[kinds]
     markers = rows.get("part", pd.Series("", rows.index)).map(_PART_MARKERS).fillna("o")
     for marker in markers.unique():
         chosen = np.flatnonzero(markers == marker)[::-1]
         axes.scatter(
-            rows["effect"].iloc[chosen], rows["height"].iloc[chosen], c=colours[chosen].tolist(),
+            rows["effect"].iloc[chosen], rows["height"].iloc[chosen], c=colours[chosen],
             marker=marker, s=16, linewidths=0, rasterized=len(rows) > 1500, zorder=3,
         )  # fmt: skip
     reach, top = 1.08 * rows["effect"].abs().max() or 1, max(1.06 * rows["height"].max(), 2)

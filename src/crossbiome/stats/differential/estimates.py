@@ -38,7 +38,7 @@ class Estimates:
     @classmethod
     def untested(cls, features: int, reason: str) -> Estimates:
         effect, se, p, df, skew = np.full((5, features), np.nan)
-        return cls(effect, se, p, df, skew, np.full(features, reason, dtype=object))
+        return cls(effect, se, p, df, skew, _repeated(reason, features))
 
     @classmethod
     def wald(cls, effect: np.ndarray, se: np.ndarray, df: np.ndarray | float = np.inf) -> Estimates:
@@ -54,7 +54,9 @@ class Estimates:
     def without(self, features: np.ndarray, reason: str) -> Estimates:
         """Withdraw the estimates of the features in a mask."""
         blanked = {name: np.where(features, np.nan, array) for name, array in vars(self).items()}
-        return Estimates(**blanked | {"reason": np.where(features, reason, self.reason)})
+        return Estimates(
+            **blanked | {"reason": np.where(features, _repeated(reason, 1), self.reason)}
+        )
 
     @classmethod
     def joined(cls, blocks: list[Estimates]) -> Estimates:
@@ -63,9 +65,18 @@ class Estimates:
     def among(self, tested: np.ndarray, reason: str) -> Estimates:
         """These estimates at the true places of a longer mask, and ``reason`` at the others."""
         whole = Estimates.untested(len(tested), reason)
-        for name, array in vars(whole).items():
-            array[tested] = getattr(self, name)
+        whole.put(tested, self)
         return whole
+
+    def put(self, features: np.ndarray, part: Estimates) -> None:
+        """Overwrite the estimates of these features."""
+        for name, array in vars(self).items():
+            array[features] = getattr(part, name)
+
+
+def _repeated(text: str, count: int) -> np.ndarray:
+    """`np.full` would make a string of its own for every entry."""
+    return np.array([text], dtype=object).repeat(count)
 
 
 def skewed_p(z: np.ndarray, skew: np.ndarray) -> np.ndarray:

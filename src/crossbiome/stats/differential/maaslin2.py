@@ -6,6 +6,7 @@ from crossbiome.data.errors import choose
 from crossbiome.data.units import Matrix, scale_rows
 from crossbiome.stats.differential.estimates import Estimates
 from crossbiome.stats.differential.ttest import linear_model
+from crossbiome.stats.missing import prevalence
 
 SCALES = ("log", "ast", "none")
 
@@ -23,7 +24,7 @@ def maaslin2(
 
 def common_enough(values: Matrix) -> np.ndarray:
     """MaAsLin 2's own filter: present in more than a tenth of the samples."""
-    return (values != 0).sum(axis=0) > 0.1 * values.shape[0]
+    return prevalence(values) > 0.1
 
 
 def shares(values: Matrix) -> Matrix:
@@ -38,6 +39,6 @@ def rescale(values: np.ndarray, scale: str) -> np.ndarray:
     if scale == "ast":
         return np.arcsin(np.sqrt(np.minimum(values, 1)))
     if scale == "log":
-        least = values.min(axis=0, where=values > 0, initial=values.max(initial=1))
+        least = values.min(axis=0, where=values > 0, initial=np.nanmax(values, initial=1))
         return np.log2(np.maximum(values, least / 2))
     return values

@@ -6,11 +6,17 @@ import numpy as np
 from scipy.special import expit
 
 _MAX_STEPS = 25
+_MOST_PRODUCTS = 4_000_000
 
 
 def cross_products(design: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """``X' diag(w) X`` for each column ``w`` of ``weights``: features x columns x columns."""
     samples, columns = design.shape
+    if samples * columns**2 > _MOST_PRODUCTS:
+        products = np.empty((weights.shape[1], columns, columns))
+        for product, own in zip(products, weights.T, strict=True):
+            np.matmul(design.T * own, design, out=product)
+        return products
     outer = (design[:, :, None] * design[:, None, :]).reshape(samples, -1)
     return (weights.T @ outer).reshape(-1, columns, columns)
 
