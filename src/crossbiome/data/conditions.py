@@ -1,36 +1,86 @@
-"""The conditions of ``--where``."""
+"""The conditions of ``--where``, and the labels that options name."""
 
 import operator
 import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.columns import column, fold, labels, numbers, tally
+from crossbiome.data.columns import (
+    cells_of,
+    column,
+    fold,
+    labels,
+    numbers,
+    record_column,
+    tally,
+    with_labels,
+)
 from crossbiome.data.errors import InputError
+from crossbiome.data.journal import noted
 from crossbiome.options import split_list
 
 _CONDITION = re.compile(r"\s*(.+?)\s*(!=|<=|>=|==|=|<|>)\s*(.*?)\s*", re.DOTALL)
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
+def parse_condition(condition: str) -> tuple[str, str, str]:
+    """The column, the sign and the value."""
+    parts = _CONDITION.fullmatch(condition)
+    if parts is None or not parts[3]:
+        raise InputError(
+            f"--where {condition!r} is no condition. Write it like 'age>=18' or 'country=FRA,DEU'."
+        )
+    return parts[1], parts[2], parts[3]
+
+
 def meets(metadata: pd.DataFrame, condition: str) -> np.ndarray:
     """Which samples meet a condition. A missing value meets ``!=`` and nothing else."""
     option = f"--where {condition!r}"
-    parts = _CONDITION.fullmatch(condition)
-    if parts is None or not parts[3]:
-        raise InputError(f"{option} is no condition. Write it like 'age>=18' or 'country=FRA,DEU'.")
-    name, sign, wanted = parts.groups()
-    values = column(metadata, name, option)
+    name, sign, wanted = parse_condition(condition)
     if sign in _COMPARISONS:
-        parsed, limit = numbers(values), numbers(pd.Series([wanted]))
-        if parsed is None or limit is None:
-            raise InputError(
-                f"{option} needs numbers on both sides; {name!r} holds {tally(values)}."
-            )
-        return _COMPARISONS[sign](parsed, limit[0]).to_numpy()
-    listed = has_label(values, [part.strip("'\"") for part in split_list(wanted)], option)
+        values = column(metadata, name, option)
+        parsed, limit = numbers(values), pd.to_numeric(wanted, errors="coerce")
+        if parsed is None or np.isnan(limit):
+            known = values.dropna()
+            words = known[pd.to_numeric(known, errors="coerce").isna()]
+            found = f"{name!r} holds {tally(words)}" if parsed is None else f"{wanted!r} is none"
+            raise InputError(f"{option} needs numbers on both sides, but {found}.")
+        record_column(metadata, parsed)
+        return _COMPARISONS[sign](parsed, limit).to_numpy()
+    named = named_labels(metadata, name, wanted, option)
+    metadata = keeping_labels(metadata, name, named, option)
+    values = column(metadata, name, option)
+    listed = has_label(values, named, option)
+    record_column(metadata, labels(values))
     return ~listed if sign == "!=" else listed
+
+
+def keeping_labels(
+    metadata: pd.DataFrame, name: str, named: list[str], option: str
+) -> pd.DataFrame:
+    """A label that an option names is no missing value, even if it is "unknown"."""
+    lost = cells_of(metadata, name, option)[column(metadata, name, option).isna()]
+    return with_labels(metadata, name, set(map(fold, lost)) & set(map(fold, named)))
+
+
+def named_labels(metadata: pd.DataFrame, name: str, given: Any, option: str) -> list[str]:
+    """The labels in an option's value. A comma separates them, unless the column has it too."""
+    known = {fold(cell): cell for cell in cells_of(metadata, name, option).unique()}
+    by_parts = {tuple(split_list(key)): str(cell) for key, cell in known.items() if "," in key}
+    named = []
+    for item in given if isinstance(given, list | tuple | set) else [given]:
+        parts = [p if fold(p) in known else p.strip("'\"") for p in split_list(item)]
+        while parts:
+            runs = (tuple(map(fold, parts[:end])) for end in range(len(parts), 1, -1))
+            run = next((run for run in runs if run in by_parts), None)
+            named.append(parts[0] if run is None else by_parts[run])
+            if run is not None and all(part in known for part in run):
+                text = f"{option}: {named[-1]!r} is taken as one label of column {name!r}."
+                noted(f"{text} To mean its parts, name them in another order.", warning=True)
+            parts = parts[1 if run is None else len(run) :]
+    return named
 
 
 def has_label(values: pd.Series, wanted: list[str], option: str) -> np.ndarray:

@@ -8,12 +8,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.columns import fold, labels, numbers, tally
+from crossbiome.data.columns import fold, labels, require_numbers, tally, typed
 from crossbiome.data.conditions import has_label
 from crossbiome.data.errors import InputError, listing
+from crossbiome.data.missing import CONTROL_NAMES as CONTROL_NAMES
 
-# With two classes, one of these settles which is the control.
-CONTROL_NAMES = frozenset({"control", "controls", "ctr", "ctrl", "healthy", "0", "no", "false"})
 _EVENT_NAMES = frozenset({"1", "yes", "true", "dead", "died", "deceased", "event"})
 _CENSORED_NAMES = frozenset({"0", "no", "false", "alive", "living", "censored"})
 _MOST_CLASSES = 30
@@ -43,7 +42,7 @@ class Outcome:
     def encode(self, values: pd.Series) -> np.ndarray:
         """The response as floats; NaN where the value is missing or in no class."""
         if self.kind in ("numeric", "survival"):
-            return _numbers(values)
+            return require_numbers(values).to_numpy()
         return self._codes(values)
 
     def events(self, values: pd.Series) -> np.ndarray:
@@ -61,20 +60,9 @@ class Outcome:
         return values.map(fold, na_action="ignore").map(codes).to_numpy(dtype=float)
 
 
-def _numbers(values: pd.Series) -> np.ndarray:
-    parsed = numbers(values)
-    if parsed is None:
-        odd = values[~np.isfinite(pd.to_numeric(values, errors="coerce"))].dropna()
-        raise InputError(
-            f"Column {values.name!r} should hold numbers, but sample {odd.index[0]!r} has "
-            f"{odd.iloc[0]!r}. Correct that, or leave the cell empty."
-        )
-    return parsed.to_numpy()
-
-
 def define_survival(times: pd.Series, events: pd.Series, case: list[str]) -> Outcome:
     """Time to an event. ``case`` names the values that mean the event, where that is not plain."""
-    if (negative := _numbers(times) < 0).any():
+    if (negative := require_numbers(times).to_numpy() < 0).any():
         raise InputError(
             f"Column {times.name!r} is a time, but it is negative for sample "
             f"{times.index[negative][0]!r}. Correct that, or leave the cell empty."
@@ -90,8 +78,23 @@ def define_survival(times: pd.Series, events: pd.Series, case: list[str]) -> Out
                 f"--event: column {events.name!r} holds {tally(events)}. Say with --case which "
                 "values mean that the event happened."
             )
+    _require_times(times, events, happened)
     seen, censored = (tuple(sorted(set(events[m].dropna()))) for m in (happened, ~happened))
     return Outcome(str(times.name), "survival", seen, censored, event=str(events.name))
+
+
+def _require_times(times: pd.Series, events: pd.Series, happened: np.ndarray) -> None:
+    """Leaving out the censored, or those with the event, would bias every estimate."""
+    groups = {"were censored": ~happened & events.notna().to_numpy(), "had the event": happened}
+    lacking = {who: times[rows].isna() for who, rows in groups.items() if rows.any()}
+    least = min((own.mean() for own in lacking.values()), default=0)
+    for who, own in lacking.items():
+        if own.sum() > 1 and (own.mean() > least + 0.5 or (own.all() and least < 1)):
+            raise InputError(
+                f"Column {times.name!r} has no time for {own.sum():,} of the {len(own):,} samples "
+                f"that {who}, such as {own.idxmax()!r}. One column must hold the time to the "
+                "event for those who had it, and the time of the last follow-up for the others."
+            )
 
 
 def define_classes(values: pd.Series, classes: list[str]) -> Outcome:
@@ -103,15 +106,15 @@ def define_classes(values: pd.Series, classes: list[str]) -> Outcome:
     return Outcome(str(values.name), "multiclass", classes=tuple(found))
 
 
-def define_outcome(values: pd.Series, case: list[str], control: list[str]) -> Outcome:
+def define_outcome(
+    values: pd.Series, case: list[str], control: list[str], cohorts: pd.Series | None = None
+) -> Outcome:
     """The outcome that a column and the options ``--case`` and ``--control`` describe."""
-    name, values = str(values.name), labels(values)
+    name, cells, values = str(values.name), values, labels(values)
     found = sorted(values.dropna().unique())
     if not case and not control:
         if len(found) > 2:
-            # A few words among many numbers are typing errors, and no classes.
-            numeric = pd.to_numeric(pd.Series(found), errors="coerce").notna()
-            if numeric.all() or numeric.sum() > _MOST_CLASSES / 2:
+            if typed(cells, cohorts).dtype == float:
                 return Outcome(name, "numeric")
             if len(found) > _MOST_CLASSES:
                 raise InputError(

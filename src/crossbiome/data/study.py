@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.columns import column, fold, labels, tally, typed
-from crossbiome.data.conditions import meets
+from crossbiome.data.columns import column, fold, labels, record_column, tally, typed, with_labels
+from crossbiome.data.conditions import keeping_labels, meets, named_labels, parse_condition
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, counted, listing
+from crossbiome.data.missing import may_be_missing
 from crossbiome.data.outcome import Outcome, define_classes, define_outcome, define_survival
 from crossbiome.options import split_list
 
@@ -23,7 +25,7 @@ _NO_IDENTITIES = frozenset(
     {"yes", "no", "y", "n", "true", "false", "0", "1", "case", "control", "patient", "healthy",
      "donor", "recipient"}
 )  # fmt: skip
-_PLACEHOLDER = re.compile(r"todo|tb[ad]|unknown|unk|none|nd|n\.[ad]\.?|anonymous|-9+|\W+")
+_PLACEHOLDER = re.compile(r"tba|none|nd|anonymous|-9+|\W+")
 _SUBJECT_COLUMN = re.compile(
     r"(host[\W_]?)?(subject|patient|participant|individual|person|donor)([\W_]?id)?", re.IGNORECASE
 )
@@ -99,46 +101,124 @@ def define_study(
     where: list[str] | str | None = None,
 ) -> Study:
     """Keep the samples that the options describe; ``dataset.left_out`` says why the rest went."""
-    dataset = keep_where(dataset, where)
+    adjusted = dict.fromkeys(split_list(covariates), "--covariates")
+    needed = ({cohort: "--cohort"} if cohort else {}) | adjusted
+    if outcome is None and (case or control):
+        raise InputError("--case and --control need --outcome, the column that holds them.")
+    uses = dict(needed)
+    if outcome is not None:
+        uses[outcome if isinstance(outcome, str) else outcome.column] = "--outcome"
+        event = event if isinstance(outcome, str) else outcome.event
+    if event:
+        uses[event] = "--event"
+    require_columns(dataset, uses | ({subject: "--subject"} if subject else {}))
+    sheet = dataset.metadata
+    if isinstance(outcome, Outcome):
+        named = [*outcome.case, *outcome.control, *outcome.classes]
+        sheet = keeping_labels(sheet, event or outcome.column, named, "--outcome")
+    elif outcome is not None:
+        holder = event or outcome
+        case, control, classes = (
+            named_labels(sheet, holder, given, uses[holder]) for given in (case, control, classes)
+        )
+        sheet = keeping_labels(sheet, holder, [*case, *control, *classes], uses[holder])
+    # What is missing is judged from all samples, so that leaving some out cannot change it.
+    cells = {name: column(sheet, name, option) for name, option in uses.items()}
+    dataset = keep_where(replace(dataset, metadata=_settled(sheet, cells)), where)
     if dataset.units.is_abundance:
         dataset = dataset.without(dataset.values.sum(axis=1) == 0, "nothing was classified")
+    elif isinstance(matrix := dataset.values, np.ndarray) and np.isnan(matrix.min(initial=0)):
+        dataset = dataset.without(np.isnan(matrix).all(axis=1), "no value was measured")
+    _require_samples(dataset)
 
+    def of(name: str) -> pd.Series:
+        return cells[name].loc[dataset.samples]
+
+    cohorts = cells[cohort] if cohort else sheet.get("cohort")
+    for name in uses:  # if the run fails, its notes say what counted as missing
+        record_column(sheet, labels(cells[name]))
     if isinstance(outcome, str):
-        values = column(dataset.metadata, outcome, "--outcome")
-        if (classes and (case or control or event)) or (event and control):
-            raise InputError("Give one of --classes, --event and --control, but not several.")
-        if event:
-            events = column(dataset.metadata, event, "--event")
-            outcome = define_survival(values, events, split_list(case))
-        elif classes:
-            outcome = define_classes(values, split_list(classes))
-        else:
-            outcome = define_outcome(values, split_list(case), split_list(control))
-    elif outcome is None and (case or control):
-        raise InputError("--case and --control need --outcome, the column that holds them.")
-    needed = dict.fromkeys(split_list(covariates), "--covariates")
+        events = of(event) if event else None
+        outcome = _outcome(of(outcome), events, case, control, classes, cohorts)
+        cells |= {str(values.name): values for values in cells.values()}
     if outcome is not None:
-        dataset = _with_outcome(dataset, outcome)
-    for name, option in ({cohort: "--cohort"} | needed if cohort else needed).items():
-        missing = column(dataset.metadata, name, option).isna().to_numpy()
-        dataset = dataset.without(missing, f"{name} is missing")
+        dataset = _with_outcome(dataset, outcome, of(outcome.column))
+        if event:
+            dataset = dataset.without(np.isnan(outcome.events(of(event))), f"{event} is missing")
+    for name in needed:
+        dataset = dataset.without(of(name).isna().to_numpy(), f"{name} is missing")
     _require_samples(dataset)
 
     dataset, subjects = _subjects(dataset, subject)
-    metadata = dataset.metadata
-    y = np.full(len(metadata), np.nan)
+    read = {name: labels(of(name)) for name in uses if name not in adjusted}
+    y = np.full(len(dataset.samples), np.nan)
     if outcome is not None:
-        y = outcome.encode(column(metadata, outcome.column, "--outcome"))
-    terms = {name: typed(column(metadata, name, "--covariates")) for name in needed}
-    return Study(
-        dataset, outcome, y, cohort_names(metadata, cohort), subjects,
-        pd.DataFrame(terms, index=metadata.index),
-    )  # fmt: skip
+        values = of(outcome.column)
+        y = outcome.encode(values)
+        if not outcome.has_classes:
+            read[outcome.column] = pd.Series(y, values.index, name=values.name)
+    terms = pd.DataFrame({name: typed(of(name), cohorts) for name in adjusted}, dataset.samples)
+    for values in (*read.values(), *(terms[name].rename(cells[name].name) for name in terms)):
+        record_column(sheet, values)
+    if cohort:
+        _require_groups(labels(of(cohort)), "--cohort", 0.5, "Name the column of studies.")
+    for name in terms.select_dtypes(exclude=float):
+        _require_groups(terms[name], "--covariates", 0.9, "Leave it out, or merge its labels.")
+    return Study(dataset, outcome, y, cohort_names(dataset.metadata, cohort), subjects, terms)
+
+
+def require_columns(dataset: Dataset, uses: dict[str, str]) -> None:
+    """Explain a column, given with its option, that is among the features instead."""
+    known = set(map(fold, [*dataset.metadata.columns, dataset.samples.name, "none"]))
+    for name, option in uses.items():
+        if fold(name) not in known and name.casefold() in map(str.casefold, dataset.features):
+            raise InputError(
+                f"{option}: {name!r} was read as a feature of the table, not as metadata. If it "
+                f"describes the samples, give --metadata-columns {name}."
+            )
+
+
+def _settled(sheet: pd.DataFrame, cells: dict[str, pd.Series]) -> pd.DataFrame:
+    """A word such as ND that was found to be a label stays one among fewer samples."""
+    for name, values in cells.items():
+        if kept := [cell for cell in values.dropna().unique() if may_be_missing(fold(cell))]:
+            sheet = with_labels(sheet, name, kept)
+    return sheet
+
+
+def _outcome(
+    values: pd.Series,
+    events: pd.Series | None,
+    case: Any,
+    control: Any,
+    classes: Any,
+    cohorts: pd.Series | None,
+) -> Outcome:
+    if (classes and (case or control or events is not None)) or (events is not None and control):
+        raise InputError("Give one of --classes, --event and --control, but not several.")
+    if values.isna().all():
+        raise InputError(f"--outcome: column {values.name!r} is missing for every sample.")
+    if events is not None:
+        return define_survival(values, events, case)
+    if classes:
+        return define_classes(values, classes)
+    return define_outcome(values, case, control, cohorts)
+
+
+def _require_groups(values: pd.Series, option: str, most: float, remedy: str) -> None:
+    """Refuse a column with so many labels for its samples that it is an id."""
+    if values.nunique() > max(5, most * len(values)):
+        raise InputError(
+            f"{option}: column {values.name!r} has {values.nunique():,} different labels for "
+            f"{counted(len(values), 'sample')}, such as {listing(values.unique()[:3])}, so it "
+            f"names samples and not groups. {remedy} For samples of one person, give --subject."
+        )
 
 
 def keep_where(dataset: Dataset, where: list[str] | str | None) -> Dataset:
     """The samples that meet every condition."""
     conditions = [where] if isinstance(where, str) else where or []
+    require_columns(dataset, {parse_condition(text)[0]: "--where" for text in conditions})
     metadata = dataset.metadata
     for condition in conditions:
         failing = pd.Series(~meets(metadata, condition), index=metadata.index)
@@ -147,16 +227,12 @@ def keep_where(dataset: Dataset, where: list[str] | str | None) -> Dataset:
     return dataset
 
 
-def _with_outcome(dataset: Dataset, outcome: Outcome) -> Dataset:
-    values = labels(column(dataset.metadata, outcome.column, "--outcome"))
+def _with_outcome(dataset: Dataset, outcome: Outcome, cells: pd.Series) -> Dataset:
+    values = labels(cells)
     unused = np.isnan(outcome.encode(values))
     reasons = f"{outcome.column} is " + values[unused].fillna("missing").astype(str)
     kept = dataset.take(np.flatnonzero(~unused)) if unused.any() else dataset
-    kept = replace(kept, left_out=dataset.left_out | reasons.to_dict())
-    if not outcome.event:
-        return kept
-    unknown = np.isnan(outcome.events(column(kept.metadata, outcome.event, "--event")))
-    return kept.without(unknown, f"{outcome.event} is missing")
+    return replace(kept, left_out=dataset.left_out | reasons.to_dict())
 
 
 def _require_samples(dataset: Dataset) -> None:
@@ -193,7 +269,9 @@ def _subjects(dataset: Dataset, name: str | None) -> tuple[Dataset, np.ndarray]:
                 break
     if name is None or (name.casefold() == "none" and name not in metadata):
         return dataset, np.arange(len(metadata))
-    codes, _ = pd.factorize(_people(metadata, name), sort=True)
+    people = _people(metadata, name)
+    record_column(metadata, people)
+    codes, _ = pd.factorize(people, sort=True)
     blank = codes < 0
     codes[blank] = codes.max() + 1 + np.arange(blank.sum())
     return dataset, codes

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.columns import MISSING, column, fold, numbers
+from crossbiome.data.columns import Label, column, fold, numbers
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, counted, listing
 from crossbiome.data.journal import Note
+from crossbiome.data.missing import MISSING
 from crossbiome.data.sample_ids import match_ids, no_overlap
 from crossbiome.io.delimited import open_delimited
 from crossbiome.io.files import InputFile
@@ -190,7 +191,8 @@ def _describe(added: pd.DataFrame) -> str:
     alike: dict[str, list[str]] = {}
     for name in added:
         values = column(added, name, "--covariate-file")
-        kind = "numbers" if numbers(values) is not None else counted(values.nunique(), "label")
+        numeric = numbers(values) is not None and Label not in map(type, values)
+        kind = "numbers" if numeric else counted(values.nunique(), "label")
         missing = f", {values.isna().sum():,} missing" if values.hasnans else ""
         alike.setdefault(kind + missing, []).append(name)
     return "; ".join(f"{listing(names)} ({kind})" for kind, names in alike.items())

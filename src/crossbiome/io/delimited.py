@@ -4,9 +4,10 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import chain, islice
+from dataclasses import dataclass, field
+from itertools import chain, islice, pairwise
 
+from crossbiome.data.columns import Label, Number
 from crossbiome.data.errors import InputError
 from crossbiome.io.files import InputFile
 from crossbiome.io.headings import is_corner, names_features
@@ -18,6 +19,8 @@ Record = tuple[int, str]
 
 _PROBE_LINES, _PROBE_CHARACTERS = 300, 400_000
 _OPEN_QUOTE = re.compile(r'(?:^|[\t,;]) *"(?:[^"]|"")*+$')
+_LONE_QUOTE = re.compile(r'(?<=([\t,;]))"(?=\1|$)')
+_TYPES = {"categorical": Label, "numeric": Number}
 _FILLED = re.compile(r'[^\s,;"]')
 
 
@@ -31,11 +34,15 @@ class Delimited:
     header: list[str]
     probe: list[list[str]]
     body: Iterator[Record]
+    types: dict[str, type[Label] | type[Number]] = field(default_factory=dict)
+    """What a row ``#q2:types`` declares, by heading."""
 
     def cells(self, record: Record, *, pad: bool = False) -> list[str]:
         """A row, as wide as the header. ``pad`` accepts one that ends early."""
-        number, line = record
-        cells, width = split(line, self.separator), len(self.header)
+        return self.fitted(record[0], split(record[1], self.separator), pad=pad)
+
+    def fitted(self, number: int, cells: list[str], *, pad: bool) -> list[str]:
+        width = len(self.header)
         if any(cells[width:]) or (len(cells) < width and not pad):
             raise InputError(
                 f"{self.name}, line {number} ({cells[0][:60]!r}) has {len(cells)} cells, but the "
@@ -53,6 +60,8 @@ def split(line: str, separator: str) -> list[str]:
         line = line.strip()
     cells = None
     if '"' in line:
+        if "\n" not in line and (separator == "\t" or line.count('"') % 2):
+            line = _LONE_QUOTE.sub(lambda m: '"' * (4 if m[1] == separator else 1), line)
         try:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
         except csv.Error:  # a cell longer than any real one: the separator is another
@@ -64,20 +73,48 @@ def split(line: str, separator: str) -> list[str]:
 
 def records(file: InputFile) -> Iterator[Record]:
     """The lines that hold anything. A quoted cell may run over several."""
-    lines = enumerate(file.lines(), 1)
-    blanks = 0
-    for number, line in lines:
-        if '"' in line and line.count('"') % 2 and line[0] != "#" and _OPEN_QUOTE.search(line):
-            for _, more in islice(lines, 50):
+    lines = enumerate(pairwise(chain(file.lines(), [""])), 1)
+    blanks, previous = 0, ""
+    for number, (line, following) in lines:
+        if "\0" in line:
+            raise InputError(
+                f"{file.name}, line {number} holds a NUL character, so the file is damaged or is "
+                "no plain text. Export it again."
+            )
+        if '"' in line and _opens_quote(line, following):
+            if 0 < previous.count("\t") == line.count("\t") == following.count("\t"):
+                raise _open_quote(file, number)  # the cell would swallow whole rows
+            for _, (more, _) in islice(lines, 50):
                 line += "\n" + more
                 if more.count('"') % 2:
                     break
             else:
-                raise InputError(f"{file.name}, line {number} opens a quote that is never closed.")
+                raise _open_quote(file, number)
         if _FILLED.search(line) and not line.startswith("```"):
+            previous = line
             yield number, line
         elif (blanks := blanks + 1) > 2_000_000:
             raise InputError(f"{file.name} has over 2,000,000 empty lines. Remove them.")
+
+
+def _opens_quote(line: str, following: str) -> bool:
+    """A quote that is a cell of its own, in a row like the next, is a ditto mark."""
+    if not line.count('"') % 2 or line[0] == "#" or not _OPEN_QUOTE.search(line):
+        return False
+    lone = _LONE_QUOTE.search(line)
+    return not lone or (bool(following) and 2 * following.count(lone[1]) <= line.count(lone[1]))
+
+
+def _open_quote(file: InputFile, number: int) -> InputError:
+    return InputError(f"{file.name}, line {number} opens a quote that is never closed.")
+
+
+def declared_types(header: list[str], row: list[str]) -> dict[str, type[Label] | type[Number]]:
+    """The types in QIIME 2's row under the header; none if it is another row."""
+    kinds = [cell.casefold() for cell in row]
+    if not {"#q2:types", "#sk:types"}.intersection(kinds[:2]):
+        return {}
+    return {h: _TYPES[kind] for h, kind in zip(header, kinds, strict=False) if kind in _TYPES}
 
 
 def is_comment(line: str) -> bool:
@@ -115,6 +152,8 @@ def _header_row(rows: list[list[str]], comment: list[bool]) -> int:
     for position, row in enumerate(rows[:-1]):
         count, following = sum(map(bool, row)), rows[position + 1]
         if comment[position]:
+            if all("=" in cell for cell in row if cell):  # a tool's settings
+                continue
             later = (
                 r
                 for r, c in zip(rows[position + 1 :], comment[position + 1 :], strict=True)
@@ -160,7 +199,7 @@ def _without_comments(source: Iterable[Record], separator: str, width: int) -> I
     for record in source:
         line = record[1]
         if not is_comment(line) or not (
-            line.lstrip('"').startswith(("# ", "##", "#q2:", "#SampleID"))
+            line.lstrip('"').startswith(("# ", "##", "#q2:", "#sk:", "#SampleID"))
             or sum(map(bool, split(line, separator))) < max(2, width / 2)
         ):
             yield record
@@ -184,8 +223,13 @@ def open_delimited(file: InputFile) -> Delimited:
         ids_named = is_corner(header[0]) and not all(row[0].isdigit() for row in probe)
         header = [*header, ""] if ids_named and not is_number(probe[0][-1]) else ["", *header]
     width = len(header)
+    directives = (declared_types(header, row) for row in rows[position + 1 : position + 4])
     return Delimited(
-        file.name, separator, lines[:position], header,
-        [row[:width] + [""] * (width - len(row)) for row in probe],
-        chain(body, _without_comments(source, separator, width)),
-    )  # fmt: skip
+        name=file.name,
+        separator=separator,
+        comments=lines[:position],
+        header=header,
+        probe=[row[:width] + [""] * (width - len(row)) for row in probe],
+        body=chain(body, _without_comments(source, separator, width)),
+        types=next(filter(None, directives), {}),
+    )

@@ -1,5 +1,6 @@
 """A manifest: the list of tables to merge, and how their samples are kept apart."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,16 +11,22 @@ import pandas as pd
 from crossbiome.data.blocks import merge_blocks
 from crossbiome.data.columns import fold, labels
 from crossbiome.data.dataset import Dataset
-from crossbiome.data.errors import InputError, counted, listing
+from crossbiome.data.errors import InputError, counted, listing, suggestion
+from crossbiome.data.journal import noted
 from crossbiome.data.merging import merge_cohorts
 from crossbiome.data.sample_ids import bare_id
 from crossbiome.io.files import locate, user_path
 from crossbiome.io.inputs import Inputs, is_path
-from crossbiome.io.sheets import read_sheets
+from crossbiome.io.sheets import Sheet, read_sheets
 from crossbiome.options import ReadOptions
 
 COHORT = "cohort"
 _PATHS = ("table", "metadata", "taxonomy", "synonyms")
+_ALIASES = {"study": COHORT, "meta": "metadata"}
+_FOR_ALL_TABLES = ("manifest", "exclude", "categorical", "numeric")
+_REMARKS = re.compile(
+    r"(note|comment|remark|description|reference|citation)s?|doi|pmid|url|study|unnamed:_\d+|"
+)
 
 
 @dataclass(frozen=True)
@@ -38,9 +45,13 @@ def read_manifest(source: Any, inputs: Inputs) -> list[Entry]:
     sheet = read_sheets(inputs.open(source), "the manifest")[0]
     folder = user_path(source).parent if is_path(source) else Path()
     sheet.heading("table", "--manifest")
-    columns = {fold(h).lstrip("#").replace("-", "_"): cells for h, cells in sheet.columns.items()}
+    columns = _columns(sheet)
+    first = next(cells for heading, cells in sheet.columns.items() if heading)
     entries = []
     for number, cells in enumerate(zip(*columns.values(), strict=True), 1):
+        if first[number - 1].startswith("#"):
+            noted(f"{sheet.name}: the row {first[number - 1]!r} is a comment, and is skipped.")
+            continue
         row: dict[str, Any] = {h: cell for h, cell in zip(columns, cells, strict=True) if cell}
         if "table" not in row:
             raise InputError(f"{sheet.name}, row {number} names no table.")
@@ -58,6 +69,27 @@ def read_manifest(source: Any, inputs: Inputs) -> list[Entry]:
     if not entries:
         raise InputError(f"{sheet.name} lists no table.")
     return _named(entries, sheet.name)
+
+
+def _columns(sheet: Sheet) -> dict[str, list[str]]:
+    """The columns that say something. A misspelt heading would silently drop its option."""
+    options = [name for name in ReadOptions.__annotations__ if name not in _FOR_ALL_TABLES]
+    known = [COHORT, "block", "table", "metadata", *options]
+    names = {h: re.sub(r"[- ]", "_", fold(h).lstrip("#- ")) for h in sheet.columns}
+    columns = {}
+    for position, (heading, name) in enumerate(names.items()):
+        if name in _ALIASES and _ALIASES[name] not in names.values():
+            name = _ALIASES[name]
+        if heading.startswith("#") and (position or name not in known):
+            continue
+        if name in known:
+            columns[name] = sheet.columns[heading]
+        elif any(sheet.columns[heading]) and not _REMARKS.fullmatch(name):
+            raise InputError(
+                f"{sheet.name} has the unknown column {heading!r}.{suggestion(name, known)} A "
+                f"manifest may have {listing(known, 40)}. Begin the heading of any other with #."
+            )
+    return columns
 
 
 def listed_files(source: Any) -> list[Path]:

@@ -1,25 +1,31 @@
 """Sheets of text, such as metadata, from any file or from a DataFrame."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import pandas as pd
 
-from crossbiome.data.columns import fold
-from crossbiome.data.errors import InputError, choose, listing, suggestion
+from crossbiome.data.columns import Label, declared, fold
+from crossbiome.data.errors import InputError, choose, counted, listing, suggestion
+from crossbiome.data.journal import noted
+from crossbiome.data.missing import may_be_missing
 from crossbiome.data.sample_ids import match_ids, require_distinct
 from crossbiome.io.binary import read_parquet
-from crossbiome.io.delimited import open_delimited
+from crossbiome.io.delimited import declared_types, open_delimited, split
 from crossbiome.io.files import InputFile
 from crossbiome.io.formats import unpack
 from crossbiome.io.frames import index_columns, texts
 from crossbiome.io.headings import names_ids, names_samples
 from crossbiome.io.numbers import decimal_marks, is_number, is_text, plain_number
 from crossbiome.io.plain import is_row_count
+from crossbiome.io.short_rows import require_whole_rows
 from crossbiome.io.table import Facts, distinct_headings
+from crossbiome.io.tidy import unguard
 
+_DITTO = frozenset({'"', "''", "〃", "”", "“", "„", "ditto", "Ditto"})
 _MARKED = re.compile(r"[,%]|\d[ \u202f'’]\d|\.\d{3}\.")
 
 
@@ -55,13 +61,44 @@ def _sheet(name: str, pairs: list[tuple[str, list[str]]]) -> Sheet:
 
 def text_sheet(file: InputFile) -> Sheet:
     text = open_delimited(file)
-    rows = [row for row in text.rows() if row != text.header]
-    return _sheet(file.name, [(h, [row[p] for row in rows]) for p, h in enumerate(text.header)])
+    written, rows = {}, []
+    for record in text.body:
+        cells = split(record[1], text.separator)
+        row = list(map(unguard, text.fitted(record[0], cells, pad=True)))
+        if row != text.header:
+            written[record[0]] = cells
+            rows.append(row)
+    require_whole_rows(file, text.header, written)
+    columns = [(h, [row[p] for row in rows]) for p, h in enumerate(text.header)]
+    return _typed_sheet(file.name, columns, text.types)
 
 
 def frame_sheet(name: str, frame: pd.DataFrame) -> Sheet:
-    columns = [(str(heading).strip(), texts(cells)) for heading, cells in frame.items()]
-    return _sheet(name, index_columns(frame) + columns)
+    columns = index_columns(frame)
+    for heading, values in frame.items():
+        cells = texts(values)
+        is_factor = isinstance(values.dtype, pd.CategoricalDtype)
+        columns.append((str(heading).strip(), declared(cells, Label) if is_factor else cells))
+    # pandas reads QIIME 2's row of types as a sample.
+    first = [cell for _, cells in columns for cell in cells[:1]]
+    if types := declared_types([heading for heading, _ in columns], first):
+        columns = [(heading, cells[1:]) for heading, cells in columns]
+    return _typed_sheet(name, columns, types)
+
+
+def _typed_sheet(
+    name: str, columns: list[tuple[str, list[str]]], types: Mapping[str, Any]
+) -> Sheet:
+    columns = [(heading, _without_dittos(name, heading, cells)) for heading, cells in columns]
+    return _sheet(name, [(h, declared(c, types[h]) if h in types else c) for h, c in columns])
+
+
+def _without_dittos(name: str, heading: str, cells: list[str]) -> list[str]:
+    if _DITTO.isdisjoint(cells[1:]):
+        return cells
+    marks = counted(sum(cell in _DITTO for cell in cells[1:]), "ditto mark")
+    noted(f"{name}, column {heading!r}: {marks} read as the value above.")
+    return list(accumulate(cells, lambda above, cell: above if cell in _DITTO else cell))
 
 
 def read_sheets(source: Any, name: str, sheet: str | None = None, skip: str = "") -> list[Sheet]:
@@ -161,10 +198,15 @@ def metadata_frame(
 
 def _with_points(cells: list[str], mark: str | None) -> list[str]:
     distinct = set(cells)
-    if not any(map(_MARKED.search, distinct)) or any(map(is_text, distinct)):
+    if not any(map(_MARKED.search, distinct)) or any(isinstance(c, Label) for c in distinct):
+        return cells
+    if any(is_text(cell) and not may_be_missing(cell.casefold()) for cell in distinct):
         return cells
     marks = {mark} if mark else decimal_marks(filter(is_number, distinct))
     if len(marks) > 1 and any("," in cell or "." in cell for cell in distinct):
         return cells
-    mark = max(marks)
-    return [plain_number(cell, mark) or cell for cell in cells]
+    plain = {cell: plain_number(cell, max(marks)) for cell in distinct}
+    bare = [abs(float(number)) for cell, number in plain.items() if number and "%" not in cell]
+    # 0.20 beside 21% may be a fraction, so the signs stay, and using the column is refused.
+    sign = "%" if 0 < max(bare, default=0) <= 1 else ""
+    return [n + sign * ("%" in cell) if (n := plain[cell]) else cell for cell in cells]

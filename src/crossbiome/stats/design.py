@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import ast
+import math
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.columns import fold, tally
+from crossbiome.data.columns import fold, record_as_labels, tally
 from crossbiome.data.errors import InputError, counted, listing
 from crossbiome.stats.linear import orthonormal
 
 INTERCEPT = "Intercept"
+_AS_LABELS = re.compile(r"C\(\s*`?([^`,)]+)")
 _QUOTED = re.compile("`([^`]*)`")
 
 
@@ -70,9 +73,16 @@ def build_design(
         Keep terms that repeat one another, instead of raising `InputError`.
     """
     coded = {name: _coded(values, (references or {}).get(name)) for name, values in frame.items()}
+    widths = {
+        name: len(values.categories) - 1 if isinstance(values, pd.Categorical) else 1
+        for name, values in coded.items()
+    }
     if formula is None:
+        if not allow_collinear:  # a number may be constant, and so take no column
+            _require_samples({n: width for n, width in widths.items() if width > 1}, len(frame))
         blocks = {name: _block(name, values) for name, values in coded.items()}
     else:
+        _require_formula_fits(formula, frame, widths)
         blocks = _formula_blocks(formula, pd.DataFrame(coded, index=frame.index))
     kept = [(INTERCEPT, INTERCEPT, np.ones(len(frame)))]
     for term, block in blocks.items():
@@ -125,6 +135,7 @@ def parse_references(pairs: list[str], frame: pd.DataFrame) -> dict[str, str]:
         if not matches:
             raise InputError(f"--reference {pair!r}: the levels are {tally(values)}.")
         references[str(values.name)] = matches[0]
+        record_as_labels(values)
     return references
 
 
@@ -159,6 +170,33 @@ def _right_side(formula: str) -> str:
     return terms if tilde else formula
 
 
+def _require_formula_fits(formula: str, frame: pd.DataFrame, widths: dict[str, int]) -> None:
+    """Refuse a vast interaction before its matrix is built."""
+    from formulaic import Formula
+
+    try:
+        terms = [[factor.expr for factor in term.factors] for term in Formula(_right_side(formula))]
+    except Exception as error:
+        raise _unusable(formula, error) from error
+    for factor in {factor for term in terms for factor in term}:
+        if (call := _AS_LABELS.match(factor)) and call[1] in frame:
+            widths = widths | {factor: frame[call[1]].nunique() - 1}
+            record_as_labels(frame[call[1]])
+    sizes = {":".join(term): math.prod(widths.get(factor, 1) for factor in term) for term in terms}
+    # Combinations that never occur take no column, so a small excess may yet fit.
+    if sum(sizes.values()) > 2 * len(frame):
+        _require_samples({term: size for term, size in sizes.items() if term != "1"}, len(frame))
+
+
+def _require_samples(widths: Mapping[str, int], samples: int) -> None:
+    if (columns := 1 + sum(widths.values())) > samples and widths:
+        widest = max(widths, key=widths.__getitem__)
+        raise InputError(
+            f"The model has {columns} coefficients for {counted(samples, 'sample')}; {widest!r} "
+            f"takes {widths[widest]}. Use fewer terms, or merge their levels."
+        )
+
+
 def _formula_blocks(formula: str, frame: pd.DataFrame) -> dict[str, dict[str, np.ndarray]]:
     from formulaic import model_matrix
 
@@ -191,13 +229,7 @@ def _unusable(formula: str, error: Exception) -> InputError:
 
 
 def _require_separable(design: Design, frame: pd.DataFrame) -> None:
-    samples, columns = design.matrix.shape
-    if columns > samples:
-        widest = max(design.terms, key=design.terms.count)
-        raise InputError(
-            f"The model has {columns} coefficients for {counted(samples, 'sample')}; {widest!r} "
-            f"takes {design.terms.count(widest)}. Use fewer terms, or merge their levels."
-        )
+    _require_samples(Counter(design.terms[1:]), len(frame))
     unidentified = np.isnan(orthonormal(design.matrix)[1]).any(axis=1)
     involved = dict.fromkeys(np.array(design.terms)[1:][unidentified[1:]].tolist())
     if not involved:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.analysis.association.models import FEWEST_SUBJECTS
-from crossbiome.data.columns import column, fold, tally, typed
+from crossbiome.data.columns import column, fold, read_column, require_numbers, tally
 from crossbiome.data.errors import InputError, counted, listing
 from crossbiome.data.journal import Note
 from crossbiome.data.outcome import CONTROL_NAMES
@@ -61,7 +61,8 @@ def covariate_columns(
         if share is not None and share not in free:
             # A tested share needs another to be the reference.
             rest = [name for name in free if _is_share(metadata, name, group)]
-            share = max(rest, key=lambda n: typed(column(metadata, n, "")).mean(), default=None)
+            means = {name: require_numbers(column(metadata, name, "")).mean() for name in rest}
+            share = max(means, key=means.__getitem__, default=None)
         if share in columns:
             columns.remove(str(share))
             notes.append(Note(f"{share!r} follows from the other proportions, so it is left out."))
@@ -89,7 +90,7 @@ def define_terms(
     names = dict.fromkeys(name for own in columns.values() for name in own)
     unread = [name for name in names if name not in study.covariates]
     frame = study.covariates.assign(
-        **{name: typed(column(metadata, name, "--terms")) for name in unread}
+        **{name: read_column(metadata, name, "--terms") for name in unread}
     )
     references = parse_references(reference, frame)
     for name in references:
