@@ -26,3 +26,9 @@ def fastq(count, mate=1, first=0, bases="ACGTTGCAAG" * 8):
     return "".join(
         f"@read{n}/{mate}\n{bases}\n+\n{'F' * len(bases)}\n" for n in range(first, first + count)
     ).encode()
+
+
+def stand_in(folder, program, script):
+    """A shell script under a program's name, for a folder that is first on the PATH."""
+    (folder / program).write_text(f"#!/bin/bash\n{script}\n")
+    (folder / program).chmod(0o755)

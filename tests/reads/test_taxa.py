@@ -74,3 +74,18 @@ def test_ncbi_ids_and_names(ncbi):
 def test_unusable_tables(text, message):
     with pytest.raises(InputError, match=message):
         lineages(text)
+
+
+def test_an_id_that_ncbi_has_merged_is_followed(ncbi, tmp_path):
+    table = lineages("a\t99\nb\t6\n", ncbi)
+    assert table.of("a", "x.faa") == () and "merged.dmp" in table.advice
+    (tmp_path / "merged.dmp").write_text("99\t|\t8\t|\n")
+    tree = Tree.read(tmp_path)
+    assert lineages("a\t99\nb\t6\n", tree).of("a", "x.faa") == PHAGE
+    assert Lineages(None, tree).of("a|kraken:taxid|99", "x.faa") == PHAGE
+
+
+def test_gtdbs_names_lose_their_prefixes():
+    nodes = {"2": ("1", "no rank"), "3": ("2", "genus"), "4": ("3", "species")}
+    names = {"2": "d__Bacteria", "3": "g__Escherichia", "4": "s__Escherichia coli"}
+    assert Tree(nodes, names).lineage("4") == COLI

@@ -1,15 +1,15 @@
 """The databases of ``profile``, from the user's sequences."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from crossbiome.commands.frame import command
-from crossbiome.commands.loading import announce
-from crossbiome.commands.saving import check_out, package_versions
+from crossbiome.commands.saving import check_out, record_result
 from crossbiome.data.errors import InputError, choose, counted
+from crossbiome.data.journal import journal
 from crossbiome.execution.threads import limit_threads
 from crossbiome.io.atomic import new_folder
 from crossbiome.io.files import InputFile, folder_files, user_path
@@ -74,8 +74,11 @@ def index(
         listed = [paths] if isinstance(paths, Path | str) else paths
         return [file for path in listed for file in attempt(partial(_fastas, path)) or []]
 
-    attempt(lambda: check_out(folder, {"force": force}, taxonomy))
     genomes, references = files(sequences), files(proteins)
+    journal().inputs.update(file.path for file in (*genomes, *references) if file.path)
+    if taxdump:
+        journal().inputs.update(user_path(taxdump).glob("*.dmp"))
+    attempt(lambda: check_out(folder, {"force": force}, taxonomy))
     tree = attempt(lambda: Tree.read(user_path(taxdump))) if taxdump else None
     sheets = (
         attempt(lambda: read_sheets(InputFile.at(taxonomy), "the taxonomy")) if taxonomy else []
@@ -90,7 +93,6 @@ def index(
             table, notes = build_phages(genomes, references, lineages, staged)
         else:
             table, notes = build_classifier(kind, genomes, lineages, staged)
-        announce(notes)
         summary = f"Indexed {counted(len(table), 'sequence')} of {table['length'].sum():,} bases."
         if kind == "phages":
             summary += f" The vote gave {table['lineage'].str.contains('f__').sum():,} a family."
@@ -98,11 +100,14 @@ def index(
             "kind": kind, "sequences": sequences, "taxonomy": taxonomy, "taxdump": taxdump,
             "proteins": proteins,
         }  # fmt: skip
-        record = {
-            "summary": summary, "settings": settings, "versions": package_versions(),
-            "notes": [asdict(note) for note in notes],
-        }  # fmt: skip
-        result = Result("index", {"genomes": table}, record)
+        result = record_result(
+            "index",
+            {"genomes": table},
+            summary=summary,
+            settings=settings,
+            data={"sequences": len(table)},
+            notes=notes,
+        )
         write_result(result, staged)
     return replace(result, folder=folder)
 

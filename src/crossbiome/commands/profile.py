@@ -1,26 +1,26 @@
 """From FASTQ files to feature tables."""
 
 from collections import Counter
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from crossbiome.commands.frame import command
-from crossbiome.commands.loading import announce
-from crossbiome.commands.saving import check_out, package_versions, save
+from crossbiome.commands.frame import announce, command
+from crossbiome.commands.saving import check_out, package_versions, record_result, save
 from crossbiome.data.errors import InputError, counted
+from crossbiome.data.journal import journal
 from crossbiome.io.files import user_path
 from crossbiome.io.inputs import Inputs, is_path
 from crossbiome.io.result import Result
 from crossbiome.io.sheets import Sheet, read_sheets
 from crossbiome.reads.checks import Run, check_run
-from crossbiome.reads.engine import WORK, claimed, execute, is_done, snakemake_options
+from crossbiome.reads.engine import WORK, check_work, claimed, execute, is_done
 from crossbiome.reads.findings import accounting_notes, describe_methods, summarise
 from crossbiome.reads.novel import Bins, bin_notes, bin_tables, collect_bins, manifest, write_bins
 from crossbiome.reads.plan import Plan, plan_run
+from crossbiome.reads.scheduling import snakemake_options
 from crossbiome.reads.tables import Collector
 
 Location = Path | str | None
@@ -99,11 +99,11 @@ def profile(
         passed_on = snakemake_options(snakemake, out)
     except InputError as error:
         problems.append(str(error))
-    try:
-        saved = None if bins is None else Path(bins, "bins.fna")
-        check_out(out, {"force": force or dry_run}, samplesheet, bins, saved)
-    except InputError as error:
-        problems.append(str(error))
+
+    def check_destination() -> None:
+        check_out(out, {"force": force or dry_run})
+        check_work(out, journal().inputs)
+
     sheet: Sheet | InputError
     try:
         sheet = read_sheets(inputs.open(samplesheet), "the sample sheet")[0]
@@ -111,7 +111,14 @@ def profile(
         sheet = error
     folder = user_path(samplesheet).parent if is_path(samplesheet) else Path()
     run = check_run(
-        sheet, folder, wanted, cohort=cohort, novel=novel, hold_out=held, problems=problems
+        sheet,
+        folder,
+        wanted,
+        cohort=cohort,
+        novel=novel,
+        hold_out=held,
+        problems=problems,
+        check_destination=check_destination,
     )
     announce(run.notes)
     plan = plan_run(run, least_bin=min_bin, seed=seed)
@@ -147,29 +154,30 @@ def _gather(
     known, virome = collector.known(), collector.virome()
     accounting = collector.accounting([own.counts for own in found])
     notes = [*accounting_notes(accounting, run), *bin_notes(found, run, settings["min_bin"])]
-    announce(notes)
     blocks = {name: name for name in known} | ({"phages": "phage_genomes"} if virome else {})
     tables = {name: table.reset_index() for name, table in (known | virome).items()}
     tables |= bin_tables(found, run) | {
         "samples": run.sheet.metadata,
         "manifest": manifest(blocks),
         "accounting": accounting.reset_index(),
-        "left_out": pd.DataFrame(columns=["sample_id", "reason"], dtype=object),
     }
     filled = [own for own in found if len(own.sizes)]
-    record = {
-        "summary": summarise(accounting),
-        "settings": settings,
-        "seed": settings["seed"],
-        "versions": package_versions() | run.versions,
-        "data": {
-            "samples": len(accounting),
-            "features": tables[next(iter(blocks.values()))].shape[1] - 2,  # id and unclassified
-            "cohorts": accounting["cohort"].value_counts().to_dict() if settings["cohort"] else {},
-            "inputs": inputs.digests,
-        },
-        "notes": [asdict(note) for note in (*run.notes, *notes)],
-        "methods": describe_methods(run),
-        "held_out": {own.name: own.held_out for own in filled},
+    data = {
+        "samples": len(accounting),
+        "features": tables[next(iter(blocks.values()))].shape[1] - 2,  # id and unclassified
+        "cohorts": accounting["cohort"].value_counts().to_dict() if settings["cohort"] else {},
+        "inputs": inputs.digests,
     }
-    return Result("profile", tables, record), filled
+    result = record_result(
+        "profile",
+        tables,
+        summary=summarise(accounting),
+        settings=settings,
+        data=data,
+        notes=[*run.notes, *notes],
+        left_out={},
+        versions=package_versions() | run.versions,
+        methods=describe_methods(run),
+        held_out={own.name: own.held_out for own in filled},
+    )
+    return result, filled

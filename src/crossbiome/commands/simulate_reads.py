@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.commands.frame import command
-from crossbiome.commands.saving import check_out, package_versions
+from crossbiome.commands.saving import check_out, record_result
 from crossbiome.data.errors import InputError, counted
 from crossbiome.data.lineage import lineage_text
 from crossbiome.execution.seeds import derive_seed
@@ -89,15 +89,15 @@ def reads(
         }
         settings = {
             "kind": "reads", "cohorts": cohorts, "samples": samples, "depth": depth,
-            "effect": effect, "single": single, "hidden": hidden,
+            "effect": effect, "single": single, "hidden": hidden, "seed": seed,
         }  # fmt: skip
         summary = (
             f"{counted(cohorts, 'cohort')} of {counted(samples, 'sample')}, each with "
             f"{counted(depth, 'read' if single else 'read pair')}. Cases differ only in an "
             "organism that is in no database."
         )
-        record = {"summary": summary, "settings": settings, "seed": seed}
-        result = Result("simulate", tables, record | {"versions": package_versions()})
+        data = {"samples": len(sheet), "features": len(organisms)}
+        result = record_result("simulate", tables, summary=summary, settings=settings, data=data)
         write_result(result, staged)
     return replace(result, folder=Path(out))
 

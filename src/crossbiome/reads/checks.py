@@ -1,15 +1,21 @@
 """Everything that can be found wrong with a run of ``profile`` before it starts."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from crossbiome.data.errors import InputError, choose
-from crossbiome.data.journal import Note
+from crossbiome.data.errors import InputError, choose, listing
+from crossbiome.data.journal import Note, journal
 from crossbiome.io.sheets import Sheet
 from crossbiome.reads import tools
-from crossbiome.reads.databases import Database, find_database
+from crossbiome.reads.databases import (
+    VIRAL_MARKERS,
+    Database,
+    find_database,
+    find_utility,
+    require_intact,
+)
 from crossbiome.reads.sheet import SampleSheet, read_sample_sheet
 
 PROFILERS = ("centrifuge", "kraken", "metaphlan")
@@ -18,7 +24,7 @@ CLASSIFIERS = PROFILERS[:2]
 _PROGRAMS = {
     "host": ["bowtie2", "samtools"],
     "phages": ["centrifuge"],
-    "centrifuge": ["centrifuge", "centrifuge-inspect"],
+    "centrifuge": ["centrifuge"],
     "kraken": ["kraken2"],
     "metaphlan": ["metaphlan", "bowtie2"],
     "humann": ["humann", "diamond"],
@@ -56,24 +62,30 @@ def check_run(
     novel: bool,
     hold_out: list[str],
     problems: list[str],
+    check_destination: Callable[[], object],
 ) -> Run:
-    """``source`` is the sample sheet, or why it is unreadable; ``problems`` are known already."""
+    """``source`` is the sample sheet, or why it is unreadable; ``problems`` are known already.
+
+    ``check_destination`` is called once every file that the run will read is in the journal.
+    """
     problems = [*problems, *_option_problems(wanted, novel, hold_out)]
-    databases = {}
-    for kind, path in wanted.items():
-        try:
-            databases[kind] = find_database(kind, path)
-        except InputError as error:
-            problems.append(str(error))
     programs = ["fastp", *(name for kind in wanted for name in _PROGRAMS[kind])]
     programs += _ASSEMBLING * novel
     problems += tools.missing_software([*programs, "bash", "awk", "gzip"], ["snakemake", "dnaio"])
+    versions = _versions(programs)
+    databases = _find_databases(wanted, versions, problems)
+    journal().inputs.update(file for own in databases.values() for file in own.files.values())
     try:
         if isinstance(source, InputError):
             raise source
         sheet = read_sample_sheet(source, folder, cohort, need_cohorts=novel)
     except InputError as error:
         tools.refuse([*problems, str(error)])
+    journal().inputs.update(file for own in sheet.samples for run in own.runs for file in run)
+    try:
+        check_destination()
+    except InputError as error:
+        problems.append(str(error))
     lengths, faults = _probe_reads(sheet)
     held = []
     try:
@@ -93,10 +105,42 @@ def check_run(
         elif not databases["kraken"].bracken_lengths:
             notes.append(Note("--kraken has no files of bracken-build, so Bracken is not run."))
         else:
-            programs.append("bracken")
-    # A companion, such as bowtie2-build, has the version of its main program.
-    versions = {name: tools.version(name) for name in dict.fromkeys(programs) if name.isalnum()}
+            versions |= _versions(["bracken"])
     return Run(sheet, databases, held, lengths, versions, notes)
+
+
+def _versions(programs: list[str]) -> dict[str, str]:
+    # A companion, such as bowtie2-build, has the version of its main program.
+    main = [name for name in dict.fromkeys(programs) if name.isalnum() and tools.installed(name)]
+    return {name: tools.version(name) for name in main}
+
+
+def _find_databases(
+    wanted: Mapping[str, Path | str], versions: dict[str, str], problems: list[str]
+) -> dict[str, Database]:
+    """Those that are there. What is wrong with any is added to ``problems``."""
+    databases = {}
+    for kind, path in wanted.items():
+        try:
+            databases[kind] = find_database(kind, path)
+            if kind == "humann" and tools.release(versions.get(kind, "")) >= (4,):
+                databases["utility"] = find_utility(databases[kind], tools.humann_utility())
+        except InputError as error:
+            problems.append(str(error))
+    for kind, database in databases.items():
+        try:
+            require_intact(kind, database)
+        except InputError as error:
+            problems.append(f"--{kind}: {error} Download or build it again.")
+    markers = databases.get("metaphlan")
+    if markers and (4, 2) <= tools.release(versions.get("metaphlan", "")) <= (4, 2, 2):
+        needed = [markers.name + ending for ending in VIRAL_MARKERS]
+        if absent := [name for name in needed if name not in markers.files]:
+            problems.append(
+                f"--metaphlan: {wanted['metaphlan']} lacks {listing(absent)}, which MetaPhlAn "
+                f"{versions['metaphlan']} needs. Update MetaPhlAn, or run metaphlan --install."
+            )
+    return databases
 
 
 def _option_problems(wanted: Mapping[str, object], novel: bool, hold_out: list[str]) -> list[str]:

@@ -13,13 +13,19 @@ _COMPLEMENT = str.maketrans("ACGT", "TGCA")
 _ID_DIGITS = 10  # as `SET_ID` expects, whose module is slow to import
 
 
-def _sequences(path: Path) -> list[str]:
-    with dnaio.open(path, fileformat="fasta") as records:
-        return [record.sequence for record in records]
+def read_sequences(path: Path) -> list[str]:
+    """Those of a FASTA file. MEGAHIT's headers give their lengths, which shows a short write."""
+    with dnaio.open(path, fileformat="fasta") as reader:
+        records = list(reader)
+    for record in records:
+        stated = record.name.partition(" len=")[2]
+        if not record.sequence or stated not in ("", str(len(record))):
+            raise ValueError(f"{path} is cut short.")
+    return [record.sequence for record in records]
 
 
 def sort_contigs(source: Path, target: Path) -> None:
-    strands = [min(own, own.translate(_COMPLEMENT)[::-1]) for own in _sequences(source)]
+    strands = [min(own, own.translate(_COMPLEMENT)[::-1]) for own in read_sequences(source)]
     strands.sort(key=lambda sequence: (-len(sequence), sequence))
     with target.open("w") as out:
         out.writelines(f">contig{n}\n{sequence}\n" for n, sequence in enumerate(strands, 1))
@@ -30,11 +36,11 @@ def gather_bins(folder: Path, target: Path, sources: str) -> None:
 
     A set is named after its contents and ``sources``, so that two sets never pass for one.
     """
-    digests = {_digest(sorted(_sequences(path))): path for path in folder.glob("*.fa")}
+    digests = {_digest(sorted(read_sequences(path))): path for path in folder.glob("*.fa")}
     name = f"bin_x{_digest([sources, *sorted(digests)])[:_ID_DIGITS]}"
     with target.open("w") as out:
         for number, (_, path) in enumerate(sorted(digests.items()), 1):
-            contigs = enumerate(sorted(_sequences(path)), 1)
+            contigs = enumerate(sorted(read_sequences(path)), 1)
             out.writelines(f">{name}_{number}.{n}\n{own}\n" for n, own in contigs)
 
 

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from crossbiome.data.errors import InputError, listing
 from crossbiome.io.files import user_path
+from crossbiome.reads.outputs import require_whole
+from crossbiome.reads.taxa import Tree
 
 GENOMES = "genomes.tsv"
 """The phages of a catalogue, with their taxon ids and voted lineages."""
@@ -20,6 +22,12 @@ _ENDINGS = {
     "centrifuge": [_CENTRIFUGE],
     "metaphlan": [[*_LARGE_BOWTIE, ".pkl"]],
 }
+VIRAL_MARKERS = ("_VSG.fna", "_VINFO.csv")
+"""The endings of the files that MetaPhlAn 4.2.0 to 4.2.2 ask for, though they do not use them."""
+_PATHWAYS = (
+    "metacyc_reactions_level4ec_only.uniref.bz2",
+    "metacyc_pathways_structured_filtered_v24_subreactions",
+)
 _KRAKEN = ("hash.k2d", "opts.k2d", "taxo.k2d")
 _BRACKEN = re.compile(r"database(\d+)mers\.kmer_distrib")
 _SAMPLED_BYTES = 1 << 16
@@ -79,6 +87,29 @@ def find_database(kind: str, given: Path | str) -> Database:
     return database
 
 
+def require_intact(kind: str, database: Database) -> None:
+    """On an index that was cut short, Centrifuge hangs or crashes, and others fail only later."""
+    if kind in ("centrifuge", "phages", "kraken", "host"):
+        unsized = (GENOMES, "index.4.cf")
+        require_whole(path for name, path in database.files.items() if name not in unsized)
+    if "index.3.cf" in database.files:
+        Tree.of_centrifuge(database.files["index.3.cf"])
+
+
+def find_utility(proteins: Database, configured: Path | None) -> Database:
+    """HUMAnN 4's pathways: beside its proteins, as it downloads them, or where it was told."""
+    beside = next(iter(proteins.files.values())).parent.parent / "utility_mapping"
+    for folder in (beside, configured):
+        if folder is None or folder.name == "utility_DEMO":
+            continue
+        if all((folder / name).is_file() for name in _PATHWAYS):
+            return Database({name: folder.absolute() / name for name in _PATHWAYS})
+    raise InputError(
+        f"--humann: HUMAnN 4 needs its utility database, which is not in {beside}. Get it with: "
+        f"humann_databases --download utility_mapping full {beside.parent}"
+    )
+
+
 def _indexed(kind: str, path: Path) -> Database:
     folder = path if path.is_dir() else path.parent
     found = {
@@ -106,6 +137,9 @@ def _indexed(kind: str, path: Path) -> Database:
     files = {name + ending: folder / (stem + ending) for ending in endings}
     if (sizes := folder / f"{stem}.4.cf").exists() and endings is _CENTRIFUGE:
         files["index.4.cf"] = sizes  # from Centrifuge 1.0.4 on
+    if kind == "metaphlan":
+        viral = {name + ending: folder / (stem + ending) for ending in VIRAL_MARKERS}
+        files |= {plain: file for plain, file in viral.items() if file.is_file()}
     return Database(files | ({GENOMES: folder / GENOMES} if kind == "phages" else {}), name)
 
 

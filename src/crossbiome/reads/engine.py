@@ -2,23 +2,23 @@
 
 import fcntl
 import json
+import os
 import re
-import shlex
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from crossbiome.data.errors import InputError
 from crossbiome.execution.progress import progress
-from crossbiome.execution.threads import thread_budget
+from crossbiome.reads.outputs import require_room
 from crossbiome.reads.plan import Job, Plan
+from crossbiome.reads.scheduling import Schedule, schedule
 from crossbiome.reads.tools import WORKFLOW, last_words
 
 WORK = ".crossbiome-work"
-_CLUSTER_THREADS = 8
-_UNSAFE_IN_JOB_SCRIPTS = re.compile(r"""["'$`\\{}]""")
+_LOCK = "run.lock"
 _PROGRESS = re.compile(rb"\d+ of \d+ steps \(")
 # Its input closes when this process ends, even by SIGKILL. It then stops Snakemake's process
 # group, gently at first so that jobs on a cluster are cancelled.
@@ -30,37 +30,37 @@ kill -KILL -- -$0
 """
 
 
+def check_work(out: Path, inputs: Iterable[Path]) -> None:
+    """Jobs clear and overwrite what is in the work folder, so nothing there may be the user's."""
+    work = Path(os.path.realpath(out / WORK))
+    if work.is_dir() and not (work / _LOCK).exists() and any(work.iterdir()):
+        raise InputError(f"{out / WORK} holds files of yours. Move them, or choose another --out.")
+    for path in sorted(inputs):
+        if work in Path(os.path.realpath(path)).parents:
+            raise InputError(
+                f"The input {path} lies among this run's work files. Copy it elsewhere, or choose "
+                "another --out."
+            )
+
+
 @contextmanager
 def claimed(out: Path) -> Iterator[Path]:
     """The work folder, for this run alone. The system lifts the lock when the process ends."""
     work = out.resolve() / WORK
-    work.mkdir(parents=True, exist_ok=True)
-    with (work / "run.lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(
-                f"Another run of profile is working in {out}. Wait for it, or choose another --out."
-            ) from None
-        yield work
-
-
-def snakemake_options(text: str, out: Path) -> list[str]:
-    """The words of --snakemake."""
     try:
-        options = shlex.split(text)
-    except ValueError as error:
-        raise InputError(f"--snakemake: {error}. Check its quotes.") from error
-    if _is_remote(options) and (unsafe := _UNSAFE_IN_JOB_SCRIPTS.search(str(out.resolve()))):
+        work.mkdir(parents=True, exist_ok=True)
+        with (work / _LOCK).open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            yield work
+    except BlockingIOError:
         raise InputError(
-            f"Snakemake's job scripts for clusters would misread the {unsafe[0]} in "
-            f"{out.resolve()}. Choose another --out."
-        )
-    return options
-
-
-def _is_remote(options: list[str]) -> bool:
-    return any(re.match(r"(--profile|--executor|-e)(=|$)", option) for option in options)
+            f"Another run of profile is working in {out}. Wait for it, or choose another --out."
+        ) from None
+    except OSError as error:
+        raise InputError(
+            f"Cannot work in {error.filename or work}: {error.strerror or error}. All finished "
+            "work is kept. Correct this, and give the same command again."
+        ) from error
 
 
 def is_done(job: Job, work: Path) -> bool:
@@ -72,18 +72,16 @@ def execute(plan: Plan, work: Path, threads: int | None, options: list[str]) -> 
     waiting = [job for job in plan.jobs.values() if not is_done(job, work)]
     if not waiting:
         return
-    remote = _is_remote(options)
-    cores = threads or (_CLUSTER_THREADS if remote else thread_budget())
+    planned = schedule(options, threads)
     command = [
         sys.executable, "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile"),
         "--directory", str(work), "--configfile", str(work / "plan.json"),
         "--rerun-triggers", "mtime", "--rerun-incomplete", "--drop-metadata", "--nolock",
-        "--keep-going", "--scheduler", "greedy", *([] if remote else ["--cores", str(cores)]),
-        *options,
+        "--keep-going", "--scheduler", "greedy", *planned.options,
     ]  # fmt: skip
     with (work / "jobs.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # waits until the jobs of a killed run have stopped
-        _lay_out(plan, work, cores)
+        _lay_out(plan, work, planned)
         for job in waiting:
             _log(job, work).unlink(missing_ok=True)
         _supervise(command, work / "snakemake.log", lock.fileno(), len(waiting))
@@ -94,9 +92,10 @@ def _log(job: Job, work: Path) -> Path:
     return work / "logs" / f"{job.step}-{job.key}.log"
 
 
-def _lay_out(plan: Plan, work: Path, cores: int) -> None:
+def _lay_out(plan: Plan, work: Path, planned: Schedule) -> None:
     jobs = {key: {"step": j.step, "needs": j.needs} | j.facts for key, j in plan.jobs.items()}
-    texts = plan.texts | {"plan.json": json.dumps({"threads": cores, "jobs": jobs})}
+    config = {"threads": planned.threads, "assembly_mb": planned.assembly_mb, "jobs": jobs}
+    texts = plan.texts | {"plan.json": json.dumps(config)}
     for name in (*texts, *plan.links):
         (work / name).parent.mkdir(parents=True, exist_ok=True)
         (work / name).unlink(missing_ok=True)
@@ -131,6 +130,7 @@ def _require_done(jobs: list[Job], work: Path) -> None:
     undone = [job for job in jobs if not is_done(job, work)]
     if not undone:
         return
+    require_room(work)  # on a full disk, the logs say nothing
     failures = [
         f"{job.subject}, step {job.step}: {last_words(log)} (Log: {log})"
         for job in undone

@@ -18,6 +18,8 @@ from crossbiome.execution.threads import thread_budget, thread_map
 from crossbiome.io.fasta import fasta_text, read_fasta
 from crossbiome.io.files import InputFile
 from crossbiome.reads import tools
+from crossbiome.reads.databases import find_database, require_intact
+from crossbiome.reads.outputs import require_whole
 from crossbiome.reads.taxa import Lineages, write_tree
 from crossbiome.reads.vote import MOST_EVALUE, vote
 
@@ -62,12 +64,21 @@ def _write_taxonomy(lineages: list[Lineage], tree: Path, table: Path) -> list[in
     return [ids[own] for own in lineages]
 
 
+def _check_built(kind: str, folder: Path) -> None:
+    """The builders do not check all of their writes."""
+    try:
+        require_intact(kind, find_database(kind, folder))
+    except InputError as error:
+        raise InputError(f"The index was not written whole. Is the disk full? {error}") from error
+
+
 def _build_centrifuge(folder: Path) -> None:
     inputs = ["seqid2taxid.map", "nodes.dmp", "names.dmp", "library.fna"]
     tools.run(
         folder, "centrifuge-build", "-p", thread_budget(), "--conversion-table", inputs[0],
         "--taxonomy-tree", inputs[1], "--name-table", inputs[2], inputs[3], "index",
     )  # fmt: skip
+    _check_built("centrifuge", folder)
     for name in inputs:
         (folder / name).unlink()
 
@@ -80,6 +91,7 @@ def _build_kraken(folder: Path) -> None:
     tools.run(folder, "kraken2-build", "--build", "--db", "./", "--threads", thread_budget())
     for length in _BRACKEN_LENGTHS if tools.installed("bracken-build") else ():
         tools.run(folder, "bracken-build", "-d", ".", "-t", thread_budget(), "-l", length)
+    _check_built("kraken", folder)
     for path in folder.glob("database*.kraken"):
         path.unlink()
     shutil.rmtree(folder / "library")
@@ -88,6 +100,7 @@ def _build_kraken(folder: Path) -> None:
 def build_host(files: Sequence[InputFile], folder: Path) -> Built:
     sequences = _write_library(_sequences(files), folder / "library.fna")
     tools.run(folder, "bowtie2-build", "-q", "--threads", thread_budget(), "library.fna", "index")
+    _check_built("host", folder)
     (folder / "library.fna").unlink()
     return sequences[["sequence", "length"]], []
 
@@ -101,8 +114,7 @@ def build_classifier(
     if len(unplaced):
         raise InputError(
             f"The taxonomy has no lineage for {counted(len(unplaced), 'sequence')}: "
-            f"{listing(unplaced, 5)}. List each by its id or by its file's name; it lists "
-            f"{listing(islice(taxonomy.listed, 3))}."
+            f"{listing(unplaced, 5)}. {taxonomy.advice}"
         )
     coarse = sum(len(lineage) <= SPECIES for lineage in lineages)
     if coarse == len(lineages):
@@ -137,6 +149,7 @@ def build_phages(
             "--evalue", MOST_EVALUE, "--top", 0, "--out", "hits.tsv",
             "--outfmt", 6, "qseqid", "sseqid", "evalue", "bitscore",
         )  # fmt: skip
+    require_whole([folder / "hits.tsv"])
     with (folder / "hits.tsv").open() as hits:
         lineages, voters = zip(*vote(hits, references, orfs), strict=True)
     for name in ("proteins.faa", "proteins.dmnd", "genes.faa", "hits.tsv"):

@@ -14,7 +14,7 @@ from typing import Any
 from crossbiome.reads.checks import PROFILERS, Run
 from crossbiome.reads.databases import Database, signature
 from crossbiome.reads.sheet import Sample
-from crossbiome.reads.tools import WORKFLOW
+from crossbiome.reads.tools import WORKFLOW, release
 
 _TOOLS = {
     "clean": ["fastp"],
@@ -69,7 +69,6 @@ class Plan:
     jobs: dict[str, Job] = field(default_factory=dict)
     of: dict[str, dict[str, Job]] = field(default_factory=dict)
     catalogues: list[Catalogue] = field(default_factory=list)
-    taxonomy: Job | None = None
     links: dict[str, str] = field(default_factory=dict)
     texts: dict[str, str] = field(default_factory=dict)
 
@@ -114,7 +113,7 @@ class _Planner:
             rest = not databases.keys().isdisjoint(PROFILERS)
             reads = add("phages", reads, keep_rest=rest, keep_hits="humann" in databases)
         if "humann" in databases:
-            add("humann", reads)
+            add("humann", reads, options=self._humann_options())
         novel = bool(run.hold_outs) or "bins" in databases
         if "centrifuge" in databases:
             add("centrifuge", reads, keep_rest=novel, keep_hits=False)
@@ -125,8 +124,21 @@ class _Planner:
                 length = min(run.databases["kraken"].bracken_lengths, key=lambda n: abs(n - own))
                 add("bracken", report, length=length, **databases["kraken"])
         if "metaphlan" in databases:
-            series = tuple(int(n) for n in run.versions["metaphlan"].split(".")[:2] if n.isdigit())
-            add("metaphlan", reads, option="bowtie2db" if (0,) < series < (4, 2) else "db_dir")
+            if (0,) < release(run.versions["metaphlan"]) < (4, 2):
+                add("metaphlan", reads, option="bowtie2db", options="--unclassified_estimation")
+            else:
+                add("metaphlan", reads, option="db_dir", options="")
+
+    def _humann_options(self) -> str:
+        """For HUMAnN 4: the unit of HUMAnN 3, and the pathways, which --utility-database leaves."""
+        if "utility" not in self.databases:
+            return ""
+        folder = self.databases["utility"]["db"].replace("../..", "$work")
+        pathways = ",".join(f"{folder}/{name}" for name in self.run.databases["utility"].files)
+        return (
+            f"--count-normalization 'Adjusted RPKs' --utility-database {folder} "
+            f"--pathways-database {pathways}"
+        )
 
     def add_assembly(self, held_out: list[str], least_bin: int, seed: int) -> None:
         sources = [sample for sample in self.run.sheet.samples if sample.cohort not in held_out]
@@ -167,9 +179,6 @@ def plan_run(run: Run, *, least_bin: int, seed: int) -> Plan:
     planner = _Planner(run)
     for sample in run.sheet.samples:
         planner.add_sample(sample)
-    if "centrifuge" in run.databases:
-        facts = planner.databases["centrifuge"]
-        planner.plan.taxonomy = planner.add("taxonomy", "The Centrifuge index", **facts)
     for held_out in run.hold_outs:
         planner.add_assembly(held_out, least_bin, seed)
     if "bins" in run.databases:

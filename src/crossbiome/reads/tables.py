@@ -1,6 +1,5 @@
 """From the folders of finished jobs to tables with a row for each sample."""
 
-import json
 from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.lineage import RANKS, SPECIES, lineage_text, parse_lineage
+from crossbiome.data.lineage import RANKS, SPECIES, cut, lineage_text, parse_lineage
 from crossbiome.data.taxonomy import is_unclassified
 from crossbiome.io.dialects import Reading
 from crossbiome.io.files import InputFile
@@ -17,6 +16,7 @@ from crossbiome.io.table import Table
 from crossbiome.io.tidy import read_tidy
 from crossbiome.reads.checks import CLASSIFIERS, Run
 from crossbiome.reads.databases import GENOMES
+from crossbiome.reads.outputs import read_cleaning, read_counts
 from crossbiome.reads.plan import Catalogue, Job, Plan
 from crossbiome.reads.taxa import Tree
 
@@ -52,8 +52,16 @@ def _at_rank(lineage: tuple[str, ...], depth: int) -> str:
 
 
 def _species(counts: Mapping[str, Profile], tree: Tree) -> pd.DataFrame:
-    """Reads by taxon id, added up to species."""
-    species = cache(lambda taxid: _at_rank(tree.lineage(taxid), SPECIES))
+    """Reads by taxon id, added up to species.
+
+    Those placed higher keep their lineage, with an empty species, and so count at that rank.
+    """
+
+    @cache
+    def species(taxid: str) -> str:
+        lineage = tree.lineage(taxid)
+        return lineage_text(cut(lineage, SPECIES)) if lineage else UNCLASSIFIED
+
     return _frame({sample: _pooled(own, species) for sample, own in counts.items()})
 
 
@@ -95,10 +103,9 @@ class Collector:
 
     def __init__(self, run: Run, plan: Plan, work: Path) -> None:
         self.run, self.plan, self.work = run, plan, work
-        cleaned = {name: self._fastp(job) for name, job in plan.of["clean"].items()}
+        cleaned = {name: read_cleaning(work / job.folder) for name, job in plan.of["clean"].items()}
         self.reads = pd.DataFrame(cleaned.values(), list(cleaned), ["reads", "clean"])
-        hosts = plan.of.get("host", {})
-        kept = {name: int(self._file(job, "kept.txt").read_text()) for name, job in hosts.items()}
+        kept = {name: own.get("0", 0) for name, own in self._counts(plan.of.get("host", {})).items()}
         self.microbial = pd.Series(kept) if kept else self.reads["clean"]
         self.hits = self._counts(plan.of.get("phages", {}))
         self.phage = self._classified(self.hits)
@@ -108,20 +115,8 @@ class Collector:
     def _file(self, job: Job, name: str) -> Path:
         return self.work / job.folder / name
 
-    def _fastp(self, job: Job) -> np.ndarray:
-        """Reads, or pairs, before and after cleaning."""
-        totals = np.zeros(2, int)
-        for path in (self.work / job.folder).glob("fastp*.json"):
-            report = json.loads(path.read_bytes())
-            totals += [report[f"read1_{w}_filtering"]["total_reads"] for w in ("before", "after")]
-        return totals
-
     def _counts(self, jobs: Mapping[str, Job]) -> dict[str, Profile]:
-        def counts(job: Job) -> Profile:
-            rows = map(str.split, self._file(job, "counts.tsv").read_text().splitlines())
-            return {name: int(count) for name, count in rows}
-
-        return {sample: counts(job) for sample, job in jobs.items()}
+        return {sample: read_counts(self.work / job.folder) for sample, job in jobs.items()}
 
     def _classified(self, counts: Mapping[str, Profile]) -> pd.Series:
         totals = {name: sum(own.values()) - own.get("0", 0) for name, own in counts.items()}
@@ -130,8 +125,8 @@ class Collector:
     def known(self) -> dict[str, pd.DataFrame]:
         """A table of species for each profiler."""
         tables = {}
-        if self.plan.taxonomy is not None:
-            tree = Tree.read(self.work / self.plan.taxonomy.folder)
+        if "centrifuge" in self.taxa:
+            tree = Tree.of_centrifuge(self.run.databases["centrifuge"].files["index.3.cf"])
             tables["centrifuge"] = _species(self.taxa["centrifuge"], tree)
         if "kraken" in self.taxa:
             tree = Tree.of_kraken(self.run.databases["kraken"].files["taxo.k2d"])
@@ -199,12 +194,10 @@ class Collector:
     def novel(self, catalogue: Catalogue, bins: list[str]) -> pd.DataFrame:
         """Reads in each bin. The sample's other reads stand beside them, so that a bin's share
         does not hang on the other bins."""
-        profiles = {
-            sample: dict.fromkeys(bins, 0.0)
-            | dict(own)
-            | {OUTSIDE: self.microbial[sample] - sum(own.values())}
-            for sample, own in self._counts(catalogue.counts).items()
-        }
+        profiles = {}
+        for sample, counts in self._counts(catalogue.counts).items():
+            binned = {name: counts.get(name, 0) for name in bins}
+            profiles[sample] = binned | {OUTSIDE: self.microbial[sample] - sum(binned.values())}
         return _frame(profiles)
 
     def accounting(self, novel: list[pd.DataFrame]) -> pd.DataFrame:

@@ -1,14 +1,15 @@
 """Taxonomies as trees in NCBI's format, and the lineages of a user's sequences."""
 
+import mmap
 import re
 import struct
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from crossbiome.data.errors import InputError, listing
-from crossbiome.data.lineage import RANKS, SPECIES, Lineage, parse_lineage
+from crossbiome.data.lineage import RANKS, SPECIES, Lineage, parse_lineage, without_prefix
 from crossbiome.io.annotations import is_understood, taxonomy_facts
 from crossbiome.io.files import InputFile
 from crossbiome.io.headings import letters
@@ -18,6 +19,16 @@ from crossbiome.io.sheets import Sheet
 _RANKS = ("superkingdom", *RANKS[1 : SPECIES + 1])
 # As in Kraken's reports, the first rank is Bacteria or Viruses, and no kingdom beneath them.
 _DEPTHS = {rank: depth for depth, rank in enumerate(_RANKS)} | {"domain": 0, "acellular root": 0}
+_CENTRIFUGE_RANKS = {
+    2: "species",
+    3: "genus",
+    4: "family",
+    5: "order",
+    6: "class",
+    7: "phylum",
+    9: "domain",
+    24: "superkingdom",
+}
 _FIELDS = re.compile(r"\t\|(?:\t|$)|\t")
 _STATED_ID = re.compile(r"kraken:taxid\|(\d+)")
 _ORGANISM = re.compile(r" \[((?:[^][]|\[[^][]*\])+)\]$")
@@ -28,21 +39,53 @@ FASTA_ENDING = re.compile(r"\.(?:fasta|fna|faa|fas?)(?:\.(?:gz|bz2|xz))?$", re.I
 
 @dataclass(frozen=True, eq=False)
 class Tree:
-    """``nodes`` gives each taxon id its parent's id and its rank."""
+    """``nodes`` gives each taxon id its parent and rank, and ``merged`` an old id its successor."""
 
     nodes: dict[str, tuple[str, str]]
     names: dict[str, str]
+    merged: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def read(cls, folder: Path) -> "Tree":
-        """From nodes.dmp and names.dmp, as NCBI or centrifuge-inspect writes them."""
+        """From NCBI's nodes.dmp and names.dmp, and its merged.dmp if that is there."""
         nodes = {row[0]: (row[1], row[2]) for row in _rows(folder / "nodes.dmp", 3)}
         names = {
             row[0]: row[1]
             for row in _rows(folder / "names.dmp", 2)
             if row[3:4] in ([], ["scientific name"])
         }
-        return cls(nodes, names)
+        former = folder / "merged.dmp"
+        rows = _rows(former, 2) if former.is_file() and former.stat().st_size else ()
+        return cls(nodes, names, {row[0]: row[1] for row in rows})
+
+    @classmethod
+    def of_centrifuge(cls, path: Path) -> "Tree":
+        """From an index's .3.cf: its sequences, nodes, names and sizes, each after their number."""
+        try:
+            with (
+                path.open("rb") as file,
+                mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
+            ):
+
+                def number() -> int:
+                    return struct.unpack("<Q", content.read(8))[0]
+
+                content.seek(4)
+                for _ in range(number()):  # a name, a zero byte and a taxon id
+                    if (end := content.find(b"\0")) < 0:
+                        raise ValueError
+                    content.seek(end + 9)
+                rows = struct.iter_unpack("<QQH", content.read(18 * number()))
+                nodes = {str(own): (str(up), _CENTRIFUGE_RANKS.get(n, "")) for own, up, n in rows}
+                names = {
+                    str(number()): content.readline().decode(errors="replace").replace("@", " ")
+                    for _ in range(number())
+                }
+                sizes = number()
+                content.seek(content.tell() + 16 * sizes)
+        except (struct.error, ValueError, OverflowError) as error:
+            raise InputError(f"{path} is cut short or damaged.") from error
+        return cls(nodes, {taxid: name.strip() for taxid, name in names.items()})
 
     @classmethod
     def of_kraken(cls, path: Path) -> "Tree":
@@ -64,17 +107,19 @@ class Tree:
         """At the main ranks, down to the species at most."""
         found: dict[int, str] = {}
         seen = set()
+        taxid = taxid if taxid in self.nodes else self.merged.get(taxid, taxid)
         while taxid in self.nodes and taxid not in seen:
             seen.add(taxid)
             parent, rank = self.nodes[taxid]
-            if rank in _DEPTHS or self.names.get(taxid) in ("Bacteria", "Archaea", "Viruses"):
-                found.setdefault(_DEPTHS.get(rank, 0), self.names.get(taxid, taxid))
+            name = without_prefix(self.names.get(taxid, taxid))  # GTDB's names have one
+            if rank in _DEPTHS or name in ("Bacteria", "Archaea", "Viruses"):
+                found.setdefault(_DEPTHS.get(rank, 0), name)
             taxid = parent
         return tuple(found.get(depth, "") for depth in range(max(found, default=-1) + 1))
 
     @cached_property
     def ids(self) -> dict[str, str]:
-        return {name: taxid for taxid, name in self.names.items()}
+        return {without_prefix(name): taxid for taxid, name in self.names.items()}
 
 
 def _rows(path: Path, width: int) -> Iterator[list[str]]:
@@ -109,6 +154,16 @@ class Lineages:
         self.tree = tree
         listed = {} if table is None else _listed(table, tree)
         self.listed = {_without_version(name): own for name, own in listed.items()} | listed
+
+    @property
+    def advice(self) -> str:
+        """What to do about sequences without a lineage."""
+        if self.tree is not None and not (self.listed and all(self.listed.values())):
+            return (
+                "Check that --taxdump knows their taxon ids or organisms: it must be as new as "
+                "they are, and hold NCBI's merged.dmp for ids that were replaced."
+            )
+        return f"List each by its id or by its file's name; it lists {listing([*self.listed][:3])}."
 
     def of(self, header: str, file: str) -> Lineage:
         """By the sequence's id, its file's name, or what its header says. Empty if unknown."""

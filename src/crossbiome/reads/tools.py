@@ -10,6 +10,7 @@ from pathlib import Path
 
 from crossbiome.data.errors import InputError, how_to_install, listing
 from crossbiome.execution.threads import thread_budget
+from crossbiome.reads.outputs import require_room
 
 WORKFLOW = Path(__file__).parent / "workflow"
 _VERSION_OPTIONS = {"metabat2": "--help", "bracken": "-v"}
@@ -41,14 +42,32 @@ def refuse(problems: list[str]) -> None:
         raise InputError(problems[0])
 
 
+def _said(*command: str) -> str:
+    return subprocess.run(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+    ).stdout
+
+
 def version(program: str) -> str:
-    option = _VERSION_OPTIONS.get(program, "--version")
-    said = subprocess.run(
-        [program, option], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT, text=True, errors="replace",
-    ).stdout  # fmt: skip
-    found = _VERSION.search(said)
+    found = _VERSION.search(_said(program, _VERSION_OPTIONS.get(program, "--version")))
     return found[1] if found else "(version unknown)"
+
+
+def release(version: str) -> tuple[int, ...]:
+    """A version's numbers, to compare. Empty if it is unknown."""
+    return tuple(int(part) for part in version.split(".") if part.isdigit())
+
+
+def humann_utility() -> Path | None:
+    """The utility database that HUMAnN's own configuration names."""
+    said = _said("humann_config", "--print") if installed("humann_config") else ""
+    found = re.search(r"utility_mapping = (.+)", said)
+    return Path(found[1]) if found else None
 
 
 def last_words(log: Path) -> str:
@@ -67,5 +86,6 @@ def run(folder: Path, *command: object) -> None:
             list(map(str, command)), cwd=folder, env=environment, stdin=subprocess.DEVNULL,
             stdout=said, stderr=said,
         )  # fmt: skip
+    require_room(folder)
     if status:
         raise InputError(f"{command[0]} failed with status {status}: {last_words(log)}")

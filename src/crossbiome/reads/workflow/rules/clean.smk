@@ -5,12 +5,14 @@ rule clean:
         "logs/clean-{key}.log",
     params:
         job=facts,
+        check=check_command,
         python=sys.executable,
     threads: min(THREADS, 4)
     resources:
         mem_mb=4000,
+        runtime=hours(4),
     shell:
-        START + """
+        job_script("""
         {params.python:q} -m crossbiome.reads.fastq {params.job[runs]} >runs.txt
         while read -r run total offset first second; do
           if ((offset == 64)); then old=--phred64; else old=; fi
@@ -26,10 +28,10 @@ rule clean:
           done
           rm part?.fq.gz $first $second
         done <runs.txt
-        """
+        """)
 
 
-# A pair is dropped if either read aligns.
+# A pair is dropped if either read aligns. In SAM's flags, 4 is an unaligned read and 8 its mate.
 rule host:
     input:
         needs,
@@ -39,14 +41,18 @@ rule host:
         "logs/host-{key}.log",
     params:
         job=facts,
+        check=check_command,
     threads: THREADS
     resources:
         mem_mb=database_memory,
+        runtime=hours(8),
     shell:
-        START + READS + """
+        job_script(READS + """
         if ((paired)); then flags=12 out="-1 1.fq.gz -2 2.fq.gz"; else flags=4 out="-0 1.fq.gz"; fi
         bowtie2 -x {params.job[db]}/index $reads -p {threads} --reorder \
-          | samtools view -h -f $flags - \
-          | awk '!/^@/ {{n++}} {{print}} END {{printf "%.0f\\n", n / (1 + '$paired') >"kept.txt"}}' \
+          | awk -F '\\t' -v flags=$flags '/^@/ {{print; next}}
+              {{if ($2 % (flags == 4 ? 8 : 16) >= flags) {{kept++; print}} else host++}}
+              END {{mates = flags == 4 ? 1 : 2
+                printf "0\\t%.0f\\nhost\\t%.0f\\n", kept / mates, host / mates >"counts.tsv"}}' \
           | samtools fastq -n -c 1 $out -
-        """
+        """)

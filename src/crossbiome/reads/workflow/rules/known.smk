@@ -7,27 +7,13 @@ rule centrifuge:
         "logs/centrifuge-{key}.log",
     params:
         job=facts,
+        check=check_command,
     threads: THREADS
     resources:
         mem_mb=database_memory,
+        runtime=hours(4),
     shell:
-        START + READS + CENTRIFUGE
-
-
-rule taxonomy:
-    output:
-        touch("taxonomy/{key}/done"),
-    log:
-        "logs/taxonomy-{key}.log",
-    params:
-        job=facts,
-    resources:
-        mem_mb=database_memory,
-    shell:
-        START + """
-        centrifuge-inspect --taxonomy-tree {params.job[db]}/index >nodes.dmp
-        centrifuge-inspect --name-table {params.job[db]}/index >names.dmp
-        """
+        job_script(READS + CENTRIFUGE)
 
 
 rule kraken:
@@ -39,11 +25,13 @@ rule kraken:
         "logs/kraken-{key}.log",
     params:
         job=facts,
+        check=check_command,
     threads: THREADS
     resources:
         mem_mb=database_memory,
+        runtime=hours(4),
     shell:
-        START + READS + """
+        job_script(READS + """
         options="--db {params.job[db]} --threads {threads} --gzip-compressed --output -"
         if ((paired)); then options+=" --paired" rest='rest#.fq'; else rest=rest_1.fq; fi
         [ {params.job[keep_rest]} = False ] || options+=" --unclassified-out $rest"
@@ -57,7 +45,7 @@ rule kraken:
             rm rest_$mate.fq
           done
         fi
-        """
+        """)
 
 
 # Bracken fails on a sample in which no species has the least number of reads, and on the rank
@@ -71,11 +59,13 @@ rule bracken:
         "logs/bracken-{key}.log",
     params:
         job=facts,
+        check=check_command,
         least=10,
     resources:
         mem_mb=4000,
+        runtime=hours(1),
     shell:
-        START + """
+        job_script("""
         awk -F '\\t' -v 'OFS=\\t' '$4 !~ /^[A-Z]/ {{$4 = "-"}} {{print}}' \
           {params.job[source]}/report.txt >kraken.txt
         if awk '$4 == "S" && $2 >= {params.least} {{found = 1}} END {{exit !found}}' kraken.txt; then
@@ -85,7 +75,7 @@ rule bracken:
         else
           touch report.txt
         fi
-        """
+        """)
 
 
 # MetaPhlAn fails on a sample without a read of 70 bases.
@@ -98,18 +88,20 @@ rule metaphlan:
         "logs/metaphlan-{key}.log",
     params:
         job=facts,
+        check=check_command,
     threads: THREADS
     resources:
         mem_mb=database_memory,
+        runtime=hours(8),
     shell:
-        START + READS + PLAIN_PATH + """
+        job_script(READS + PLAIN_PATH + """
         gzip -dc ${{files[@]}} >reads.fq
         touch report.txt
         if awk 'NR % 4 == 2 && length >= 70 {{found = 1; exit}} END {{exit !found}}' reads.fq; then
           metaphlan $here/reads.fq --input_type fastq --offline --no_map --tmp_dir $here \
             --{params.job[option]} $work/databases/$(basename {params.job[db]}) \
-            --index {params.job[index]} --nproc {threads} -o $here/report.txt
+            --index {params.job[index]} --nproc {threads} -o $here/report.txt {params.job[options]}
           test -s report.txt
         fi
         rm reads.fq
-        """
+        """)

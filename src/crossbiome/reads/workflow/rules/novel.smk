@@ -7,7 +7,8 @@ indexed=$(find {params.job[db]} -name 'index.1.bt2*')
 """
 
 
-# Shorter contigs are of no use to MetaBAT 2.
+# Shorter contigs are of no use to MetaBAT 2. Without -m, MEGAHIT plans for the whole machine's
+# memory, whatever the job was granted.
 rule assemble:
     input:
         needs,
@@ -17,17 +18,19 @@ rule assemble:
         "logs/assemble-{key}.log",
     params:
         job=facts,
+        check=check_command,
         python=sys.executable,
     threads: THREADS
     resources:
-        mem_mb=128000,
+        mem_mb=config["assembly_mb"],
+        runtime=hours(48),
     shell:
-        START + PLAIN_PATH + """
-        megahit {params.job[reads]} --min-contig-len 1000 -t {threads} -o $here/megahit
+        job_script(PLAIN_PATH + """
+        megahit {params.job[reads]} --min-contig-len 1000 -t {threads} -o $here/scratch \
+          -m $(({resources.mem_mb} * 900000))
         fasta=contigs.fna
-        {params.python:q} -m crossbiome.reads.contigs sort megahit/final.contigs.fa $fasta
-        rm -r megahit
-        """ + INDEX
+        {params.python:q} -m crossbiome.reads.contigs sort scratch/final.contigs.fa $fasta
+        """ + INDEX)
 
 
 rule cover:
@@ -39,16 +42,19 @@ rule cover:
         "logs/cover-{key}.log",
     params:
         job=facts,
+        check=check_command,
     threads: THREADS
     resources:
         mem_mb=16000,
+        runtime=hours(4),
     shell:
-        START + READS + INDEXED + """
+        job_script(READS + INDEXED + """
         if [ -n "$indexed" ]; then
           bowtie2 -x {params.job[db]}/index $reads -p {threads} --reorder --no-unal \
             | samtools sort -l 1 -T part -o sorted.bam -
+          samtools quickcheck sorted.bam
         fi
-        """
+        """)
 
 
 # MetaBAT 2 fails without a contig of 2,500 bases. The longest stands first.
@@ -61,23 +67,24 @@ rule bin:
         "logs/bin-{key}.log",
     params:
         job=facts,
+        check=check_command,
         python=sys.executable,
     threads: THREADS
     resources:
         mem_mb=32000,
+        runtime=hours(12),
     shell:
-        START + """
+        job_script("""
         contigs={params.job[source]}/contigs.fna
-        mkdir bins
+        mkdir scratch
         if (($(head -n 2 $contigs | tail -n 1 | wc -c) > 2500)); then
           jgi_summarize_bam_contig_depths --outputDepth depth.tsv {params.job[alignments]}
-          metabat2 -i $contigs -a depth.tsv -o bins/bin --minClsSize {params.job[least]} \
+          metabat2 -i $contigs -a depth.tsv -o scratch/bin --minClsSize {params.job[least]} \
             --seed {params.job[seed]} -t {threads}
         fi
         fasta=bins.fna
-        {params.python:q} -m crossbiome.reads.contigs gather bins $fasta {params.job[sources]}
-        rm -r bins
-        """ + INDEX
+        {params.python:q} -m crossbiome.reads.contigs gather scratch $fasta {params.job[sources]}
+        """ + INDEX)
 
 
 rule reuse:
@@ -87,14 +94,16 @@ rule reuse:
         "logs/reuse-{key}.log",
     params:
         job=facts,
+        check=check_command,
     threads: THREADS
     resources:
         mem_mb=16000,
+        runtime=hours(4),
     shell:
-        START + """
+        job_script("""
         fasta=bins.fna
         cp {params.job[db]}/bins.fna $fasta
-        """ + INDEX
+        """ + INDEX)
 
 
 # A pair counts once: for the bin of its first read or, if that has none, of its second.
@@ -107,16 +116,19 @@ rule quantify:
         "logs/quantify-{key}.log",
     params:
         job=facts,
+        check=check_command,
     threads: THREADS
     resources:
         mem_mb=16000,
+        runtime=hours(4),
     shell:
-        START + READS + INDEXED + """
-        touch counts.tsv
+        job_script(READS + INDEXED + """
         if [ -n "$indexed" ]; then
           bowtie2 -x {params.job[db]}/index $reads -p {threads} \
             | samtools view -F 128 - \
-            | awk -F '\\t' '$3 != "*" {{n[substr($3, 1, index($3, ".") - 1)]++}}
+            | awk -F '\\t' '{{n[$3 == "*" ? 0 : substr($3, 1, index($3, ".") - 1)]++}}
                 END {{for (bin in n) printf "%s\\t%.0f\\n", bin, n[bin]}}' >counts.tsv
+        else
+          printf '0\\t%s\\n' $(<{params.job[source]}/reads.txt) >counts.tsv
         fi
-        """
+        """)

@@ -7,11 +7,13 @@ rule phages:
         "logs/phages-{key}.log",
     params:
         job=facts,
+        check=check_command,
     threads: THREADS
     resources:
         mem_mb=database_memory,
+        runtime=hours(4),
     shell:
-        START + READS + CENTRIFUGE
+        job_script(READS + CENTRIFUGE)
 
 
 # HUMAnN's nucleotide search is against the bacteria that MetaPhlAn finds, so viral reads skip it.
@@ -24,19 +26,22 @@ rule humann:
         "logs/humann-{key}.log",
     params:
         job=facts,
+        check=check_command,
     threads: THREADS
     resources:
         mem_mb=32000,
+        runtime=hours(24),
     shell:
-        START + PLAIN_PATH + """
+        job_script(PLAIN_PATH + """
         gzip -dc {params.job[source]}/hits?.fq.gz | awk 'NR % 4 == 2 {{print ">" NR "\\n" $0}}' \
           >reads.fasta
         if [ -s reads.fasta ]; then
           humann --input $here/reads.fasta --input-format fasta --output $here --threads {threads} \
             --bypass-nucleotide-search --remove-stratified-output --remove-temp-output \
-            --protein-database $work/databases/$(basename {params.job[db]})
+            --protein-database $work/databases/$(basename {params.job[db]}) {params.job[options]}
+          ls *genefamilies.tsv *pathabundance.tsv
         else
           touch reads_genefamilies.tsv reads_pathabundance.tsv
         fi
         rm reads.fasta
-        """
+        """)
