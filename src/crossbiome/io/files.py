@@ -8,6 +8,7 @@ import hashlib
 import io
 import lzma
 import os
+import re
 import tarfile
 import tempfile
 import unicodedata
@@ -39,6 +40,7 @@ _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     **{b"BZh%d1AY" % level: bz2.open for level in range(1, 9)},
 }  # fmt: skip
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
+_WEB_PAGE = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html[\s>])", re.IGNORECASE)
 
 
 def user_path(source: str | os.PathLike[str]) -> Path:
@@ -66,6 +68,20 @@ def _check_size(name: str, unpacked: int, packed: int) -> None:
         raise InputError(
             f"{name} unpacks to more than the limit, which is {MAX_EXPANSION} times a file's size "
             f"and at most {MAX_BYTES // 10**9} GB. If it is sound, unpack or split it first."
+        )
+
+
+def _refuse_stand_in(name: str, start: bytes) -> None:
+    """What a download leaves in place of the file that was wanted."""
+    if start.startswith(b"version https://git-lfs.github.com/spec/"):
+        raise InputError(
+            f"{name} is only a Git LFS pointer to the real file. Fetch that with `git lfs pull`, "
+            "or with the download button on its page."
+        )
+    if _WEB_PAGE.match(start):
+        raise InputError(
+            f"{name} is a web page (HTML). Download the file itself, on GitHub with 'Download raw "
+            "file'. If the page is the table, open it in a spreadsheet and save it as xlsx."
         )
 
 
@@ -132,7 +148,8 @@ class InputFile:
     @cached_property
     def _decompressor(self) -> Callable[..., Any] | None:
         with self._guarded() as stream:
-            start = stream.read(8)
+            start = stream.read(256)
+        _refuse_stand_in(self.name, start)
         return next((f for magic, f in _DECOMPRESSORS.items() if start.startswith(magic)), None)
 
     @contextmanager

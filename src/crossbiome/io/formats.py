@@ -6,52 +6,71 @@ from typing import Any
 
 import pandas as pd
 
-from crossbiome.data.errors import InputError, choose, listing
-from crossbiome.io import binary
-from crossbiome.io.delimited import Delimited, open_delimited
+from crossbiome.data.errors import InputError
+from crossbiome.io import binary, qiime2
 from crossbiome.io.dialects import Reading, read_text, with_dialect
 from crossbiome.io.files import InputFile, archive_members
 from crossbiome.io.frames import from_anndata, from_biom, from_frame, texts
-from crossbiome.io.numbers import is_number, is_text
-from crossbiome.io.table import NotATable, Table
+from crossbiome.io.layouts import layout_of
+from crossbiome.io.numbers import is_text
+from crossbiome.io.parts import KnownIds, frame_as_sheet, read_part
+from crossbiome.io.r_files import RFile
+from crossbiome.io.table import Table
+from crossbiome.io.workbooks import worksheets
 
 _SIGNATURES = {
-    b"\x89HDF": "hdf5", b"PAR1": "parquet", b"\xd0\xcf\x11\xe0": "xlsx", b"X\n\0": "rds",
-    b"RDX": "rds", b"{": "json",
-}  # fmt: skip
+    "hdf5": rb"\x89HDF",
+    "parquet": rb"PAR1",
+    "xlsx": rb"\xd0\xcf\x11\xe0",
+    "rds": rb"RD[XAB][23]\r?\n|X\n\0|B\n[\2\3]\0|A\r?\n[23]\r?\n\d{6}\r?\n",
+    "json": rb"\{",
+}
 _OTHER_DATA = re.compile(
     rb"##fileformat=VCF|\x6c\x1b|@\S[^\n]*\n[ACGTN]{20}|>\S[^\n]*\n[ACGTN]{20}"
     rb"|[CU]\t\S+\t[^\t\n]+\t[\d|]+\t[\dA]+:\d"  # Kraken's verdict on each read
 )
 
 
-def unpack(file: InputFile) -> tuple[str, dict[str, InputFile]]:
-    """The kind of container that a file is, and the parts in it that can be read on their own."""
-    file.check_expansion()
+def _recognise(file: InputFile) -> tuple[str, dict[str, InputFile]]:
+    """The kind of container that a file is and, if it is an archive, its members."""
     start = file.head(512).removeprefix(b"\xef\xbb\xbf").lstrip()
     if _OTHER_DATA.match(start):
         raise InputError(f"{file.name} holds reads, sequences or genotypes, not a table.")
-    kind = next((kind for magic, kind in _SIGNATURES.items() if start.startswith(magic)), "text")
+    kind = next((kind for kind, magic in _SIGNATURES.items() if re.match(magic, start)), "text")
+    if kind != "rds":  # which is unpacked whole before any of it is parsed
+        file.check_expansion()
     members = archive_members(file)
-    if members is not None:
-        if "xl/workbook.xml" in members or "xl/workbook.bin" in members or "mimetype" in members:
-            kind = "xlsx"
-        elif any(re.fullmatch(r"[^/]+/VERSION", path) for path in members):
-            return "qiime2", {p: f for p, f in members.items() if re.match(r"[^/]+/data/", p)}
-        elif len(members) == 1:
-            return "single", members
-        else:
-            return "archive", members
+    if members is None:
+        return kind, {}
+    if "xl/workbook.xml" in members or "xl/workbook.bin" in members or "mimetype" in members:
+        return "xlsx", {}
+    if qiime2.is_artifact(members):
+        return "qiime2", members
+    return "single" if len(members) == 1 else "archive", members
+
+
+def unpack(file: InputFile) -> tuple[str, dict[str, InputFile]]:
+    """The kind of container that a file is, and the parts in it that can be read as sheets."""
+    kind, members = _recognise(file)
     if kind == "xlsx":
-        return kind, binary.workbook_sheets(file)
-    return kind, binary.r_objects(file) if kind == "rds" else {}
+        return kind, {name: sheet.text for name, sheet in worksheets(file).items()}
+    if kind == "rds":
+        return kind, RFile(file).sheets()
+    return kind, qiime2.data_files(members) if kind == "qiime2" else members
+
+
+def _is_profile(frame: pd.DataFrame) -> bool:
+    """Whether a frame has the headings of a profiler, whose tables the text readers know."""
+    return bool(layout_of(texts([*filter(None, frame.index.names), *frame.columns[:40]])))
 
 
 def read_object(source: Any, reading: Reading) -> Table:
     """A table that is already in memory."""
     if isinstance(source, pd.DataFrame):
+        if _is_profile(source):
+            return read_text(frame_as_sheet("the table", source), reading)
         if source.size and all(map(is_text, texts(source.iloc[0]))):  # metadata in the first rows
-            table = read_text(binary.frame_as_sheet("the table", source), reading)
+            table = read_text(frame_as_sheet("the table", source), reading)
             return replace(table, format="DataFrame")
         return with_dialect(from_frame("the table", source, reading.named), [], reading)
     if hasattr(source, "obs_names") and hasattr(source, "layers"):
@@ -64,67 +83,36 @@ def read_object(source: Any, reading: Reading) -> Table:
     )
 
 
-def read_file(file: InputFile, reading: Reading) -> Table | list[InputFile]:
+def read_file(
+    file: InputFile, reading: Reading, known_ids: KnownIds | None = None
+) -> Table | list[InputFile]:
     """A file's table, or the files of an archive that holds several."""
-    kind, parts = unpack(file)
+    kind, members = _recognise(file)
     if kind == "archive":
-        return list(parts.values())
+        return list(members.values())
     if kind == "single":
-        (inner,) = parts.values()
+        (inner,) = members.values()
         if archive_members(inner) is not None and not inner.name.endswith((".xlsx", ".qza")):
             raise InputError(f"{file.name} holds another archive. Unpack it first.")
-        return read_file(inner, reading)
+        return read_file(inner, reading, known_ids)
     if kind == "qiime2":
-        tables = [part for path, part in parts.items() if path.endswith(".biom")]
-        if not tables:
-            raise NotATable(
-                f"{file.name} is a QIIME 2 artifact, but no FeatureTable. A taxonomy goes with "
-                "--taxonomy."
-            )
-        return replace(binary.read_hdf5(tables[0], None), name=file.name, format=kind)
-    if kind in ("xlsx", "rds"):
-        return _read_sheet(file, kind, parts, reading)
+        return qiime2.read_artifact(file.name, members)
+    if kind == "xlsx":
+        sheets = worksheets(file)
+        parts = {name: sheet.part() for name, sheet in sheets.items()}
+        table = read_part(file.name, parts, reading, known_ids)
+        others = (sheet.text for sheet in sheets.values() if sheet.name != table.name)
+        return replace(table, companions=tuple(others))
+    if kind == "rds":
+        return RFile(file).table(reading, known_ids)
     if kind == "hdf5":
         return binary.read_hdf5(file, reading.sheet)
     if kind == "json":
         return binary.read_biom_json(file)
     if kind == "parquet":
-        table = from_frame(file.name, binary.read_parquet(file), reading.named)
+        frame = binary.read_parquet(file)
+        if _is_profile(frame):
+            return read_text(frame_as_sheet(file.name, frame), reading)
+        table = from_frame(file.name, frame, reading.named)
         return replace(with_dialect(table, [], reading), format=kind)
     return read_text(file, reading)
-
-
-def _count_numbers(file: InputFile) -> tuple[float, float]:
-    """Roughly how many numbers a sheet holds, and their share of its cells beside the ids."""
-    try:
-        text: Delimited = open_delimited(file)
-    except InputError:
-        return 0, 0
-    cells = [cell for row in text.probe for cell in row[1:] if cell]
-    numbers = sum(map(is_number, cells))
-    rows = sum(1 for _ in file.lines())
-    return numbers * rows / max(1, len(text.probe)), numbers / max(1, len(cells))
-
-
-def _read_sheet(
-    file: InputFile, kind: str, sheets: dict[str, InputFile], reading: Reading
-) -> Table:
-    if not sheets:
-        raise InputError(f"{file.name} is empty.")
-    if reading.sheet is not None or len(sheets) == 1:
-        chosen = choose(reading.sheet or next(iter(sheets)), sheets, "--sheet")
-    else:
-        counts = {name: _count_numbers(sheet) for name, sheet in sheets.items()}
-        pure = [name for name in sheets if counts[name][1] > 0.95]
-        chosen, runner_up, *_ = sorted(sheets, key=counts.__getitem__, reverse=True)
-        if pure != [chosen] and (len(pure) > 1 or counts[chosen][0] < 2 * counts[runner_up][0]):
-            raise InputError(
-                f"{file.name} has the sheets {listing(sheets)}. Name the one that holds the "
-                "feature table with --sheet."
-            )
-    table = read_text(sheets[chosen], replace(reading, sheet=None, mark=reading.mark or "."))
-    return replace(
-        table,
-        format=kind if table.format == "table" or kind == "xlsx" else table.format,
-        companions=tuple(sheet for name, sheet in sheets.items() if name != chosen),
-    )
