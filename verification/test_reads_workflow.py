@@ -18,8 +18,9 @@ from crossbiome import InputError
 from crossbiome.data.bins import shaping_samples
 from crossbiome.io.fasta import fasta_text, read_fasta
 from crossbiome.io.files import InputFile
+from crossbiome.reads.databases import VIRAL_MARKERS
 from crossbiome.reads.engine import WORK
-from crossbiome.reads.tools import installed
+from crossbiome.reads.tools import humann_utility, installed
 from tests.reads.support import fastq, require_tools
 
 ODD = "-a b'c\"d $(touch RAN) `touch RAN`;{x},%#é"
@@ -246,16 +247,19 @@ def test_metaphlan_on_a_toy_database(tmp_path):
     for path in tmp_path.glob("mpa_vToy*"):
         shutil.move(path, folder)
     (folder / "mpa_vToy.pkl").write_bytes(bz2.compress(pickle.dumps(database)))
+    for ending in VIRAL_MARKERS:
+        (folder / f"mpa_vToy{ending}").touch()
     result = crossbiome.profile("samples.tsv", metaphlan=folder, out=folder / "out")
     found = result.metaphlan.set_index("sample_id").drop(columns="unclassified")
     expected = truth.pivot(index="sample_id", columns="organism", values="reads")
     assert found.corrwith(expected.rename(columns=lineages), axis=1).min() > 0.95
+    assert (result.metaphlan["unclassified"] > 1).all()  # the host, phages and hidden organism
     assert crossbiome.load_dataset(result.folder / "metaphlan.tsv").units == "percent"
 
 
 def test_humann_on_a_toy_database(tmp_path):
     if not installed("humann"):
-        pytest.skip("needs HUMAnN 3")
+        pytest.skip("needs HUMAnN")
     small_study(samples=1, depth=6000)
     catalogue = crossbiome.index(
         "phages", "phages.fna", proteins="proteins.faa", taxonomy="taxonomy.tsv"
@@ -265,8 +269,12 @@ def test_humann_on_a_toy_database(tmp_path):
         "".join(fasta_text(f"UniRef90_{name}|{3 * len(own)}", own) for name, own in proteins)
     )
     (tmp_path / "uniref").mkdir()
-    command = "diamond makedb --in uniref.faa --db uniref/uniref90_toy_201901b"
+    command = "diamond makedb --in uniref.faa --db uniref/uniref90_toy_201901b_2019_06"
     subprocess.run(command.split(), check=True)
+    utility = humann_utility()
+    if utility and utility.name == "utility_DEMO":
+        (tmp_path / "utility_mapping").symlink_to(utility)
     result = crossbiome.profile("samples.tsv", phages=catalogue.folder, humann="uniref", out=ODD)
     assert (result.viral_genes.filter(like="UniRef90_protein") > 0).sum(axis=1).item() > 24
+    assert result.viral_genes.filter(like="UniRef90").sum(axis=1).item() < 1e5  # not per million
     assert result.viral_pathways["sample_id"].tolist() == ["c1_s01"]
