@@ -127,7 +127,7 @@ def test_an_empty_selection_is_reported_as_chance():
 
 def test_an_external_test_gives_the_scores_of_train_and_predict():
     new = (SHEET["study"] == "Cohort 3").to_numpy()
-    test = COUNTS[new].iloc[:, :4:-1]
+    test = COUNTS[new].iloc[:, ::-1]
     result = evaluate(
         COUNTS[~new], SHEET[~new], test=test, test_metadata=SHEET[new].drop(columns="study")
     )

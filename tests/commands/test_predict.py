@@ -37,12 +37,15 @@ def test_a_profile_of_one_sample_scores_as_in_the_batch(model):
     assert scores(model, profile.loc[:, profile.iloc[0] > 0]) == scores(model, PERCENT)[3]
 
 
-def test_absent_features_are_zero_and_their_importance_is_stated(model, caplog):
+def test_features_cut_from_a_table_are_the_training_median_and_their_importance_is_stated(
+    model, caplog
+):
     top = model.importance.head(3)
     with caplog.at_level(logging.INFO, "crossbiome"):
         without = scores(model, PERCENT.drop(columns=top.index))
     assert f"{top.sum():.1%} of its importance" in caplog.text
-    assert (without == scores(model, PERCENT.assign(**dict.fromkeys(top.index, 0.0)))).all()
+    medians = (COUNTS.div(COUNTS.sum(axis=1), axis=0) * 100)[top.index].median()
+    assert (without == scores(model, PERCENT.assign(**medians), units="percent")).all()
 
 
 def test_absent_unbounded_values_are_the_training_median():

@@ -7,7 +7,7 @@ import pytest
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError
 from crossbiome.data.levels import at_level, levels_of
-from crossbiome.data.matching import match_features
+from crossbiome.data.matching import match_taxonomies
 from crossbiome.data.taxonomy import is_unclassified, short_name
 from crossbiome.data.units import Units
 
@@ -20,7 +20,7 @@ def dataset(*features):
 
 
 def match(wanted, features):
-    return match_features(pd.DataFrame(index=wanted), dataset(*features)).tolist()
+    return match_taxonomies(pd.DataFrame(index=wanted), dataset(*features).taxonomy).tolist()
 
 
 @pytest.mark.parametrize(

@@ -7,32 +7,52 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from crossbiome.data.errors import counted
+from crossbiome.data.dataset import Dataset
+from crossbiome.data.errors import choose, counted
 from crossbiome.data.study import Study
-from crossbiome.stats.duplicates import near_duplicates
+from crossbiome.data.units import Matrix, Units, dense
+from crossbiome.preprocess.complete import complete
+from crossbiome.stats.duplicates import close_pairs
 
 _PLACES_NAMED = 4
+_RULES = ("copies", "replicates", "none")
 
 
-def link_duplicates(study: Study) -> Study:
+def link_duplicates(study: Study, rule: str | None = None) -> Study:
     """Give near-duplicates, and all other samples of their subjects, one subject code."""
-    return link_pairs(study, find_pairs(study))
+    return link_pairs(study, find_pairs(study, rule))
 
 
-def find_pairs(study: Study) -> pd.DataFrame:
-    """The study's `near_duplicates`, in its finest values or its own. Labels play no part."""
+def find_pairs(study: Study, rule: str | None = None) -> pd.DataFrame:
+    """The study's `close_pairs`, in its finest values or its own. Labels play no part.
+
+    The column ``linked`` says which are one subject under this ``--duplicates`` rule.
+    """
+    rule = choose(rule or "copies", _RULES, "--duplicates")
     found = [
-        near_duplicates(view.values, abundances=view.units.is_abundance, groups=study.cohort)
+        close_pairs(_comparable(view), abundances=view.units.is_abundance, groups=study.cohort)
         for view in (study.dataset.finest, study.dataset)
         if view is not None
     ]
-    return pd.concat(found, ignore_index=True).drop_duplicates(["first", "second"])
+    pairs = pd.concat(found, ignore_index=True).drop_duplicates(["first", "second"])
+    return pairs.assign(linked=pairs["copy"] if rule == "copies" else rule == "replicates")
+
+
+def _comparable(dataset: Dataset) -> Matrix:
+    """Concentrations as logs. What is missing stays so, since stand-ins would agree."""
+    if dataset.units is not Units.CONCENTRATIONS:
+        return dataset.values
+    values = dense(dataset.values)
+    return np.where(np.isnan(values), np.nan, complete(values, dataset.units))
 
 
 def link_pairs(study: Study, pairs: pd.DataFrame) -> Study:
-    """Join the subjects of these pairs, with a warning unless they were one already."""
+    """Join the subjects of the linked pairs, and tell of all pairs that were not one already."""
+    pairs = pairs[study.subject[pairs["first"]] != study.subject[pairs["second"]]]
     ends = pairs[["first", "second"]].to_numpy()
-    ends = ends[study.subject[ends[:, 0]] != study.subject[ends[:, 1]]]
+    if len(separate := ends[~pairs["linked"]]):
+        study = replace(study, dataset=study.dataset.noting(_separate(study, separate)))
+    ends = ends[pairs["linked"]]
     if not len(ends):
         return study
     size = study.subject.max() + 1
@@ -42,8 +62,20 @@ def link_pairs(study: Study, pairs: pd.DataFrame) -> Study:
     return replace(study, dataset=dataset, subject=joined[study.subject].astype(np.intp))
 
 
-def _warning(study: Study, ends: np.ndarray) -> str:
+def _example(study: Study, ends: np.ndarray) -> str:
     first, second = min(sorted(pair) for pair in study.dataset.samples.to_numpy()[ends].tolist())
+    return f"{', such as' if len(ends) > 1 else ':'} {first!r} and {second!r}."
+
+
+def _separate(study: Study, ends: np.ndarray) -> str:
+    return (
+        f"Taken for replicates, and kept separate, are {counted(len(ends), 'pair')} of very "
+        f"similar samples{_example(study, ends)} If each is one specimen measured again, name it "
+        "with --subject, or give --duplicates replicates."
+    )
+
+
+def _warning(study: Study, ends: np.ndarray) -> str:
     text = f"Found {counted(len(ends), 'pair')} of duplicate or near-duplicate samples"
     if len(study.cohorts) > 1:
         places = pd.Series(
@@ -55,11 +87,12 @@ def _warning(study: Study, ends: np.ndarray) -> str:
         if len(counts) > _PLACES_NAMED:
             named.append(f"{counts.iloc[_PLACES_NAMED:].sum():,} elsewhere")
         text += f" ({'; '.join(named)})"
-    text += f"{', such as' if len(ends) > 1 else ':'} {first!r} and {second!r}."
+    text += _example(study, ends)
     disagree = int((np.ptp(study.y[ends], axis=1) > 0).sum())
     if disagree:
         text += f" The outcome differs within {counted(disagree, 'pair')}: check for a mix-up."
     return (
         f"{text} Each pair counts as one subject, so no model is tested on a copy of a sample "
-        "that it was trained on. 'crossbiome inspect' lists them."
+        "that it was trained on. 'crossbiome inspect' lists them; --duplicates none keeps them "
+        "separate."
     )

@@ -10,8 +10,8 @@ import pandas as pd
 
 from crossbiome.commands.frame import command
 from crossbiome.commands.loading import announce
-from crossbiome.commands.saving import check_out, inputs_of, package_versions, save
-from crossbiome.data.columns import column, labels
+from crossbiome.commands.saving import check_out, inputs_of, record_result, save
+from crossbiome.data.columns import labels, read_column
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, check_options, listing
 from crossbiome.data.journal import Note
@@ -28,7 +28,7 @@ from crossbiome.models.explain.tables import explanation_tables
 from crossbiome.models.model import Model
 from crossbiome.models.model_file import load_model
 from crossbiome.models.prediction import Prediction
-from crossbiome.options import ReadOptions, pick
+from crossbiome.options import ReadOptions, pick, split_list
 
 
 @command
@@ -43,7 +43,8 @@ def predict(
     """Score samples with a trained model.
 
     Features are matched by name and units are converted. A sample gets the same score alone as
-    in a larger table, unless the model has a step that declares ``sees = features``.
+    in a larger table, unless the model has a step that declares ``sees = features``. What a
+    table could not measure is not taken for zero, and a call that depends on it is not made.
 
     Parameters
     ----------
@@ -80,17 +81,15 @@ def predict(
         scores = prediction.table(options.get("prevalence"))
         tables = explanation_tables(prediction) if explain else {}
     notes = [*dataset.notes, *prediction.notes(), *_calls_by(scores, dataset, options.get("by"))]
-    announce(notes)
+    result = None
+    if explain and out is not None:
+        result = _explained(prediction, {"scores": scores} | tables, dataset, notes, options)
+    else:
+        announce(notes)
     if out is not None:
         with new_file(Path(out), force=force) as staged:
             write_tidy(scores, staged)
-            if explain:
-                record = _record(model, dataset, notes, options)
-                record["table_notes"] = [asdict(note) for note in prediction.table_notes]
-                left_out = pd.DataFrame(dataset.left_out.items(), columns=["sample_id", "reason"])
-                result = Result(
-                    "predict", {"scores": scores, **tables, "left_out": left_out}, record
-                )
+            if result is not None:
                 save(result, explanation_folder(out), options)
     if not explain:
         return scores
@@ -119,6 +118,8 @@ def _load(model: Model, table: Source, metadata: Source, options: Mapping[str, A
     reading = pick(options, ReadOptions)
     if not model.expects.units.is_abundance:
         reading = {"units": model.expects.units} | reading
+    if model.card.exclude:
+        reading["exclude"] = [*model.card.exclude, *split_list(reading.get("exclude"))]
     dataset = load_dataset(table, metadata, like=model.expects.taxonomy, **reading)
     if model.clinical.levels and dataset.metadata.columns.empty:
         raise InputError(
@@ -131,7 +132,7 @@ def _load(model: Model, table: Source, metadata: Source, options: Mapping[str, A
 def _calls_by(scores: pd.DataFrame, dataset: Dataset, name: str | None) -> list[Note]:
     if not name:
         return []
-    groups = scores["call"].groupby(labels(column(dataset.metadata, name, "--by")).to_numpy())
+    groups = scores["call"].groupby(read_column(dataset.metadata, name, "--by", labels).to_numpy())
     return [
         Note(
             f"{name} = {group}: {(calls == 'case').sum():,} of {calls.count():,} called cases "
@@ -141,16 +142,24 @@ def _calls_by(scores: pd.DataFrame, dataset: Dataset, name: str | None) -> list[
     ]
 
 
-def _record(
-    model: Model, dataset: Dataset, notes: list[Note], options: Mapping[str, Any]
-) -> dict[str, Any]:
+def _explained(
+    prediction: Prediction,
+    tables: dict[str, pd.DataFrame],
+    dataset: Dataset,
+    notes: list[Note],
+    options: Mapping[str, Any],
+) -> Result:
+    model = prediction.model
     sizes = {"samples": len(dataset.samples), "features": len(dataset.features), "cohorts": {}}
-    return {
-        "summary": f"Scores of the {model.summary} {model.card.intended_use}",
-        "model": model.card.to_dict(),
-        "settings": {name: str(value) for name, value in options.items() if name != "force"},
-        "seed": model.record["seed"],
-        "versions": package_versions(),
-        "data": dataset.provenance | sizes,
-        "notes": [asdict(note) for note in notes],
-    }
+    return record_result(
+        "predict",
+        tables,
+        summary=f"Scores of the {model.summary} {model.card.intended_use}",
+        settings=options,
+        data=dataset.provenance | sizes,
+        notes=notes,
+        left_out=dataset.left_out,
+        seed=model.record["seed"],
+        model=model.card.to_dict(),
+        table_notes=[asdict(note) for note in prediction.aligned.notes],
+    )

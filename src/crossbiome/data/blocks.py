@@ -57,8 +57,10 @@ def merge_blocks(blocks: Mapping[str, Dataset]) -> Dataset:
 def _side_by_side(blocks: Mapping[str, Dataset]) -> Dataset:
     parts = list(blocks.values())
     taxonomy = pd.concat([block.taxonomy.assign(block=name) for name, block in blocks.items()])
-    abundances = all(part.units.is_abundance for part in parts)
+    kinds = {Units.FRACTIONS if part.units.is_abundance else part.units for part in parts}
     return Dataset(
-        joined_values([part.relative() for part in parts], axis=1), parts[0].metadata[[]],
-        named_apart(taxonomy.fillna("")), Units.FRACTIONS if abundances else Units.UNBOUNDED,
-    )  # fmt: skip
+        values=joined_values([part.relative() for part in parts], axis=1),
+        metadata=parts[0].metadata[[]],
+        taxonomy=named_apart(taxonomy.fillna("")),
+        units=kinds.pop() if len(kinds) == 1 else Units.UNBOUNDED,
+    )

@@ -7,6 +7,7 @@ import pandas as pd
 
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, listing
+from crossbiome.data.journal import Note
 from crossbiome.data.lineage import Lineage, lineage_text
 from crossbiome.data.matching import (
     match_taxonomies,
@@ -15,14 +16,16 @@ from crossbiome.data.matching import (
 from crossbiome.data.taxonomy import lineages_of, text_of
 
 
-def feature_union(parts: Mapping[str, Dataset]) -> tuple[pd.DataFrame, list[np.ndarray]]:
+def feature_union(
+    parts: Mapping[str, Dataset], notes: list[Note]
+) -> tuple[pd.DataFrame, list[np.ndarray]]:
     """All features, spelt as they first appear, and where each cohort's features are among them."""
     first, *others = parts
     known = parts[first].taxonomy
     targets = [np.arange(len(known))]
     for name in others:
         taxonomy = parts[name].taxonomy
-        found = match_taxonomies(known, taxonomy)
+        found = match_taxonomies(known, taxonomy, notes)
         new = taxonomy[found < 0]
         if (clash := new.index.intersection(known.index)).size:
             raise InputError(

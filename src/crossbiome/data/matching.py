@@ -8,13 +8,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.dataset import Dataset
+from crossbiome.data.errors import counted
+from crossbiome.data.journal import Note, noted
 from crossbiome.data.lineage import SPECIES, Lineage
+from crossbiome.data.taxon_ids import Taxon, ids_borne_out
 from crossbiome.data.taxonomy import (
     completed,
     lineages_of,
     name_key,
     own_names,
+    short_name,
     taxon_name,
     text_of,
 )
@@ -23,6 +26,7 @@ from crossbiome.data.taxonomy import (
 _NUMBERED = re.compile(r"(?:z?otu|asv|sv|denovo|cluster|(bin|mag))[\W_]?(\d+)", re.IGNORECASE)
 # HUMAnN and mOTUs write a stable accession beside a description that varies.
 _ACCESSION = re.compile(r"^([\w+.-]*[\d-][\w+.-]*):[ _][^|]*$|\[(\w+_mOTU_\w+)\]$")
+_PAIRS_NAMED = 20
 _UNCLASSIFIED_FIRST = re.compile(r"^unclassified (.+)")
 
 
@@ -124,18 +128,65 @@ _EVIDENCE = (
 )
 
 
-def match_features(wanted: pd.DataFrame, dataset: Dataset) -> np.ndarray:
-    """For each feature of ``dataset``, its position in the taxonomy frame ``wanted``, or -1.
+def match_taxonomies(
+    wanted: pd.DataFrame, taxonomy: pd.DataFrame, notes: list[Note] | None = None
+) -> np.ndarray:
+    """For each feature of ``taxonomy``, its position in the taxonomy frame ``wanted``, or -1.
 
-    Features correspond by name, lineage, the taxon's own name, NCBI taxon id or synonym, in that
-    order, and only where the evidence points at a single one. Several may map to one position.
+    Features correspond by name, lineage, the taxon's own name, a taxon id that the names bear out,
+    or a synonym, in that order, and only where the evidence points at a single one. Several may
+    map to one position. ``notes`` gains what became of shared ids.
     """
-    return match_taxonomies(wanted, dataset.taxonomy)
-
-
-def match_taxonomies(wanted: pd.DataFrame, taxonomy: pd.DataFrame) -> np.ndarray:
-    """`match_features` for two taxonomy frames."""
     known, features = _features(wanted), _features(taxonomy)
+    trusted = ids_borne_out(_by_id(known), _by_id(features))
+    found = _match(
+        known, [f._replace(taxid="") if f.taxid and f.taxid not in trusted else f for f in features]
+    )
+    if notes is not None:
+        notes += _id_notes(known, features, found, trusted)
+    return found
+
+
+def _by_id(features: list[_Feature]) -> dict[str, Taxon]:
+    return {f.taxid: Taxon(f.key, f.lineage) for f in features if f.taxid}
+
+
+def _id_notes(
+    known: list[_Feature], features: list[_Feature], found: np.ndarray, trusted: set[str]
+) -> list[Note]:
+    positions = {feature.taxid: place for place, feature in enumerate(known) if feature.taxid}
+    renamed, apart = [], []
+    for feature, place in zip(features, found, strict=True):
+        if feature.taxid not in positions:
+            continue
+        other = known[positions[feature.taxid]]
+        if feature.name == other.name or not set(_names(feature)).isdisjoint(_names(other)):
+            continue
+        pair = f"{short_name(feature.name)} and {short_name(other.name)} ({feature.taxid})"
+        if place == positions[feature.taxid]:
+            renamed.append(pair)
+        elif place < 0 and feature.taxid not in trusted:
+            apart.append(pair)
+    notes = []
+    if renamed:
+        text = f"Matched by taxon id alone, as one taxon under two names: {_some(renamed)}."
+        notes.append(noted(text))
+    if apart:
+        text = (
+            f"Kept apart, because names and lineages do not bear out the shared taxon id: "
+            f"{_some(apart)}. A database may number its taxa itself. If two names are one taxon, "
+            "say so with --synonyms."
+        )
+        notes.append(noted(text))
+    return notes
+
+
+def _some(pairs: list[str]) -> str:
+    rest = len(pairs) - _PAIRS_NAMED
+    return "; ".join(pairs[:_PAIRS_NAMED]) + f"; and {counted(rest, 'more pair')}" * (rest > 0)
+
+
+def _match(known: list[_Feature], features: list[_Feature]) -> np.ndarray:
     found = np.full(len(features), -1)
     for keys_of, may_share in _EVIDENCE:
         pending = np.flatnonzero(found < 0)

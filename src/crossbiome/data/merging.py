@@ -25,7 +25,9 @@ from crossbiome.data.units import Matrix, Units, sum_columns
 
 
 def merge_cohorts(cohorts: Mapping[str, Dataset], *, must_share: bool = True) -> Dataset:
-    """All samples, on the union of their features. A feature that a cohort lacks is zero there.
+    """All samples, on the union of their features. An abundance that a cohort lacks is zero there.
+
+    Other values were not measured where they are not listed, so only shared features are kept.
 
     Unless they ``must_share``, cohorts may have no feature in common, as with bins that were
     assembled within each.
@@ -35,7 +37,7 @@ def merge_cohorts(cohorts: Mapping[str, Dataset], *, must_share: bool = True) ->
     provenance = joint_provenance(cohorts)
     notes = [note for dataset in cohorts.values() for note in dataset.notes]
     parts = _on_one_scale(_on_one_level(_numbered_apart(cohorts), notes), notes)
-    taxonomy, targets = feature_union(parts)
+    taxonomy, targets = feature_union(parts, notes)
     width, datasets = len(taxonomy), list(parts.values())
     listed = np.bincount(np.concatenate([np.unique(t) for t in targets]), minlength=width)
     everywhere = listed == len(parts)
@@ -112,7 +114,7 @@ def _on_one_scale(parts: dict[str, Dataset], notes: list[Note]) -> dict[str, Dat
     if len(by_units) == 1:
         return parts
     found = "; ".join(f"{units} in {listing(names, 3)}" for units, names in by_units.items())
-    if Units.UNBOUNDED in by_units:
+    if not all(units.is_abundance for units in by_units):
         raise InputError(
             f"The cohorts cannot be brought to one scale: {found}. If that was misjudged, say "
             "what they hold with --units, or in a manifest column 'units'."

@@ -10,6 +10,7 @@ from crossbiome.data.dataset import Dataset
 from crossbiome.data.matching import (
     feature_keys,
 )
+from crossbiome.data.taxon_ids import MOST_CONFLICTS, look_serial
 from crossbiome.data.taxonomy import text_of
 from crossbiome.data.units import sum_columns
 
@@ -30,12 +31,19 @@ def synonym_keys(dataset: Dataset) -> list[tuple[str, str]]:
     return list(zip(taxids, feature_keys(dataset.taxonomy), strict=True))
 
 
+def _has_ncbi_ids(keys: list[tuple[str, str]], groups: Mapping[str, frozenset[str]]) -> bool:
+    """A database's own serial numbers would find other taxa in NCBI's files."""
+    conflicts = [taxid not in groups[name] for taxid, name in keys if taxid and name in groups]
+    if conflicts:
+        return sum(conflicts) <= MOST_CONFLICTS * len(conflicts)
+    return not look_serial(taxid.removeprefix("ncbi ") for taxid, _ in keys)
+
+
 def with_synonyms(dataset: Dataset, groups: Mapping[str, frozenset[str]]) -> Dataset:
     """Record each feature's other names, and add up features that are one taxon."""
-    names = [
-        "|".join(sorted(groups.get(key) or groups.get(taxid) or ()))
-        for taxid, key in synonym_keys(dataset)
-    ]
+    keys = synonym_keys(dataset)
+    by_id = groups if _has_ncbi_ids(keys, groups) else {}
+    names = ["|".join(sorted(groups.get(key) or by_id.get(taxid) or ())) for taxid, key in keys]
     dataset = replace(dataset, taxonomy=dataset.taxonomy.assign(synonyms=names))
     if not dataset.units.is_abundance:
         return dataset

@@ -12,7 +12,7 @@ from crossbiome.data.journal import Note
 from crossbiome.data.merging import finest_together
 from crossbiome.data.sample_ids import NOT_IN_TABLE
 from crossbiome.data.study import ONE_COHORT
-from crossbiome.data.units import Units, dense
+from crossbiome.data.units import Units, dense, scale_rows
 from crossbiome.models.expectation import Expectation
 
 _TABLE = "(table)"
@@ -22,7 +22,7 @@ def join_external(
     training: Dataset, test: Dataset, cohort: str | None
 ) -> tuple[Dataset, pd.Index, str]:
     """Both tables as one, in the training table's features; the ids of the test samples; and the
-    column of cohorts.
+    column of cohorts. What the test table could not measure is left out of both.
 
     ``cohort`` is the training sheet's column of studies. Where either sheet has none, the test
     samples form a cohort of their own, which batch correction must not take for a known one.
@@ -32,7 +32,14 @@ def join_external(
         training = replace(training, metadata=training.metadata.assign(**{cohort: ONE_COHORT}))
     known = training.relative()
     expects = Expectation.of(known, training.taxonomy, training)
-    aligned, notes = expects.align(test, None)
+    found = expects.align(test, None)
+    aligned, notes, measured = found.X, found.notes, np.flatnonzero(~found.unmeasured)
+    if found.unmeasured.any():
+        known, aligned = known[:, measured], aligned[:, measured]
+        totals, theirs = known.sum(axis=1), np.median(aligned.sum(axis=1))
+        # Counts of the remaining features give shares of what is left. Training must then, too.
+        if training.units.is_abundance and abs(theirs - 1) < abs(theirs - np.median(totals)):
+            known = scale_rows(known, 1 / np.where(totals > 0, totals, 1))
     if isinstance(known, np.ndarray):
         values = np.vstack([known, dense(aligned)])
     else:
@@ -56,6 +63,7 @@ def join_external(
     joined = replace(
         training,
         values=values,
+        taxonomy=training.taxonomy.iloc[measured],
         metadata=pd.concat([training.metadata, sheet]),
         units=Units.FRACTIONS if training.units.is_abundance else training.units,
         unclassified=None,

@@ -22,7 +22,7 @@ from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.runner import Fits, open_runner
 from crossbiome.evaluation.scoring import metrics_table
 from crossbiome.evaluation.tables import cohorts_table
-from crossbiome.evaluation.wording import shaped_bins, untrained_cohorts
+from crossbiome.evaluation.wording import filled_values, shaped_bins, untrained_cohorts
 from crossbiome.models.decision import Decision
 from crossbiome.models.ensemble import Ensemble, Trainer
 from crossbiome.models.expectation import Expectation
@@ -32,6 +32,7 @@ from crossbiome.models.holdout import inner_splits
 from crossbiome.models.model import Model
 from crossbiome.models.pipeline import NothingSelected
 from crossbiome.models.recipe import Recipe
+from crossbiome.options import split_list
 from crossbiome.preprocess.step import Sees
 from crossbiome.validation.splits import Split
 from crossbiome.validation.targets import FEWEST_TO_TRAIN
@@ -63,6 +64,7 @@ def fit_model(
     ensemble, shares = _fit(inputs, recipe)
     inner, predictors, decision = gathered(inputs, recipe, splits, fits), None, None
     notes = untrained_cohorts(inputs, [recipe], np.flatnonzero(everyone)) + shaped_bins(inputs)
+    notes += filled_values(inputs)
     if clinical:
         if inner.failure:
             raise InputError(f"--predictors cannot be weighed: {inner.failure.rstrip('.')}.")
@@ -76,8 +78,10 @@ def fit_model(
             text = f"{controls} controls are too few to secure a specificity of {specificity:g}."
             notes.append(Note(f"{text} The cut-off is their highest score.", warning=True))
 
-    part = inputs.parts[recipe.level]
+    part = inputs.whole(recipe.level)
     controls = np.flatnonzero(inputs.y == 0 if outcome.kind == "binary" else everyone)
+    if exclude := split_list(options.get("exclude") or dataset.provenance.get("exclude")):
+        record = record | {"exclude": exclude}
     model = Model(
         ensemble, Expectation.of(part.X, inputs.taxonomies[recipe.level], dataset), shares,
         inputs.protected, clinical.encoding, predictors, decision,
@@ -117,7 +121,7 @@ def _require_trainable(inputs: Inputs, recipe: Recipe) -> None:
 
 def _fit(inputs: Inputs, recipe: Recipe) -> tuple[Ensemble, np.ndarray]:
     try:
-        trainer = Trainer(inputs.parts[recipe.level], inputs.target, inputs.seed)
+        trainer = Trainer(inputs.whole(recipe.level), inputs.target, inputs.seed)
         return trainer.fit(inputs.effective(recipe), importance=True)
     except NothingSelected as error:
         raise InputError(f"There is nothing to train on: {error}. Relax that step.") from error

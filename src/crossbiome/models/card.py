@@ -61,6 +61,7 @@ class ModelCard:
     holds_quantiles: bool
     seed: int
     versions: dict[str, str]
+    exclude: list[str]
     format: str = FORMAT
     intended_use: str = INTENDED_USE
 
@@ -76,6 +77,7 @@ class ModelCard:
             f"Training table: {self.units}, {source}.",
             f"It also needs the metadata columns {', '.join(self.predictors)}."
             * bool(self.predictors),
+            f"It reads every table with --exclude {','.join(self.exclude)}." * bool(self.exclude),
             self._performance(),
             self._decision(),
             self.contents,

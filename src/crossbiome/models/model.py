@@ -20,6 +20,7 @@ from crossbiome.models.explain.learners import Background
 from crossbiome.models.familiarity import Familiarity
 from crossbiome.models.integration import seen_by
 from crossbiome.models.predictors import Predictors
+from crossbiome.options import split_list
 from crossbiome.preprocess.step import Sees, most_seen
 
 _STORED_ROWS = ("samples_", "support_vectors_")
@@ -115,7 +116,7 @@ class Model:
             len(self.ensemble.used), data["units"], record["profiler"], list(self.clinical.levels),
             record["cohorts"], record["held_out"], asdict(self.decision) if self.decision else {},
             str(self.sees), self._stores(*_STORED_ROWS), self._stores(_STORED_QUANTILES),
-            record["seed"], record["versions"],
+            record["seed"], record["versions"], split_list(record.get("exclude")),
         )  # fmt: skip
 
     def _stores(self, *names: str) -> bool:

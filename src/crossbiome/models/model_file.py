@@ -51,6 +51,7 @@ def save_model(model: Model, path: Path | str, *, force: bool = False) -> None:
         "database": expects.database,
         "fill": expects.fill,
         "spread": expects.spread,
+        "least_total": expects.least_total,
         "importance": model.shares,
         "outcome": asdict(model.outcome),
         "protected": model.protected.levels,
@@ -163,9 +164,20 @@ def _rebuild(contents: dict[str, Any]) -> Model:
         raise ValueError("its parts do not fit together")
     labels: Any = {k: tuple(contents["outcome"][k]) for k in ("case", "control", "classes")}
     outcome = Outcome(**contents["outcome"] | labels)
+    units = Units(contents["units"])
+    if units.is_abundance and "least_total" not in contents:  # such files hold zeros as `fill`
+        fill = usual[1]
+    expects = Expectation(
+        taxonomy=taxonomy,
+        units=units,
+        database=contents["database"],
+        fill=fill,
+        spread=spread,
+        least_total=float(contents.get("least_total", 0)),
+    )
     model = Model(
         Ensemble(members, weights, contents["method"], target_of(outcome)),
-        Expectation(taxonomy, Units(contents["units"]), contents["database"], fill, spread),
+        expects,
         shares,
         Encoding(contents["protected"]),
         Encoding({**contents["clinical"]}),

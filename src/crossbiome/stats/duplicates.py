@@ -2,16 +2,18 @@
 
 No fixed distance can tell a copy from a look-alike, since two infants may be closer than two runs
 of one adult's stool. A copy is known by standing apart: it is far nearer to its twin than either
-is to anyone else, over many features at once.
+is to anyone else, over many features at once. Replicate flasks or mice stand apart in that way too,
+but there it is the rule of the table, and they differ by more than counting noise.
 """
 
 from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy import sparse, special
 
 from crossbiome.data.units import Matrix, dense, scale_rows
+from crossbiome.stats.missing import filled, has_missing
 from crossbiome.stats.neighbours import nearest_neighbours
 
 _Profiles = Callable[[np.ndarray], Matrix]
@@ -23,28 +25,38 @@ _CANDIDATE_RATIO, _CANDIDATE_RATIO_REPROFILED = 0.7, 0.85
 _RATIO, _RATIO_ACROSS_GROUPS, _RATIO_REPROFILED = 0.25, 0.3, 0.6
 _COMMON_SHARE, _SMALLEST_GROUP = 0.9, 20
 _TYPICAL_CHANGE = 0.08
+_USUAL_GAP = 0.4  # of the cohort's median distance to the nearest sample
+_SLIGHT, _NOISE_P, _FEWEST_READS = 0.04, 0.01, 10
 _EVIDENCE, _SMALLEST_RATIO = 40.0, 0.01
 
 
 def near_duplicates(
     values: Matrix, *, abundances: bool = True, groups: np.ndarray | None = None
 ) -> pd.DataFrame:
-    """Pairs of rows that are the same sample, or all but.
+    """The `close_pairs` that are the same sample, or all but."""
+    pairs = close_pairs(values, abundances=abundances, groups=groups)
+    return pairs[pairs.pop("copy")].reset_index(drop=True)
+
+
+def close_pairs(
+    values: Matrix, *, abundances: bool = True, groups: np.ndarray | None = None
+) -> pd.DataFrame:
+    """Pairs of rows that are copies of one sample, or replicates of a design.
 
     Parameters
     ----------
     values
         Samples x features. Abundances may be sparse, and each row may be in any units.
     abundances
-        False for unbounded values, such as log expression.
+        False for concentrations and unbounded values, which may hold NaN.
     groups
         Each row's cohort. A sample that two cohorts share may have been sequenced or profiled
         anew, so such a pair need not agree as closely, feature by feature.
 
     Returns
     -------
-    ``first`` < ``second`` (row positions); ``distance``, from 0 to 1; and ``ratio``, that distance
-    over the distance to unrelated neighbours.
+    ``first`` < ``second`` (row positions); ``distance``, from 0 to 1; ``ratio``, that distance
+    over the distance to unrelated neighbours; and ``copy``, which is false for replicates.
     """
     pairs = _search(values, abundances, groups, reprofiled=False)
     common = _common_features(values, groups) if abundances and groups is not None else None
@@ -74,15 +86,15 @@ def _common_features(values: Matrix, groups: np.ndarray) -> np.ndarray | None:
 def _search(
     values: Matrix, abundances: bool, groups: np.ndarray | None, *, reprofiled: bool
 ) -> pd.DataFrame:
-    pairs = pd.DataFrame({"first": [], "second": []}, dtype=np.intp).assign(distance=0.0, ratio=0.0)
+    pairs = pd.DataFrame({"first": [], "second": []}, dtype=np.intp)
+    pairs = pairs.assign(distance=0.0, ratio=0.0, copy=False)
     if values.shape[0] < 2:
         return pairs
     profiles = _root_shares(values) if abundances else _standard_scores(dense(values))
     stored = values.size // values.shape[0]  # of a sparse table, the non-zero cells
     step = max(1, _BLOCK_CELLS // max(stored, 1))
-    neighbours, gaps = nearest_neighbours(
-        _sketch(profiles, values.shape, step), min(_NEIGHBOURS, values.shape[0] - 1)
-    )
+    sketch = _sketch(profiles, values.shape, step)
+    neighbours, gaps = nearest_neighbours(sketch, min(_NEIGHBOURS, values.shape[0] - 1))
     nearness = _CANDIDATE_RATIO_REPROFILED if reprofiled else _CANDIDATE_RATIO
     first, second = _candidates(neighbours, gaps, nearness)
     if not len(first):
@@ -96,20 +108,33 @@ def _search(
         return np.concatenate(parts)
 
     # Capping at the usual scale keeps two samples of an outlying cohort from passing as twins.
-    usual = np.argsort(gaps[:, -1])[max(0, len(gaps) // 2 - 15) :][:31]
-    scales = [distances(rows, neighbours[rows, -1]) for rows in (first, second, usual)]
+    typical = np.argsort(gaps[:, -1])[max(0, len(gaps) // 2 - 15) :][:31]
+    scales = [distances(rows, neighbours[rows, -1]) for rows in (first, second, typical)]
     scale = np.minimum(np.minimum(scales[0], scales[1]), np.median(scales[2]))
     distance = distances(first, second)
     ratio = np.where(distance < 1e-9, 0, distance / np.maximum(scale, 1e-9))
     pairs = pd.DataFrame({"first": first, "second": second, "distance": distance, "ratio": ratio})
-    across = np.zeros(len(first), bool) if groups is None else groups[first] != groups[second]
+    groups = np.zeros(values.shape[0]) if groups is None else groups
+    across = groups[first] != groups[second]
     close = ratio <= np.where(across, _RATIO_ACROSS_GROUPS, _RATIO)
     if reprofiled:
         close = across & (ratio <= _RATIO_REPROFILED)
+    copy, slight = close.copy(), ratio <= _SLIGHT
     for k in np.flatnonzero(close):
         pair = dense(values[[first[k], second[k]]])
-        close[k] = _is_copy(pair, ratio[k], strict=abundances and not across[k])
-    return pairs[close].reset_index(drop=True)
+        close[k] = copy[k] = _beyond_chance(pair, ratio[k])
+        if close[k] and abundances and not across[k]:
+            change = _typical_change(pair)
+            copy[k] = change <= _TYPICAL_CHANGE
+            slight[k] = change <= _SLIGHT or _is_counting_noise(pair)
+    # Where most samples of a cohort have a neighbour about as near, that is its design.
+    nearest = pd.Series(gaps[:, 0]).groupby(groups).transform("quantile", 0.5, "lower").to_numpy()
+    gap = np.linalg.norm(sketch[first] - sketch[second], axis=1)
+    usual = close & ~across & (gap > _USUAL_GAP * nearest[first])
+    for group in set(groups[first[usual]]):
+        own = usual & (groups[first] == group)
+        copy[own] = slight[own].mean() > 0.5
+    return pairs.assign(copy=copy)[close & (copy | usual)].reset_index(drop=True)
 
 
 def _root_shares(values: Matrix) -> _Profiles:
@@ -125,6 +150,8 @@ def _root_shares(values: Matrix) -> _Profiles:
 
 def _standard_scores(values: np.ndarray) -> _Profiles:
     """Features on one scale; then each sample centred and scaled, as in a correlation."""
+    if has_missing(values):  # the mean scores 0, so that shared gaps make no likeness
+        values = dense(filled(values, np.ma.masked_invalid(values).mean(axis=0).filled(0)))
     mean, spread = values.mean(axis=0), np.zeros(values.shape[1])
     for rows in _blocks(len(values), 256):
         spread += ((values[rows] - mean) ** 2).sum(axis=0)
@@ -170,14 +197,26 @@ def _distance(these: Matrix, those: Matrix) -> np.ndarray:
     return abs(these - those).sum(axis=1) / np.maximum(whole, 1e-300)
 
 
-def _is_copy(pair: np.ndarray, ratio: float, *, strict: bool) -> bool:
+def _beyond_chance(pair: np.ndarray, ratio: float) -> bool:
     """Whether a close pair agrees on too many values for chance."""
-    shared = pair[:, (pair != 0).all(axis=0)]
+    shared = pair[:, (abs(pair) > 0).all(axis=0)]
     # Counting distinct values discounts shallow samples, whose ones and twos agree by chance.
     distinct = min(len(np.unique(row)) for row in shared)
-    if -distinct * np.log(max(ratio, _SMALLEST_RATIO)) < _EVIDENCE:
+    return bool(-distinct * np.log(max(ratio, _SMALLEST_RATIO)) >= _EVIDENCE)
+
+
+def _typical_change(pair: np.ndarray) -> float:
+    """The median absolute deviation of the log ratios of the abundances that both have."""
+    first, second = np.log(pair[:, (pair > 0).all(axis=0)])
+    change = first - second
+    return float(np.median(np.abs(change - np.median(change))))
+
+
+def _is_counting_noise(pair: np.ndarray) -> bool:
+    """Whether two rows are counts that a chi-squared test takes for draws from one library."""
+    counts = pair[:, pair.sum(axis=0) >= _FEWEST_READS]
+    if (pair != np.rint(pair)).any() or counts.shape[1] < 2 or not counts.any(axis=1).all():
         return False
-    if not strict:
-        return True
-    change = np.log(shared[0]) - np.log(shared[1])
-    return bool(np.median(np.abs(change - np.median(change))) <= _TYPICAL_CHANGE)
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+    statistic = ((counts - expected) ** 2 / expected).sum()
+    return bool(special.chdtrc(counts.shape[1] - 1, statistic) > _NOISE_P)
