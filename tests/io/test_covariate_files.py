@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crossbiome.data.columns import column, numbers
+from crossbiome.data.columns import column, numbers, read_column
 from crossbiome.data.errors import InputError
 from crossbiome.io.covariate_files import join_covariate_files
 
@@ -102,3 +102,10 @@ def test_plinks_missing_value_is_missing_however_it_is_written(write):
     path = write("covar", "FID IID x", "f a -9.000e+00", "f b 1.5", "f c -9")
     joined = join_covariate_files(pd.DataFrame(index=["a", "b", "c"]), path)
     assert joined.notes[-1].text.endswith("'x' (numbers, 2 missing).")
+
+
+def test_the_types_of_a_covariate_file_can_be_given():
+    metadata = pd.DataFrame(index=pd.Index(list("abc")))
+    rooms = pd.DataFrame({"room": [1, 2, 3]}, list("abc"))
+    joined = join_covariate_files(metadata, rooms, types={"categorical": "room"})
+    assert read_column(joined.metadata, "room", "").tolist() == ["1", "2", "3"]

@@ -99,7 +99,7 @@ def test_a_manifest_skips_comments_and_remarks_but_not_misspelt_headings(table, 
     rows = ["A table.tsv x counts 1", "#B gone.tsv gone counts 2"]
     dataset = load_dataset(manifest=write("m", "study table meta notes #year", *rows))
     assert dataset.metadata["cohort"].to_dict() == {"s0": "A", "s1": "A"}
-    with pytest.raises(InputError, match="unknown column 'unit'. Did you mean 'units'"):
+    with pytest.raises(InputError, match=r"unknown column 'unit'. Did you mean 'units'"):
         load_dataset(manifest=write("m", "cohort table metadata unit #year", *rows))
 
 

@@ -26,6 +26,7 @@ _GROUPING = re.compile(
     r"|subject|patient|participant|donor|mouse|sample)([\W_]?(id|no\.?|nr|number|code))?"
     r"|(.*[\W_])?id"
 )
+_THOUSANDS = re.compile(r"-?\d{1,3},\d{3}")
 _FEW, _MANY = 10, 20  # different values
 
 
@@ -179,7 +180,7 @@ def require_numbers(values: pd.Series) -> pd.Series:
             f"sample {kinds.index[1]!r} has {kinds.iloc[1]!r}. Write all in one unit. If they are "
             f"labels, give --categorical {name}."
         )
-    if faulty.str.fullmatch(r"-?\d{1,3},\d{3}").all():
+    if all(map(_THOUSANDS.fullmatch, faulty)):
         raise InputError(
             f"Column {name!r}: in {faulty.iloc[0]!r} the comma could set off decimals or "
             "thousands. Name the decimal mark with --decimal point or --decimal comma."
@@ -225,7 +226,8 @@ def typed(values: pd.Series, cohorts: pd.Series | None = None) -> pd.Series:
     varied = len(found) > _FEW or len(found) > max(3, len(known) / 3)
     # Doses and weeks of a design are labels; "51 y" beside "53" is not.
     partly_bare = len(found) == len(distinct) and "" in units
-    if varied or partly_bare:
+    grouped = len(distinct) > _FEW and all(map(_THOUSANDS.fullmatch, distinct - found.keys()))
+    if varied or partly_bare or grouped:
         return require_numbers(values)
     numerals = sum(re.match(r"\W{0,2}\d", cell) is not None for cell in distinct)
     if numerals > max(_MANY, len(known) / 4):

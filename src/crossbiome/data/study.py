@@ -128,7 +128,8 @@ def define_study(
     if dataset.units.is_abundance:
         dataset = dataset.without(dataset.values.sum(axis=1) == 0, "nothing was classified")
     elif isinstance(matrix := dataset.values, np.ndarray) and np.isnan(matrix.min(initial=0)):
-        dataset = dataset.without(np.isnan(matrix).all(axis=1), "no value was measured")
+        unmeasured = np.isnan(np.fmax.reduce(matrix, axis=1))
+        dataset = dataset.without(unmeasured, "no value was measured")
     _require_samples(dataset)
 
     def of(name: str) -> pd.Series:

@@ -1,6 +1,7 @@
 """Tables of further covariates, such as ancestry proportions, joined to the sample metadata."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.columns import Label, column, fold, numbers
+from crossbiome.data.columns import Label, column, fold, numbers, with_types
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, counted, listing
 from crossbiome.data.journal import Note
@@ -20,6 +21,7 @@ from crossbiome.io.formats import unpack
 from crossbiome.io.inputs import Inputs, is_path
 from crossbiome.io.numbers import is_number, is_text
 from crossbiome.io.sheets import Sheet, find_ids, metadata_frame, read_sheets
+from crossbiome.options import split_list
 
 _PEDIGREE = frozenset({"fid", "iid", "sid", "pat", "mat"})
 _PLINK_MISSING = re.compile(r"-9(\.0*)?|NONE")
@@ -65,7 +67,10 @@ def listed_sources(sources: Any) -> list[Any]:
 
 
 def join_covariate_files(
-    metadata: pd.DataFrame, sources: Any, id_column: str | None = None
+    metadata: pd.DataFrame,
+    sources: Any,
+    id_column: str | None = None,
+    types: Mapping[str, Any] | None = None,
 ) -> Covariates:
     """Add every column of each file to the metadata. A sample that a file lacks gets blanks.
 
@@ -78,6 +83,8 @@ def join_covariate_files(
     id_column
         A metadata column with other ids that the files may use, such as those of genotypes.
         Several samples may share one. Each file is joined on whichever ids it matches better.
+    types
+        The options ``categorical`` and ``numeric``, which may name columns of these files.
     """
     inputs = Inputs()
     joined = Covariates(metadata, digests=inputs.digests)
@@ -101,6 +108,9 @@ def join_covariate_files(
         if group in joined.groups:
             group = f"{group}_{len(joined.groups) + 1}"
         joined.groups[group] = list(added.columns)
+    if types is not None:
+        named = (split_list(types.get(option)) for option in ("categorical", "numeric"))
+        joined.metadata = with_types(joined.metadata, *named)
     return joined
 
 

@@ -20,7 +20,7 @@ Record = tuple[int, str]
 _PROBE_LINES, _PROBE_CHARACTERS = 300, 400_000
 _OPEN_QUOTE = re.compile(r'(?:^|[\t,;]) *"(?:[^"]|"")*+$')
 _LONE_QUOTE = re.compile(r'(?<=([\t,;]))"(?=\1|$)')
-_TYPES = {"categorical": Label, "numeric": Number}
+_TYPES: dict[str, type[Label] | type[Number]] = {"categorical": Label, "numeric": Number}
 _FILLED = re.compile(r'[^\s,;"]')
 
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import Any
 
 import pandas as pd
@@ -74,11 +73,7 @@ def text_sheet(file: InputFile) -> Sheet:
 
 
 def frame_sheet(name: str, frame: pd.DataFrame) -> Sheet:
-    columns = index_columns(frame)
-    for heading, values in frame.items():
-        cells = texts(values)
-        is_factor = isinstance(values.dtype, pd.CategoricalDtype)
-        columns.append((str(heading).strip(), declared(cells, Label) if is_factor else cells))
+    columns = index_columns(frame) + [(str(h).strip(), texts(c)) for h, c in frame.items()]
     # pandas reads QIIME 2's row of types as a sample.
     first = [cell for _, cells in columns for cell in cells[:1]]
     if types := declared_types([heading for heading, _ in columns], first):
@@ -98,7 +93,10 @@ def _without_dittos(name: str, heading: str, cells: list[str]) -> list[str]:
         return cells
     marks = counted(sum(cell in _DITTO for cell in cells[1:]), "ditto mark")
     noted(f"{name}, column {heading!r}: {marks} read as the value above.")
-    return list(accumulate(cells, lambda above, cell: above if cell in _DITTO else cell))
+    filled = cells[:1]
+    for cell in cells[1:]:
+        filled.append(filled[-1] if cell in _DITTO else cell)
+    return filled
 
 
 def read_sheets(source: Any, name: str, sheet: str | None = None, skip: str = "") -> list[Sheet]:
