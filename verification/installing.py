@@ -69,12 +69,14 @@ def install(folder, name, requirement, *options):
 
 
 def is_for_gpus(package):
-    return package.startswith(("nvidia", "cuda", "cupy", "triton", "jax_cuda"))
+    """But for NCCL and the folder that holds it, which xgboost requires on Linux."""
+    of_xgboost = package == "nvidia" or package.startswith("nvidia_nccl")
+    return package.startswith(("nvidia", "cuda", "cupy", "triton", "jax_cuda")) and not of_xgboost
 
 
 def check_wheel(folder):
     declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    if untried := set(declared["optional-dependencies"]) - {"dev", *EXTRAS}:
+    if untried := set(declared["optional-dependencies"]) - {"dev", "test", *EXTRAS}:
         sys.exit(f"Give the extras {untried} a job in EXTRAS.")
     call([*UV, "build", ROOT, "--out-dir", folder], folder)  # the wheel is built from the sdist
     (wheel,) = folder.glob("*.whl")

@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from bed_reader import open_bed
-from sklearn.linear_model import LogisticRegression
 
 import crossbiome
 from crossbiome.simulate.genotypes import BLOCK, SimulatedGenotypes
 from crossbiome.simulate.genotypes_pairing import pair_abundances, synthetic_template
+from tests.logistic import logistic
 
 TEMPLATE = synthetic_template(30, 0)
 
@@ -66,7 +66,7 @@ def test_planted_effects_are_log_odds_ratios_and_siblings_are_alike():
     for row in made.truth.itertuples():
         values = made.abundance[row.feature]
         design = np.column_stack([calls[int(row.variant[3:]) - 1], model.ancestry[:, 1:]])
-        fitted = LogisticRegression(C=1e6).fit(design, values > values.quantile(0.6)).coef_[0]
+        fitted = logistic(C=1e6).fit(design, values > values.quantile(0.6)).coef_[0]
         shifts = made.ancestry_effects.loc[row.feature].to_numpy()
         assert fitted == pytest.approx([row.effect, *(shifts[1:] - shifts[0])], abs=0.15)
     plain = pair_abundances(model, TEMPLATE, planted=0, ancestry_effect=0, resemblance=0.4)

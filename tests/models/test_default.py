@@ -3,7 +3,7 @@ import optuna
 import pytest
 from scipy import sparse
 from scipy.special import expit, logit
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -13,6 +13,7 @@ from crossbiome.models.default import DefaultClassifier
 from crossbiome.models.default.calibration import calibration_folds, fit_calibration
 from crossbiome.models.default.coding import feature_sums
 from crossbiome.models.default.contrast import Contrast
+from tests.logistic import logistic
 
 
 def profiles(count, seed, features=40, effect=2.0):
@@ -70,7 +71,7 @@ def test_threads_and_sparsity_change_nothing_and_the_seed_does():
 
 def test_probabilities_are_calibrated():
     probability = scores(fitted(*profiles(600, 2), np.arange(600) // 150))
-    slope = LogisticRegression(C=1e9).fit(logit(probability)[:, None], NEW_Y).coef_.item()
+    slope = logistic(C=1e9).fit(logit(probability)[:, None], NEW_Y).coef_.item()
     assert 0.7 < slope < 1.4
     assert probability.mean() == pytest.approx(0.5, abs=0.05)
 

@@ -8,7 +8,6 @@ from scipy import sparse
 from scipy.special import expit, logit
 from scipy.stats import rankdata
 from sklearn.base import clone
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
@@ -25,6 +24,7 @@ from crossbiome.models.knn import KnnClassifier
 from crossbiome.models.lasso import LassoClassifier
 from crossbiome.models.mlp import MlpClassifier
 from crossbiome.models.svm import SvmClassifier
+from tests.logistic import logistic
 
 every_learner = pytest.mark.parametrize(
     "learner", [LassoClassifier, BoostedClassifier, KnnClassifier, SvmClassifier, MlpClassifier]
@@ -131,7 +131,7 @@ def test_damaged_arrays_raise(learner, name, damage):
 
 @pytest.mark.parametrize("C", [0.02, 1, 100])
 def test_lasso_matches_scikit_learn(C):
-    peer = LogisticRegression(C=C, l1_ratio=1, solver="saga", tol=1e-9, max_iter=9999).fit(X, Y)
+    peer = logistic(C, l1_ratio=1, solver="saga", tol=1e-9, max_iter=9999).fit(X, Y)
     np.testing.assert_allclose(scores(LassoClassifier(C).fit(X, Y)), scores(peer), atol=0.01)
 
 
@@ -212,7 +212,7 @@ def test_svm_ranks_as_libsvm_and_is_calibrated(C):
     model, decision = SvmClassifier(C).fit(X, Y), SVC(C=C).fit(X, Y).decision_function(NEW)
     found = scores(model)
     np.testing.assert_allclose((logit(found) - model.offset_) / model.slope_, decision, atol=0.005)
-    oracle = LogisticRegression(C=1e6).fit(decision[:, None], NEW_Y)
+    oracle = logistic(C=1e6).fit(decision[:, None], NEW_Y)
     assert log_loss(NEW_Y, found) < log_loss(NEW_Y, scores(oracle, decision[:, None])) + 0.02
 
 

@@ -4,12 +4,13 @@ import numpy as np
 import optuna
 import pytest
 from sklearn.base import is_classifier
-from sklearn.linear_model import Lasso, LogisticRegression
+from sklearn.linear_model import Lasso
 from sklearn.utils.estimator_checks import check_estimator
 from xgboost import XGBClassifier, XGBRegressor
 
 from crossbiome.models.boosting import BoostedClassifier, BoostedRegressor
 from crossbiome.models.lasso import LassoClassifier, LassoRegressor
+from tests.logistic import logistic
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(300, 12))
@@ -73,7 +74,7 @@ def test_lasso_learns_a_class_that_only_one_cohort_has():
 
 @pytest.mark.parametrize("C", [0.03, 1])
 def test_lasso_matches_scikit_learn(C):
-    peer = LogisticRegression(C=C, l1_ratio=1, solver="saga", tol=1e-9, max_iter=9999)
+    peer = logistic(C, l1_ratio=1, solver="saga", tol=1e-9, max_iter=9999)
     found = scores(fit(LassoClassifier(C, tol=1e-3)))
     np.testing.assert_allclose(found, scores(fit(peer)), atol=1e-3)
     peer = Lasso(VALUE[TRAIN].std() / (C * 200), tol=1e-9)

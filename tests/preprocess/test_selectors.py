@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from crossbiome.data.errors import InputError
 from crossbiome.models.registry import STAGES, build_step
+from tests.logistic import logistic
 
 NAMES = list(STAGES["select"])
 COUNT_METHODS = ["ancombc", "ancombc2", "metagenomeseq"]
@@ -83,9 +83,7 @@ def test_three_classes(name, data):
 
 def test_in_a_scikit_learn_pipeline(data):
     frame = pd.DataFrame(data[0]).add_prefix("taxon")
-    pipeline = make_pipeline(
-        build_step("select", "wilcoxon", "binary", {}), LogisticRegression(C=1e4)
-    )
+    pipeline = make_pipeline(build_step("select", "wilcoxon", "binary", {}), logistic(C=1e4))
     assert pipeline.fit(frame, data[1]).score(frame, data[1]) > 0.8
     assert list(pipeline[0].get_feature_names_out()[:3]) == ["taxon0", "taxon1", "taxon2"]
 

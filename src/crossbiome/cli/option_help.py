@@ -25,6 +25,7 @@ _PANELS = {
     "ScrutinyOptions": "Further analyses",
     "PredictOptions": "Scoring",
     "ScanOptions": "Scan",
+    "GenotypeOptions": "Variants",
     "VariantOptions": "Variants",
     "AdjustmentOptions": "Adjustment",
     "RunOptions": "Running",
@@ -65,7 +66,8 @@ def __getattr__(command: str) -> Callable[..., None]:
     if command.startswith("_"):
         raise AttributeError(command)
     run = import_module(f"crossbiome.cli.{command}").run
-    if "options" in run.__annotations__ and not hasattr(run, "explained"):
+    # A command with subcommands is an App, which has no annotations.
+    if "options" in getattr(run, "__annotations__", ()) and not hasattr(run, "explained"):
         (group,) = get_args(run.__annotations__["options"])
         shown = _parameters(group.__name__, _classes(group))
         fields: Any = {

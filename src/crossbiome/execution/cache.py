@@ -43,7 +43,7 @@ def open_cache(path: Path) -> Iterator[Cache]:
     """The cache in a file, which is made if need be."""
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with closing(sqlite3.connect(path, 60, check_same_thread=False)) as database:
+        with closing(sqlite3.connect(path, timeout=60, check_same_thread=False)) as database:
             marked = database.execute("PRAGMA application_id").fetchone()[0] == _APPLICATION_ID
             if not marked and database.execute("SELECT 1 FROM sqlite_master").fetchone():
                 raise InputError(f"{path} is another program's database. Choose another --cache.")

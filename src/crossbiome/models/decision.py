@@ -55,7 +55,9 @@ class Decision:
         from sklearn.linear_model import LogisticRegression
 
         # With the classes weighted alike, the log odds are the log likelihood ratio.
-        line = LogisticRegression(C=10, class_weight="balanced").fit(log_odds(scores)[:, None], y)
+        line = LogisticRegression(class_weight="balanced")
+        # Weights of 10 make the penalty a tenth, whose parameter scikit-learn 1.10 renames.
+        line.fit(log_odds(scores)[:, None], y, sample_weight=np.full(len(y), 10.0))
         slope, intercept = float(line.coef_[0, 0]), float(line.intercept_[0])
         if slope <= 0:  # the score showed no skill, so it leaves the prevalence as it is
             slope = intercept = 0.0
