@@ -6,7 +6,17 @@ from typing import TypedDict
 from crossbiome.options import RunOptions, SampleOptions
 
 
-class VariantOptions(TypedDict, total=False):
+class GenotypeOptions(TypedDict, total=False):
+    """How to read the genotypes."""
+
+    autosomes: str | int | None
+    """The host, such as sheep or mouse, or its number of autosomes. Higher numbers stand for X, Y
+    and MT. By default it is found from the file."""
+    keep_failed: bool
+    """Also use the sites that failed in the FILTER column of a VCF or .pvar file."""
+
+
+class VariantOptions(GenotypeOptions, total=False):
     """Which variants to test."""
 
     maf: float

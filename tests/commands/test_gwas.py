@@ -297,7 +297,7 @@ def test_a_shell_pattern_before_the_table(cli, tmp_path):
 def test_force_never_replaces_the_genotypes(cli, tmp_path):
     folder = tmp_path / "simulated"
     assert cli("simulate", "genotypes", "--people", 30, "--variants", 50, "--out", folder)[0] == 0
-    with pytest.raises(InputError, match="would replace the input"):
+    with pytest.raises(InputError, match="would replace .*the input"):
         crossbiome.gwas(folder, TABLE, out=folder, force=True)
 
 
@@ -317,3 +317,38 @@ def test_loci_do_not_depend_on_how_many_hits_are_read_at_once(tmp_path, monkeypa
     monkeypatch.setattr(hit_steps, "_CELLS_A_BLOCK", 500)
     assert 1 < whole["locus"].max() < len(whole)
     assert crossbiome.gwas(bed, table, features="taxon0", clump_r2=0.7).hits.equals(whole)
+
+
+def test_too_few_people_are_explained(bed):
+    metadata = METADATA.assign(age=METADATA["age"].where(np.arange(len(METADATA)) < 17))
+    with pytest.raises(InputError, match=r"only 17 .* 383 samples: age is missing \(fill it in"):
+        crossbiome.gwas(bed, TABLE, metadata, covariates="age")
+
+
+def test_too_few_unrelated_people_are_explained(tmp_path):
+    bed = write_bed(tmp_path / "g.bed", np.tile(CALLS[:, 100:115], 2), VARIANTS, TABLE.index[:30])
+    with pytest.raises(InputError, match=r"close relative is used \(--relatives keep"):
+        crossbiome.gwas(bed, TABLE[:30])
+
+
+def test_covariates_do_not_change_a_plink_files_features(bed, tmp_path):
+    path = plink_file(tmp_path / "t.phe", TABLE[TAXA].join(METADATA["age"]))
+    plain = crossbiome.gwas(bed, path)
+    adjusted = crossbiome.gwas(bed, path, covariates="age,taxon5")
+    assert plain.features["feature"].tolist() == adjusted.features["feature"].tolist() == TAXA
+    assert adjusted.inflation["feature"].tolist() == TAXA[:5]
+    assert len(crossbiome.gwas(bed, path, metadata_columns="none").features) == 7
+    with pytest.raises(InputError, match="--metadata-columns taxon5"):
+        crossbiome.gwas(bed, path, covariates="taxon5", model="distance")
+
+
+def test_summary_statistics_hold_only_the_catalogs_alleles(tmp_path):
+    variants = VARIANTS[:10].assign(effect_allele=["*", "<DEL>", *"A" * 8], other_allele="C")
+    bed, out = write_bed(tmp_path / "g.bed", CALLS[:10], variants, TABLE.index), tmp_path / "out"
+    for _ in range(2):
+        crossbiome.gwas(bed, TABLE, features="taxon0", summary_statistics=True, out=out, force=True)
+    main, other = (
+        pd.read_csv(out / folder / "0001_taxon0.tsv.gz", sep="\t")["effect_allele"].tolist()
+        for folder in ("summary_statistics", "summary_statistics_other_alleles")
+    )
+    assert (main, other) == (["A"] * 8, ["*", "<DEL>"])

@@ -25,6 +25,8 @@ def run(
     starts: int | None = None,
     relatives: str | None = None,
     unfiltered: Annotated[bool, _VARIANTS, Parameter(negative="")] = False,
+    autosomes: Annotated[str | None, _VARIANTS] = None,
+    keep_failed: Annotated[bool, _VARIANTS, Parameter(negative="")] = False,
     variants: Annotated[Path | None, _VARIANTS] = None,
     maf: Annotated[float | None, _VARIANTS] = None,
     max_missing: Annotated[float | None, _VARIANTS] = None,
@@ -67,6 +69,11 @@ def run(
         others. keep fits everybody.
     unfiltered
         Fit everybody at every autosomal variant, as ADMIXTURE and fastmixture do.
+    autosomes
+        The host, such as sheep or mouse, or its number of autosomes. Higher numbers stand for X, Y
+        and MT. By default it is found from the file.
+    keep_failed
+        Also use the sites that failed in the FILTER column of a VCF or .pvar file.
     variants
         A file with the ids of the variants to choose from, such as another study's .bim.
     maf
@@ -91,7 +98,8 @@ def run(
         genotypes, metadata, k=k, groups=groups, id_column=id_column, project=project,
         metadata_sheet=metadata_sheet, components=components, starts=starts, variants=variants,
         maf=maf, max_missing=max_missing, min_quality=min_quality, r2=r2, window=window,
-        max_variants=max_variants, relatives=relatives, unfiltered=unfiltered, out=out, **options,
+        max_variants=max_variants, relatives=relatives, unfiltered=unfiltered, autosomes=autosomes,
+        keep_failed=keep_failed, out=out, **options,
     )  # fmt: skip
     if "cross_validation" in result.tables:
         print_table(result.cross_validation.assign(error=lambda t: t.error.map("{:.5f}".format)))

@@ -23,6 +23,7 @@ from crossbiome.genetics.ancestry.relatives import relatives_to_project
 from crossbiome.genetics.ancestry.settings import UNFILTERED, Settings, candidate_ks
 from crossbiome.genetics.components import principal_components
 from crossbiome.io.genotypes import Genotypes, GenotypeSource, open_genotypes
+from crossbiome.io.genotypes.paths import protect_genotypes
 from crossbiome.io.genotypes.variant_lists import listed_records
 from crossbiome.io.inputs import Inputs
 from crossbiome.io.result import Result, load_result
@@ -62,6 +63,8 @@ def ancestry(
     starts: int | None = None,
     relatives: str | None = None,
     unfiltered: bool = False,
+    autosomes: str | int | None = None,
+    keep_failed: bool = False,
     variants: Path | str | None = None,
     maf: float | None = None,
     max_missing: float | None = None,
@@ -93,6 +96,9 @@ def ancestry(
         ``keep`` fits everybody.
     unfiltered
         Fit everybody at every autosomal variant, as ADMIXTURE does, but for options that are given.
+    autosomes, keep_failed
+        The host or its number of autosomes, by default found from the file; and whether to use
+        the sites that failed in the file's FILTER column.
     variants, maf, max_missing, min_quality
         A file of the ids to choose from; the least minor allele frequency (0.01), the largest
         share of missing calls (0.1) and the least stated imputation quality (0.8).
@@ -124,14 +130,17 @@ def ancestry(
             "METADATA and --groups go together: a sample sheet, and its column of groups. To give "
             "several genotype files, name their folder or quote their pattern."
         )
+    protect_genotypes(genotypes)
     check_out(out, options, metadata, variants, project)
     of_a_fit = chosen | tuning | {"unfiltered": unfiltered or None}
     earlier = None if project is None else _earlier(project, of_a_fit)
 
     inputs, members, notes = Inputs(), pd.Series(dtype=object), list[Note]()
     with limit_threads(options.get("threads")), work_folder(out) as work:
-        opened = open_genotypes(genotypes, work)
-        check_out(out, options, *opened.inputs)
+        opened = open_genotypes(
+            genotypes, work, autosomes=autosomes, keep_failed=keep_failed or unfiltered
+        )
+        check_out(out, options)  # another run may have finished while this one waited
         if groups is not None:
             sheet = read_sheets(inputs.open(metadata), "the metadata", metadata_sheet)[0]
             members, notes = labels.read_groups(sheet, groups, id_column, opened.samples)
@@ -149,6 +158,7 @@ def ancestry(
         digests = inputs.digests | opened.digests()
 
     chosen |= {"groups": groups, "id_column": id_column, "metadata_sheet": metadata_sheet}
+    chosen |= {"autosomes": autosomes, "keep_failed": keep_failed}
     chosen["project"] = project if earlier is None else earlier.folder or earlier
     people, ancestries = found.proportions.shape
     result = record_result(
@@ -184,11 +194,13 @@ def _fit(
     ids = genotypes.samples["id"].to_numpy()[markers.people]
     calls, related, tables = markers.calls, np.zeros(len(ids), bool), {}
     fewest = (candidates[-1] if asked else 2) + 1
-    _require_people(len(ids), fewest, "sample", "Lower --k")
+    losses = [note.text for note in uncalled_notes(markers.left_out)]
+    _require_people(len(ids), fewest, "sample", losses, "Lower --k")
     if settings.relatives == "project" and len(pairs := relatives_to_project(calls, ids)):
         related, tables["relatives"] = pd.Index(ids).isin(pairs["sample_id"]), pairs
         calls = calls.compress(~related, axis=1)
-        _require_people(calls.shape[1], fewest, "unrelated sample", "Give --relatives keep")
+        losses.append(f"Set aside {counted(related.sum(), 'sample')} as close relatives of others.")
+        _require_people(calls.shape[1], fewest, "unrelated sample", losses, "Give --relatives keep")
     candidates, errors = [k for k in candidates if k < calls.shape[1]], None
     k, starts = candidates[0], settings.starts
     if len(candidates) > 1:
@@ -234,12 +246,11 @@ def _fit(
     )
 
 
-def _require_people(people: int, fewest: int, kind: str, remedy: str) -> None:
+def _require_people(people: int, fewest: int, kind: str, losses: list[str], remedy: str) -> None:
     if people < fewest:
-        raise InputError(
-            f"{counted(people, kind)} cannot show {fewest - 1} ancestries. {remedy}, or place "
-            "them in a reference panel's result with --project."
-        )
+        problem = f"{counted(people, kind)} cannot show {fewest - 1} ancestries."
+        advice = f"{remedy}, or place them in a reference panel's result with --project."
+        raise InputError(" ".join([problem, *losses, advice]))
 
 
 def _project(genotypes: Genotypes, earlier: Result) -> _Estimate:

@@ -30,22 +30,28 @@ from crossbiome.genetics.gwas.people import (
     genotyped_people,
     rows_elsewhere,
 )
-from crossbiome.genetics.gwas.phenotypes import keeping_absences, named_among
+from crossbiome.genetics.gwas.phenotypes import (
+    check_apart,
+    keeping_absences,
+    named_among,
+    used_among,
+)
 from crossbiome.genetics.gwas.running import Totals, run_scan
 from crossbiome.genetics.gwas.scan import Scan
 from crossbiome.genetics.gwas.settings import Settings
 from crossbiome.genetics.gwas.structure import Structure, find_structure, markers
-from crossbiome.genetics.gwas.summary_statistics import write_summary_statistics
+from crossbiome.genetics.gwas.summary_statistics import other_alleles, write_summary_statistics
 from crossbiome.genetics.gwas.tables import scan_tables
 from crossbiome.io.covariate_files import join_covariate_files, listed_sources
 from crossbiome.io.genotypes import Genotypes, GenotypeSource, open_genotypes
-from crossbiome.io.genotypes.paths import genotype_paths
+from crossbiome.io.genotypes.paths import protect_genotypes
 from crossbiome.io.genotypes.variant_lists import listed_records
 from crossbiome.io.load import Source
 from crossbiome.io.result import Result
 from crossbiome.io.work import work_folder
-from crossbiome.options import split_list
-from crossbiome.scan_options import ScanOptions
+from crossbiome.options import pick, split_list
+from crossbiome.preprocess.complete import missing_notes
+from crossbiome.scan_options import GenotypeOptions, ScanOptions
 
 
 @command
@@ -85,8 +91,9 @@ def gwas(
     if "distance" in given and settings.model != "distance":
         raise InputError("--distance applies only to --model distance.")
     files = listed_sources(given.get("covariate_file"))
-    sources = [genotypes, given["structure"]] if "structure" in given else [genotypes]
-    files += [path for source in sources for path in genotype_paths(source)]
+    protect_genotypes(genotypes)
+    if "structure" in given:
+        protect_genotypes(given["structure"])
     check_out(out, options, table, metadata, given.get("variants"), *files)
     with limit_threads(given.get("threads")):
         study = _load(table, metadata, settings, given)
@@ -97,7 +104,7 @@ def gwas(
 
     with limit_threads(given.get("threads")), work_folder(out) as work:
         check_out(out, options)  # another run may have finished while this one waited
-        opened = open_genotypes(genotypes, work)
+        opened = open_genotypes(genotypes, work, **pick(given, GenotypeOptions))
         pending_digests = in_background(opened.digests)
         listed, notes = listed_records(given.get("variants"), opened)
         notes += opened.notes
@@ -126,12 +133,16 @@ def gwas(
         inputs = study.dataset.provenance["inputs"] | digests
         study = replace(study, dataset=study.dataset.recording(inputs=inputs))
         record = {"genotypes": genotypes, "table": table, "metadata": metadata} | given
+        apart, of_alleles = other_alleles(scan.folder, scan.parts) if scan.folder else (False, [])
+        notes += of_alleles
         result = _result(study, structure, models, scan, totals, settings, record, notes)
 
         def add_statistics(staged: Path) -> None:
             if scan.folder is not None:
                 divisors = result.inflation["divisor"].to_numpy()
-                write_summary_statistics(scan.folder, scan.parts, models.tested, divisors, staged)
+                write_summary_statistics(
+                    scan.folder, scan.parts, models.tested, divisors, staged, others_apart=apart
+                )
 
         return save(result, out, options, add_statistics)
 
@@ -139,8 +150,9 @@ def gwas(
 def _load(table: Source, metadata: Source, settings: Settings, options: Mapping[str, Any]) -> Study:
     """Genotypes tell who is who, so look-alike samples are not searched for."""
     covariates, id_column = split_list(options.get("covariates")), options.get("genotype_id")
-    uses = [*columns_used(options), *covariates, *filter(None, [id_column])]
-    dataset = load_phenotypes(table, metadata, uses, options)
+    dataset = load_phenotypes(table, metadata, options)
+    uses = [*columns_used(options), *covariates]
+    check_apart(dataset, uses, as_whole=settings.model == "distance")
     if settings.model != "distance":
         dataset = keeping_absences(dataset)
     joined = join_covariate_files(dataset.metadata, options.get("covariate_file"), id_column)
@@ -155,7 +167,7 @@ def _structure(
     people = genotyped_people(study, genotypes, options.get("genotype_id"))
     covariate_basis(people.study)  # refuses bad covariates before the long steps
     if "structure" in options:
-        other = open_genotypes(options["structure"], work)
+        other = open_genotypes(options["structure"], work, **pick(options, GenotypeOptions))
         calls = markers(other, rows_elsewhere(people, genotypes, other))
     else:
         calls = markers(genotypes, people.rows)
@@ -170,8 +182,11 @@ def _null_models(
 ) -> NullModels:
     dataset, names = study.dataset, split_list(options.get("features"))
     if settings.model != "distance":
+        uses = [*study.covariates, *columns_used(options), *split_list(options.get("genotype_id"))]
+        status = np.where(named_among(dataset.features, names), "", "not in --features")
+        status = np.where(used_among(dataset.features, uses), "is a covariate or an id", status)
         return feature_models(
-            dataset, named_among(dataset.features, names), basis, settings.model,
+            dataset, status, basis, settings.model,
             settings.transform, settings.min_prevalence,
         )  # fmt: skip
     if names:
@@ -197,6 +212,10 @@ def _result(
     adjusted = [*study.covariates, *split_list(options.get("condition"))]
     adjusted += ["cohort"] if len(study.cohorts) > 1 else []
     notes += [*covariate_notes(study), *sample_notes(study), *structure.notes]
+    notes += missing_notes(
+        study.dataset,
+        "Each was taken as its feature's median, which shrinks the effects.",
+    )
     return build_result(
         "gwas", study, found, settings=options | asdict(settings),
         summary=findings.summarise(hits, inflation, totals.tested, settings),

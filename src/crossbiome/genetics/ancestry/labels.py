@@ -8,7 +8,7 @@ import pandas as pd
 
 from crossbiome.data.columns import column, labels
 from crossbiome.data.errors import InputError, counted, listing
-from crossbiome.data.journal import Note
+from crossbiome.data.journal import Note, ReadAs, record_reading
 from crossbiome.data.sample_ids import no_overlap
 from crossbiome.io.genotypes.samples import find_people
 from crossbiome.io.sheets import Sheet, find_ids
@@ -42,6 +42,8 @@ def read_groups(
             f"Name a column of 1 to {_MOST_GROUPS} groups, such as populations."
         )
     lacking = samples["id"][~samples["id"].isin(groups.index)]
+    missing = f"empty or absent ({len(lacking):,})" if len(lacking) else ""
+    record_reading(ReadAs("column", wanted, counted(groups.nunique(), "label"), missing))
     text = (
         f"{sheet.name} gives no {wanted} for {counted(len(lacking), 'sample')} "
         f"({listing(lacking, 3)}). They are analysed all the same."

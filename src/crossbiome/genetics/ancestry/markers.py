@@ -12,6 +12,7 @@ from crossbiome.genetics.ancestry.settings import Settings
 from crossbiome.genetics.calls import call_rates, frequencies_of, genotype_counts
 from crossbiome.genetics.pruning import Pruner
 from crossbiome.io.genotypes import Block, Genotypes
+from crossbiome.io.genotypes.collection import FAILED
 
 _MOST_CALLS = 1 << 30  # a fit holds each three times, and cross-validation about seven times
 _EXAMINED_PER_KEPT = 10
@@ -88,7 +89,8 @@ def well_called(calls: np.ndarray, ids: np.ndarray) -> tuple[np.ndarray, dict[st
 
 
 def _describe(dropped: dict[str, int]) -> str:
-    return "; ".join(f"{count:,} {reason}" for reason, count in dropped.items()) or "none"
+    text = "; ".join(f"{count:,} {reason}" for reason, count in dropped.items()) or "none"
+    return text + (". --keep-failed uses the failed ones" if FAILED in dropped else "")
 
 
 def marker_notes(markers: Markers, genotypes: Genotypes) -> list[Note]:
@@ -128,13 +130,13 @@ def _passing(
     pruner: Pruner, dropped: Counter[str],
 ) -> np.ndarray:  # fmt: skip
     """A mask of ``variants``. Each of the others is counted under the first filter it fails."""
-    kept = np.ones(len(variants), bool)
+    kept, removed = genotypes.usable(variants)
+    dropped.update(removed)
 
     def drop(reason: str, rows: np.ndarray) -> None:
         dropped[reason] += int(kept[rows].sum())
         kept[rows] = False
 
-    drop("not on an autosome", ~variants["chrom"].isin(genotypes.autosomes).to_numpy())
     drop("further alleles of a site", variants["allele"].to_numpy() > 1)
     poor = variants["quality"].to_numpy() < settings.min_quality
     drop(f"with imputation quality under {settings.min_quality:g}", poor)

@@ -129,7 +129,8 @@ def _candidates(genotypes: Genotypes, saved: pd.DataFrame) -> dict[str, pd.DataF
     keys = {"id": ["variant"], "position": ["bare", "pos"]}
     known = _with_bare_chromosome(saved).assign(row=np.arange(len(saved)))
     found: dict[str, list[pd.DataFrame]] = {by: [] for by in keys}
-    for piece in map(_with_bare_chromosome, genotypes.all_variants()):
+    for variants in genotypes.all_variants():
+        piece = _with_bare_chromosome(variants[genotypes.usable(variants)[0]])
         for by, key in keys.items():
             rows = known if by == "id" else known[known["pos"] > 0]  # 0 is an unknown position
             found[by].append(piece.merge(rows[[*key, "row"]], on=key))

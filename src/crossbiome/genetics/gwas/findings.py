@@ -10,10 +10,12 @@ from crossbiome.genetics.gwas.hits import MOST_REFITS, NOT_REFITTED
 from crossbiome.genetics.gwas.null_models import RESIDUAL_MODELS
 from crossbiome.genetics.gwas.p_values import LEAST_P
 from crossbiome.genetics.gwas.running import Totals
-from crossbiome.genetics.gwas.scan import NOT_AUTOSOMAL
+from crossbiome.genetics.gwas.scan import SEX_OR_MITOCHONDRIAL
 from crossbiome.genetics.gwas.settings import Settings
+from crossbiome.io.genotypes.collection import FAILED
 
 _NOTABLE_INFLATION = 1.1
+_MEGABASES = 1000  # no chromosome has so many
 _LEAST_FOR_A_WARNING = 200  # among fewer variants, true effects move the median
 _SPREAD_OF_LAMBDA = 2.33  # its standard error, times the root of the number of variants
 _TESTS = {
@@ -54,8 +56,15 @@ def scan_notes(
         notes.append(Note(f"Reused {counted(totals.resumed, 'part')} of an earlier scan."))
     if totals.left_out:
         notes.append(Note(f"Variants left out: {left_out_text(totals)}."))
-    if NOT_AUTOSOMAL in totals.left_out:
+    if SEX_OR_MITOCHONDRIAL in totals.left_out:
         notes.append(Note("Chromosomes X and Y and the mitochondria are not tested.", True))
+    places = totals.skyline[0]
+    if 0 < places["pos"].max() < min(_MEGABASES, totals.tested / places["chrom"].nunique()):
+        text = (
+            f"Positions reach only about {places['pos'].max()}, so they are no base pairs. They "
+            "may be megabases. Loci are then bounded by r² alone, and not by --clump-kb."
+        )
+        notes.append(Note(text, warning=True))
     if len(untested := features.loc[features["status"] != "", "status"]):
         reasons = "; ".join(f"{why} ({n:,})" for why, n in untested.value_counts().items())
         notes.append(Note(f"Features left out: {reasons}."))
@@ -84,7 +93,8 @@ def scan_notes(
 
 
 def left_out_text(totals: Totals) -> str:
-    return "; ".join(f"{reason} ({n:,})" for reason, n in sorted(totals.left_out.items()))
+    text = "; ".join(f"{reason} ({n:,})" for reason, n in sorted(totals.left_out.items()))
+    return text + (". --keep-failed tests the failed ones" if FAILED in totals.left_out else "")
 
 
 def describe_methods(settings: Settings, adjusted: list[str], components: int) -> str:

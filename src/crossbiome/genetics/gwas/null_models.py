@@ -12,6 +12,7 @@ from crossbiome.data.units import dense
 from crossbiome.execution.threads import thread_map
 from crossbiome.genetics.gwas.pair_tests import DistanceTest, LinearTest, OrdinalTest, Test
 from crossbiome.stats.linear import unexplained
+from crossbiome.stats.missing import filled, prevalence
 from crossbiome.stats.ordinal import (
     NO_VARIATION,
     OrdinalFit,
@@ -54,17 +55,18 @@ def distance_model(distances: np.ndarray, name: str, basis: np.ndarray) -> NullM
 
 
 def feature_models(
-    dataset: Dataset, chosen: np.ndarray, basis: np.ndarray, model: str, transform: str,
+    dataset: Dataset, excused: np.ndarray, basis: np.ndarray, model: str, transform: str,
     min_prevalence: float,
 ) -> NullModels:  # fmt: skip
-    """``chosen`` is a mask of features. ``basis`` is orthonormal and spans the covariates."""
-    prevalence = np.asarray((dataset.values != 0).mean(axis=0))
-    status = np.where(prevalence < min_prevalence - 1e-12, "too rare", "").astype(object)
-    status[~chosen] = "not in --features"
-    features = pd.DataFrame({"feature": dataset.features, "prevalence": prevalence})
+    """``excused`` says why a feature is not to be tested, or is empty. ``basis`` is orthonormal
+    and spans the covariates."""
+    present = prevalence(dataset.values)
+    rare = np.where(present < min_prevalence - 1e-12, "too rare", "")
+    status = np.where(excused == "", rare, excused).astype(object)
+    features = pd.DataFrame({"feature": dataset.features, "prevalence": present})
     common = np.flatnonzero(status == "")
     _check_size(len(common), len(basis), min_prevalence)
-    values = dense(dataset.relative()[:, common]).astype(float)
+    values = dense(filled(dataset.relative()[:, common])).astype(float)
     if model == "linear":
         responses = _transformed(values, transform)
         residuals = _residuals(responses, basis)

@@ -1,5 +1,6 @@
 """Which people a scan uses, and what it adjusts for."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 
 from crossbiome.data.columns import column
 from crossbiome.data.errors import InputError, counted, listing
-from crossbiome.data.journal import Note
+from crossbiome.data.journal import Note, noted
 from crossbiome.data.study import Study
 from crossbiome.genetics.gwas.filters import centre
 from crossbiome.io.genotypes import Genotypes
@@ -16,8 +17,14 @@ from crossbiome.stats.design import build_design
 from crossbiome.stats.linear import orthonormal
 
 NO_GENOTYPES, REPEATED = "has no genotypes", "another sample of the same person is used"
+RELATED = "a close relative is used"
 
 _LEAST_PEOPLE = 20
+_REMEDIES = {
+    NO_GENOTYPES: "check their ids, or give --genotype-id",
+    REPEATED: "a scan takes one sample a person",
+    RELATED: "--relatives keep uses them, though p can then be too small",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +73,7 @@ def _matching_notes(
             f"The genotypes spell {counted(len(respelt), 'id')} differently: "
             f"{ids[respelt[0]]!r} is taken to be {theirs[respelt[0]]!r}."
         )
-    return [Note(text, warning=True) for text in texts]
+    return [noted(text, warning=True) for text in texts]
 
 
 def _unmatched(
@@ -143,10 +150,27 @@ def covariate_basis(study: Study, *more: np.ndarray) -> np.ndarray:
     columns = np.hstack([build_design(frame, allow_collinear=True).matrix[:, 1:], *more])
     basis = orthonormal(columns - columns.mean(axis=0))[0] if columns.size else columns
     if people < _LEAST_PEOPLE:
-        raise InputError(f"A scan needs {_LEAST_PEOPLE} people, and only {people} can be used.")
+        raise InputError(
+            f"A scan needs {_LEAST_PEOPLE} people, and only {people} can be used.{_losses(study)}"
+        )
     if people < (needed := 2 * basis.shape[1] + 10):
         raise InputError(
             f"A scan with {counted(basis.shape[1], 'covariate column')} needs {needed:,} people, "
             f"and only {people:,} can be used. Use fewer --covariates or --components."
+            + _losses(study)
         )
     return basis
+
+
+def _losses(study: Study) -> str:
+    """Each reason for which samples were left out, with their number and the remedy."""
+    remedies = _REMEDIES | {
+        f"{name} is missing": f"fill it in, or do not adjust for {name}"
+        for name in study.covariates
+    }
+    causes = [
+        f"{counted(count, 'sample')}: {reason}"
+        + (f" ({remedies[reason]})" if reason in remedies else "")
+        for reason, count in Counter(study.dataset.left_out.values()).most_common()
+    ]
+    return f" Left out were {'; '.join(causes)}." if causes else ""

@@ -30,6 +30,22 @@ def keeping_absences(dataset: Dataset) -> Dataset:
     return replace(dataset, values=shares, units=Units.UNBOUNDED)
 
 
+def used_among(features: pd.Index, columns: list[str]) -> np.ndarray:
+    """A mask of the features that an option also names as a column of metadata."""
+    return features.map(fold).isin(list(map(fold, columns)))
+
+
+def check_apart(dataset: Dataset, columns: list[str], *, as_whole: bool) -> None:
+    """A feature that is also a covariate goes untested, but would still count in a total."""
+    known = set(map(fold, dataset.metadata.columns))
+    both = dataset.features[used_among(dataset.features, [c for c in columns if fold(c) in known])]
+    if len(both) and (as_whole or dataset.units.is_abundance):
+        raise InputError(
+            f"{listing(both)} is both a covariate and a feature, so it would count in each "
+            f"sample's community. Give --metadata-columns {','.join(both)}."
+        )
+
+
 def named_among(known: pd.Index, names: list[str]) -> np.ndarray:
     """A mask of the features that have these names, with or without their lineages; or of all."""
     if not names:

@@ -10,6 +10,7 @@ from crossbiome.genetics.gwas.phenotypes import named_among
 from crossbiome.io.covariate_files import Covariates, join_covariate_files
 from crossbiome.io.delimited import Delimited
 from crossbiome.io.files import InputFile
+from crossbiome.io.headings import is_fact
 from crossbiome.io.load import Source
 from crossbiome.io.sheets import text_sheet
 from crossbiome.options import split_list
@@ -30,22 +31,35 @@ def read_plink(source: Source, *, keep_family: bool = False) -> Covariates:
     return read
 
 
-def complete_rows(
-    frame: pd.DataFrame, uses: Sequence[str], features: list[str] | str | None
-) -> tuple[pd.DataFrame, dict[str, str]]:
-    """The columns that are asked for, in the people who have every feature; and the others."""
-    used = {name.casefold() for name in uses}
-    facts = [name for name in frame if name.casefold() in used]
-    parsed = {name: numbers(column(frame, name, "TABLE")) for name in frame if name not in facts}
-    facts += [name for name, own in parsed.items() if own is None]
+def phenotypes_among(frame: pd.DataFrame, named: Sequence[str]) -> pd.DataFrame:
+    """The columns of numbers, but for the ``named`` ones and for usual headings such as age.
+
+    A file that has only usual headings holds them as its phenotypes.
+    """
+    parsed = {name: numbers(column(frame, name, "TABLE")) for name in frame}
     values = pd.DataFrame({name: own for name, own in parsed.items() if own is not None})
-    if len(values.columns) == 0:
-        raise InputError(f"The table has no column of numbers to test: {listing(frame.columns)}.")
+    folded = {name.casefold() for name in named}
+    for facts in (folded, folded | {"none"}):
+        if features := [name for name in values if not is_fact(name, facts)]:
+            return values[features]
+    raise InputError(f"The table has no column of numbers to test: {listing(frame.columns)}.")
+
+
+def complete_rows(
+    frame: pd.DataFrame, values: pd.DataFrame, features: list[str] | str | None
+) -> tuple[pd.DataFrame, dict[str, str]]:
+    """The facts and the ``values`` asked for, in the people who have all those; and the others."""
+    facts = frame.drop(columns=values.columns)
     if chosen := split_list(features):
+        if wanted := [name for name in facts if name.casefold() in map(str.casefold, chosen)]:
+            raise InputError(
+                f"--features: {listing(wanted)} is read as metadata. If it holds numbers to test, "
+                "give --metadata-columns none."
+            )
         values = values.loc[:, values.notna().all() | named_among(values.columns, chosen)]
     missing = values.isna()
     lacking = missing.any(axis=1)
     reasons = missing.idxmax(axis=1)[lacking] + " is missing"
     if lacking.all():
         raise InputError("Every sample lacks some feature. Choose the features with --features.")
-    return pd.concat([frame[facts], values], axis=1)[~lacking], reasons.to_dict()
+    return pd.concat([facts, values], axis=1)[~lacking], reasons.to_dict()

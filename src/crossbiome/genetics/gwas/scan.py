@@ -14,10 +14,11 @@ from crossbiome.genetics.gwas.multiplying import Columns
 from crossbiome.genetics.gwas.pair_tests import Products, Test
 from crossbiome.genetics.gwas.summary_statistics import save_part
 from crossbiome.io.genotypes import Genotypes
+from crossbiome.io.genotypes.collection import NOT_AUTOSOMAL
 
 Z_STEP, Z_BINS = 0.02, 300
 """Of the histogram of |z|, from which lambda and the QQ plot come."""
-NOT_AUTOSOMAL = "on a sex chromosome or mitochondrial"
+SEX_OR_MITOCHONDRIAL = "on a sex chromosome or mitochondrial"
 
 _CELLS_A_BLOCK = 1 << 19  # so that a block and its residuals stay in the processor's cache
 _CELLS_WAITING = 1 << 22
@@ -72,9 +73,10 @@ def scan_part(scan: Scan, part: range) -> dict[str, Any]:
     """What a part adds to the result, ready for JSON."""
     places = np.arange(part.start, part.stop)
     variants = scan.genotypes.variants(places if scan.listed is None else scan.listed[places])
-    autosomal = variants["chrom"].isin(scan.genotypes.autosomes)
-    sweep = _Sweep(scan, variants[autosomal].reset_index(drop=True))
-    sweep.left_out[NOT_AUTOSOMAL] = int((~autosomal).sum())
+    usable, removed = scan.genotypes.usable(variants)
+    sweep = _Sweep(scan, variants[usable].drop(columns="failed").reset_index(drop=True))
+    sweep.left_out[SEX_OR_MITOCHONDRIAL] = removed.pop(NOT_AUTOSOMAL)
+    sweep.left_out.update(removed)
     sweep.run()
     variants = sweep.variants.assign(eaf=sweep.eaf, n=sweep.called)[sweep.tested]
     effect, se, z = (values[sweep.tested] for values in (sweep.effect, sweep.se, sweep.z))

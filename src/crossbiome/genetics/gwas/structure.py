@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.data.errors import counted
-from crossbiome.data.journal import Note
+from crossbiome.data.journal import Note, noted
 from crossbiome.execution.threads import thread_map
 from crossbiome.genetics.calls import frequencies_of, genotype_counts
 from crossbiome.genetics.components import principal_components
-from crossbiome.genetics.gwas.people import People
+from crossbiome.genetics.gwas.people import RELATED, People
 from crossbiome.genetics.kinship import (
     SECOND_DEGREE,
     chance_kinship,
@@ -19,8 +19,6 @@ from crossbiome.genetics.kinship import (
 )
 from crossbiome.genetics.pruning import prune
 from crossbiome.io.genotypes import Block, Genotypes
-
-RELATED = "a close relative is used"
 
 _MARKERS, _KINSHIP_MARKERS, _LEAST_MARKERS = 10_000, 6144, 200
 _PILOT, _MOST_CANDIDATES = 500, 200_000
@@ -46,7 +44,7 @@ def markers(genotypes: Genotypes, rows: np.ndarray) -> np.ndarray:
 
     def common(records: np.ndarray) -> Block:
         variants = genotypes.variants(records)
-        read = genotypes.read(variants[variants["chrom"].isin(genotypes.autosomes)], rows)
+        read = genotypes.read(variants[genotypes.usable(variants)[0]], rows)
         counts = genotype_counts(calls := read.calls)
         usable = np.abs(frequencies_of(counts) - 0.5) <= 0.5 - _COMMON
         usable &= counts.sum(axis=1) >= _MOSTLY_CALLED * len(rows)
@@ -99,9 +97,8 @@ def find_structure(
         else:
             leaving = np.isin(np.arange(len(names)), to_leave_out(pairs, names.tolist()))
             people, calls = people.without(leaving, RELATED), calls.compress(~leaving, axis=1)
-            notes.append(
-                Note(f"{found}, so {leaving.sum():,} are left out.", bool(leaving.mean() > 0.5))
-            )
+            text = f"{found}, so {leaving.sum():,} are left out."
+            notes.append(noted(text, warning=bool(leaving.mean() > 0.5)))
     scores = _components(calls, count, seed)
     columns = [f"PC{number + 1}" for number in range(scores.shape[1])]
     components = pd.DataFrame(scores, people.study.dataset.samples, columns, dtype=float)

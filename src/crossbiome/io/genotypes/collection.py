@@ -12,10 +12,14 @@ import pandas as pd
 
 from crossbiome.data.journal import Note
 from crossbiome.io.files import InputFile
-from crossbiome.io.genotypes.chromosomes import autosomes_among
+from crossbiome.io.genotypes.chromosomes import autosomes_among, number_of
 from crossbiome.io.genotypes.plink import PgenFile
 
+NOT_AUTOSOMAL = "not on an autosome"
+FAILED = "failed in the file's FILTER column"
+
 _PIECE = 1 << 15
+_PROBED_VARIANTS, _PROBED_SAMPLES = 500, 500
 
 
 class Block(NamedTuple):
@@ -25,7 +29,8 @@ class Block(NamedTuple):
     ----------
     variants
         ``variant``, ``chrom``, ``pos``, ``effect_allele``, ``other_allele``, ``quality`` (of
-        imputation; NaN where the file states none), and the address ``record`` and ``allele``.
+        imputation; NaN where the file states none), ``failed`` (the file's FILTER), and the
+        address ``record`` and ``allele``.
         A site with several alternative alleles has a row for each, against all other alleles.
     dosages
         Variants x samples: copies of the effect allele, negative where missing. int8 or float32.
@@ -51,6 +56,8 @@ class Genotypes:
     columns: list[np.ndarray]
     """For each file, where it keeps each of ``samples``."""
     notes: tuple[Note, ...] = ()
+    last_autosome: int = 0
+    keep_failed: bool = False
 
     @cached_property
     def _starts(self) -> np.ndarray:
@@ -66,7 +73,33 @@ class Genotypes:
 
     @cached_property
     def autosomes(self) -> list[str]:
-        return autosomes_among(self.chromosomes)
+        return autosomes_among(self.chromosomes, self.last_autosome)
+
+    def usable(self, variants: pd.DataFrame) -> tuple[np.ndarray, dict[str, int]]:
+        """A mask of the variants that any analysis may use, and how many each reason removes."""
+        reasons = {
+            NOT_AUTOSOMAL: ~variants["chrom"].isin(self.autosomes).to_numpy(),
+            "with a negative position, which tells PLINK to skip it": variants["pos"] < 0,
+            FAILED: variants["failed"] & (not self.keep_failed),
+        }
+        kept, removed = np.ones(len(variants), bool), {}
+        for reason, applies in reasons.items():
+            removed[reason] = int((kept & applies).sum())
+            kept &= ~np.asarray(applies)
+        return kept, removed
+
+    def probe(self, number: int) -> tuple[np.ndarray, int]:
+        """Calls from all along the chromosome of this number, and its last position."""
+        spans = [
+            (start + span[0], start + span[1])
+            for start, file in zip(self._starts, self.files, strict=False)
+            for name, span in file.table.chromosomes.items()
+            if number_of(name) == number
+        ]
+        variants = self.variants(_spread(np.min(spans), np.max(spans), _PROBED_VARIANTS))
+        variants = variants[variants["chrom"].map(number_of) == number]
+        samples = _spread(0, len(self.samples) - 1, _PROBED_SAMPLES)
+        return self.read(variants, samples).calls, int(variants["pos"].max())
 
     def digests(self) -> dict[str, str]:
         """Each input file's SHA-256, by its name."""
@@ -135,3 +168,7 @@ class Genotypes:
     def _by_file(self, records: np.ndarray) -> Iterator[tuple[int, slice]]:
         bounds = pairwise(np.searchsorted(records, self._starts).tolist())
         return ((number, slice(a, b)) for number, (a, b) in enumerate(bounds) if a < b)
+
+
+def _spread(first: int, last: int, most: int) -> np.ndarray:
+    return np.unique(np.linspace(first, last, most).astype(int))

@@ -1,6 +1,8 @@
 """Copying a streamed file into PLINK 2's format, so that it is decoded once and read anywhere."""
 
+import json
 import os
+from collections import Counter
 from collections.abc import Iterator
 from itertools import count, islice
 from pathlib import Path
@@ -10,39 +12,51 @@ import numpy as np
 from crossbiome.data.errors import InputError
 from crossbiome.execution.fingerprint import code_fingerprint, fingerprint
 from crossbiome.io.genotypes.plink import PgenFile
-from crossbiome.io.genotypes.streams import Record
+from crossbiome.io.genotypes.records import Record
 from crossbiome.io.genotypes.variant_table import VariantTable
 from crossbiome.io.scratch import scratch_in
 
 _CELLS_A_FILE = 1 << 23  # the writer must know its number of variants beforehand
-_HEADER = "#CHROM\tPOS\tID\tREF\tALT\tINFO\n"
+_HEADER = "#CHROM\tPOS\tID\tREF\tALT\tFILTER\tINFO\n"
 _ROUNDING = 0.01
+_FORMS = "forms.json"
 
 
-def converted(source: Path, records: Iterator[Record], people: int, cache: Path) -> list[PgenFile]:
-    """The copy of ``source`` in ``cache``, which is made unless an earlier run left it there."""
+def converted(
+    source: Path, records: Iterator[Record], people: int, cache: Path
+) -> tuple[list[PgenFile], Counter[str]]:
+    """The copy of ``source`` in ``cache``, and how many sites it gave in each form.
+
+    The copy is made unless an earlier run left it there, which it does only once it is whole.
+    """
     status = source.stat()
     folder = cache / fingerprint(code_fingerprint(), source, status.st_size, status.st_mtime_ns)
     with scratch_in(cache, folder) as scratch:
         if not folder.exists():
             (staged := scratch / "new").mkdir()
+            forms: Counter[str] = Counter()
             for number in count():
                 if not (sites := list(islice(records, max(16, _CELLS_A_FILE // max(people, 128))))):
                     break
-                _write(staged / f"{number:08}.pgen", _dosages(source, sites), _table(sites))
+                _write(staged / f"{number:08}.pgen", _dosages(source, sites), _table(sites), source)
+                forms.update(site.form for site in sites)
+            (staged / _FORMS).write_text(json.dumps(forms))
             staged.rename(folder)
     paths = sorted(folder.glob("*.pgen"))
-    return [PgenFile(path, VariantTable(path.with_suffix(".pvar")), people) for path in paths]
+    files = [PgenFile(path, VariantTable(path.with_suffix(".pvar")), people) for path in paths]
+    return files, Counter(json.loads((folder / _FORMS).read_text()))
 
 
 def _dosages(source: Path, sites: list[Record]) -> np.ndarray:
-    dosages = np.concatenate([site.dosages for site in sites], dtype=np.float32)
+    shape = sum(len(site.dosages) for site in sites), sites[0].dosages.shape[1]
+    dosages = np.empty(shape, np.float32)  # in C order, which pgenlib needs
+    np.concatenate([site.dosages for site in sites], out=dosages)
     if len(wrong := np.flatnonzero((np.abs(dosages - 1) > 1 + _ROUNDING).any(axis=1))):
         site = [site for site in sites for _ in site.dosages][wrong[0]]
         raise InputError(
             f"{source}: the dosages at {site.chrom}:{site.pos} run from "
             f"{np.nanmin(site.dosages):g} to {np.nanmax(site.dosages):g}, where 0 to 2 are "
-            "possible. Write missing ones as '.'."
+            "possible. Write missing ones as '.'; for a polyploid host, keep GT beside DS."
         )
     np.clip(dosages, 0, 2, out=dosages)
     dosages[np.isnan(dosages)] = -9
@@ -52,23 +66,30 @@ def _dosages(source: Path, sites: list[Record]) -> np.ndarray:
 def _table(sites: list[Record]) -> str:
     """A line for each alternative allele."""
     lines = [_HEADER]
-    for chrom, pos, name, (other, *alleles), quality, _ in sites:
+    for chrom, pos, name, (other, *alleles), _, _, quality, filters in sites:
         qualities = quality if isinstance(quality, tuple) else (quality,) * len(alleles)
         if len(qualities) != len(alleles):  # as where a site was split, and its INFO was not
             qualities = (None,) * len(alleles)
         for effect, stated in zip(alleles, qualities, strict=True):
             info = "." if stated is None else f"R2={stated}"
-            lines.append(f"{chrom or 0}\t{pos}\t{name}\t{other}\t{effect}\t{info}\n")
+            lines.append(f"{chrom or 0}\t{pos}\t{name}\t{other}\t{effect}\t{filters}\t{info}\n")
     return "".join(lines)
 
 
-def _write(path: Path, dosages: np.ndarray, table: str) -> None:
-    from pgenlib import PgenWriter
+def _write(path: Path, dosages: np.ndarray, table: str, source: Path) -> None:
+    from pgenlib import PgenReader, PgenWriter
 
     variants, people = dosages.shape
+    # pgenlib does not say why a write fails, so first the most that it can need is written.
+    path.write_bytes(bytes(variants * (3 * people + 16)))
     try:
         with PgenWriter(os.fsencode(path), people, variants, dosage_present=True) as writer:
             writer.append_dosages_batch(dosages)
+        with PgenReader(os.fsencode(path)) as reader:  # a write can fail unseen as the file closes
+            reader.read_dosages(variants - 1, np.empty(people, np.float32))
     except RuntimeError as error:
-        raise OSError("the disk may have no space left") from error
+        raise InputError(
+            f"pgenlib could not copy {source} ({error.__context__ or error}). Convert the file "
+            "with plink2 --make-pgen, and give the result."
+        ) from error
     path.with_suffix(".pvar").write_text(table, encoding="utf-8")

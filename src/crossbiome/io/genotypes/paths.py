@@ -8,6 +8,7 @@ from itertools import dropwhile
 from pathlib import Path
 
 from crossbiome.data.errors import InputError, listing, suggestion
+from crossbiome.data.journal import journal
 
 GenotypeSource = Path | str | Sequence[Path | str]
 
@@ -31,6 +32,14 @@ def genotype_paths(source: GenotypeSource) -> list[Path]:
     if not paths:
         raise InputError("Give GENOTYPES: a .bed, .pgen, .vcf, .vcf.gz, .bcf or .bgen file.")
     return list({path.resolve(): path for path in paths}.values())
+
+
+def protect_genotypes(source: GenotypeSource) -> None:
+    """Count every file of each set among the inputs, which no output may replace."""
+    for path in genotype_paths(source):
+        lists = (beside(path, end) for end in (*_OWNERS, ".pvar.zst"))
+        shared = path.parent.glob("*.sample") if ending(path) == ".bgen" else ()
+        journal().inputs.update([path, *filter(None, lists), *shared])
 
 
 def leading_genotypes(arguments: Sequence[Path]) -> tuple[list[Path], list[Path]]:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.data.errors import InputError
+from crossbiome.io.genotypes.chromosomes import declared_autosomes
 
 _STRIDE = 1024
 """The place in the file of every so many records is remembered."""
@@ -20,6 +21,8 @@ _BIM_COLUMNS = {
 _NEEDED = ["CHROM", "POS", "ID", "REF", "ALT"]
 # Minimac writes R2, Beagle DR2, and IMPUTE INFO.
 _QUALITY = r"(?:^|;)(?:R2|DR2|INFO)=([^;]*)"
+# Minimac 3 also marks in FILTER the sites that were genotyped.
+_PASSING = frozenset({"PASS", ".", "0", "GENOTYPED", "GENOTYPED_ONLY"})
 
 
 class VariantTable:
@@ -28,7 +31,9 @@ class VariantTable:
     Attributes
     ----------
     chromosomes
-        Their names, in the file's order.
+        Their names, in the file's order, each with its first and last record.
+    autosomes
+        Their number, if the header declares it.
     extra_alleles
         For each record with several alternative alleles, how many follow the first.
     """
@@ -37,11 +42,14 @@ class VariantTable:
         self.path = path
         start = self._read_header()
         self._offsets, self.records = _line_offsets(path, start)
-        self.chromosomes: dict[str, None] = {}
+        self.chromosomes: dict[str, tuple[int, int]] = {}
         self.extra_alleles: dict[int, int] = {}
         for records in self.pieces():
             fields = self._fields(records, ["CHROM", "ALT"])
-            self.chromosomes |= dict.fromkeys(fields["CHROM"].unique())
+            codes, names = pd.factorize(fields["CHROM"])
+            spans = pd.Series(records).groupby(codes).agg(["first", "last"]).to_numpy().tolist()
+            for name, (first, last) in zip(names, spans, strict=True):
+                self.chromosomes[name] = self.chromosomes.get(name, [first])[0], last
             codes, alleles = pd.factorize(fields["ALT"])
             extra = np.array([text.count(",") for text in alleles])[codes]
             several = np.flatnonzero(extra)
@@ -55,7 +63,7 @@ class VariantTable:
 
     def variants(self, records: np.ndarray) -> pd.DataFrame:
         """The variants of some increasing records, as in `Block`."""
-        wanted = [name for name in self._columns if name in (*_NEEDED, "INFO")]
+        wanted = [name for name in self._columns if name in (*_NEEDED, "FILTER", "INFO")]
         fields = self._fields(records, wanted)
         try:
             positions = fields["POS"].to_numpy().astype(float).astype(np.int64)  # R writes 1e+05
@@ -66,8 +74,12 @@ class VariantTable:
         frame = pd.DataFrame({
             "variant": fields["ID"], "chrom": fields["CHROM"], "pos": positions,
             "effect_allele": fields["ALT"], "other_allele": fields["REF"], "quality": np.nan,
-            "record": records, "allele": 1,
+            "failed": False, "record": records, "allele": 1,
         })  # fmt: skip
+        if "FILTER" in fields:
+            verdicts = fields["FILTER"].unique()
+            failing = [own for own in verdicts if not set(own.upper().split(";")) <= _PASSING]
+            frame["failed"] = fields["FILTER"].isin(failing)
         if "INFO" in fields:
             stated = fields["INFO"].str.extract(_QUALITY, expand=False)
             frame["quality"] = pd.to_numeric(stated, errors="coerce")
@@ -83,9 +95,10 @@ class VariantTable:
     def _read_header(self) -> int:
         """Learn the columns, and give the place of the first record."""
         with self.path.open("rb") as file:
-            start = 0
+            start, self.autosomes = 0, None
             while (line := file.readline()).startswith(b"##"):
                 start += len(line)
+                self.autosomes = self.autosomes or declared_autosomes(line.decode("latin-1"))
         fields = line.decode("utf-8", "replace").split()
         headed = line.startswith(b"#")
         width = len(fields) if line else 6  # an empty file is a list without variants
