@@ -43,6 +43,10 @@ class ReadOptions(TypedDict, total=False):
     metadata_columns: list[str] | str | None
     """Columns of the table that describe samples and are no features, comma-separated.
     Most are recognised from their headings and values; 'none' keeps those as features."""
+    categorical: list[str] | str | None
+    """Metadata columns that hold labels although they look like numbers, comma-separated."""
+    numeric: list[str] | str | None
+    """Metadata columns that hold numbers, comma-separated. Words in them count as missing."""
     missing: str | None
     """'zero' reads empty and NA cells of the table as 0. By default they are missing values among
     concentrations and unbounded values, and refused among abundances."""

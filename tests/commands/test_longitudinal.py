@@ -111,6 +111,12 @@ def test_a_covariate_explains_its_part_away(data, long):
     assert not selected(crossbiome.longitudinal(table, covariates="dose", **OPTIONS))
 
 
+def test_a_covariate_that_was_read_as_a_feature_is_explained(long):
+    name = long.columns[-1]
+    with pytest.raises(InputError, match=f"read as a feature.*--metadata-columns {name}"):
+        crossbiome.longitudinal(long, covariates=name, **OPTIONS)
+
+
 def prepared(table, **options):
     return load_series(
         table, None, {"subject": "subject_id"}, time="time", min_prevalence=0.1, **options

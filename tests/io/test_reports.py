@@ -187,10 +187,10 @@ def test_the_gaps_of_an_outer_join_are_zeros(tmp_path, scale, blank):
         assert "read as 0" in dataset.notes[0].text
 
 
-@pytest.mark.parametrize("rows", [("s1 7.5 ", "s2 8.25 6.5"), ("s1 700 ", "s2 0 650")])
+@pytest.mark.parametrize("rows", [("s1 70.5 ", "s2 0 650.5"), ("s1 700 ", "s2 0 650")])
 def test_other_gaps_may_be_lost_measurements(write, rows):
     with pytest.raises(InputError, match="--missing zero"):
-        load_dataset(write("t", "sample a b", *rows))
+        load_dataset(write("t", "sample OTU1 OTU2", *rows))
 
 
 def test_feature_names_may_stand_last(write):

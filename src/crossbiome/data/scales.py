@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.columns import column, numbers, tally
+from crossbiome.data.columns import read_column, require_numbers, tally
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError
 from crossbiome.data.units import (
@@ -97,13 +97,7 @@ def with_depth(dataset: Dataset, depth: str | float) -> Dataset:
     try:
         reads = np.full(len(dataset.samples), float(str(depth).replace(",", "")))
     except ValueError:
-        cells = column(dataset.metadata, str(depth), "--depth")
-        parsed = numbers(cells)
-        if parsed is None or parsed.isna().all():
-            raise InputError(
-                f"--depth: column {depth!r} must hold numbers of reads, not {tally(cells)}."
-            ) from None
-        reads = parsed.to_numpy()
+        reads = read_column(dataset.metadata, str(depth), "--depth", require_numbers).to_numpy()
     if (reads < 0).any() or np.isinf(reads).any() or not (reads >= 1).any():
         raise InputError(f"--depth {depth} must give a positive number of reads.")
     if dataset.depth is not None:

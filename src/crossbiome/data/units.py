@@ -66,7 +66,10 @@ def infer_units(values: Matrix, unclassified: np.ndarray | None, composition: bo
         return units
     totals = sample_totals(values, unclassified)
     totals = totals[totals > 0]
-    if not len(totals) or (len(totals) > 2 and np.ptp(totals) < 0.01 * totals.max()):
+    if not len(totals):
+        return units
+    whole, tolerance = (units.whole, 0.02) if units.whole else (totals.max(), 0.001)
+    if len(totals) > 2 and np.allclose(totals, whole, rtol=tolerance):
         return units
     if composition is None:
         unproven = units is Units.AMOUNTS or (units is Units.PERCENT and totals.max() < 90)

@@ -10,9 +10,10 @@ _PREFIX = re.compile(r"^(?:[a-z]{1,10}[._:]+|[A-Z]_)(?=\[?[A-Z][a-z])")  # as in
 _TAXON = re.compile(
     r"\[?[A-Z][a-z]+(?:aceae|ales|coccus|bacter|bacteri(?:um|a)|bacillus|ella|oides|monas|idium"
     r"|vibrio|myces|mycota|virus|viridae|spira|plasma|philus|phila|icutes|oidetes|oidota)(?![a-z])"
+    r"|Akkermansia|Alistipes|Blautia|Dialister|Dorea|Escherichia|Neisseria|Roseburia|Rothia"
 )
 _LATIN = re.compile(
-    r"\W?[A-Z][a-z]{2,}(?:ae?|us|um|[iea]s|[eo]r|x|o|i|ys|ops|[ea]ns|on|thece|stoc)(?![a-z])"
+    r"\W?[A-Z][a-z]{2,}(?:ae?|us|um|[iea]s|[fgt]er|or|x|o|i|ys|ops|[ea]ns|on|thece|stoc)(?![a-z])"
     r"|[A-Z][._] ?[a-z]{4,}$"
 )
 _FUNCTION = re.compile(

@@ -9,17 +9,20 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from crossbiome.data.columns import Label, declared
 from crossbiome.data.errors import InputError
 from crossbiome.data.units import Matrix, compact
 from crossbiome.io.headings import holds_ids, is_corner, is_fact, is_feature
-from crossbiome.io.numbers import as_text, is_text, limit_value, plain_number
+from crossbiome.io.numbers import as_text, is_number, is_text, limit_value, plain_number
 from crossbiome.io.plain import holds_text, labelled
 from crossbiome.io.rank_columns import rank_of
 from crossbiome.io.table import Facts, NotATable, Table
 
 
 def texts(cells: Iterable[object]) -> list[str]:
-    return [as_text(cell) for cell in cells]
+    found = [as_text(cell) for cell in cells]
+    is_factor = isinstance(getattr(cells, "dtype", None), pd.CategoricalDtype)
+    return declared(found, Label) if is_factor else found
 
 
 def index_columns(frame: pd.DataFrame) -> list[tuple[str, list[str]]]:
@@ -33,12 +36,16 @@ def index_columns(frame: pd.DataFrame) -> list[tuple[str, list[str]]]:
 
 def from_frame(name: str, frame: pd.DataFrame, named: Collection[str]) -> Table:
     """Columns are told apart as in a text file. A default index yields to a column of ids."""
-    headings = texts(frame.columns)
+    worded = _text_rows(frame)
+    if worded.any():
+        return _with_text_rows(from_frame(name, frame[~worded], named), frame[worded])
+    headings = list(map(as_text, frame.columns))
     sides, numeric, converted = [], [], {}
     limits: Counter[str] = Counter()
     for position, (heading, kind) in enumerate(zip(headings, frame.dtypes, strict=True)):
         ids = position == 0 and is_corner(heading)
         fact = ids or is_fact(heading, named) or heading == "Unnamed: 0"
+        fact |= isinstance(kind, pd.CategoricalDtype) and not is_feature(heading)
         if not fact and pd.api.types.is_numeric_dtype(kind):
             numeric.append(position)
             continue
@@ -73,6 +80,23 @@ def from_frame(name: str, frame: pd.DataFrame, named: Collection[str]) -> Table:
         sides = index_columns(frame) + sides
     table = labelled(name, values, [headings[position] for position in numeric], sides, {})
     return replace(table, format="DataFrame", limits=limits)
+
+
+def _text_rows(frame: pd.DataFrame) -> np.ndarray:
+    """The rows of metadata, which transposing a frame leaves among those of numbers."""
+    start = frame.iloc[:, :10]
+    if start.shape[1] < 3 or any(map(pd.api.types.is_numeric_dtype, start.dtypes)):
+        return np.zeros(len(frame), dtype=bool)
+    rows = [texts(row) for row in start.to_numpy()]
+    found = np.array([holds_text(row) and not any(map(is_number, row)) for row in rows], bool)
+    return found & (sum(not holds_text(row) for row in rows) > len(rows) / 2)
+
+
+def _with_text_rows(table: Table, rows: pd.DataFrame) -> Table:
+    rows = rows.set_axis(texts(rows.columns), axis=1)
+    headings = texts(rows.get(table.corner, rows.index))
+    cells = map(texts, rows.loc[:, rows.columns.isin(table.columns)].to_numpy())
+    return replace(table, column_facts=dict(zip(headings, cells, strict=True)))
 
 
 def _numbers(name: str, heading: str, rows: pd.Index, cells: list[str]) -> np.ndarray:

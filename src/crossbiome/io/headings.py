@@ -40,8 +40,8 @@ names_total = _heading(
     (of)?(all)?(counts?|abundances?|otus|asvs|taxa|features|samples?|persample)?"""
 )
 _names_confidence = _heading(
-    r"confidence | consensus | taxonomylvl | (gene|transcript)?length | entrez(gene)?(id)?"
-    r"| chr | start | end | strand"
+    r"[a-z]*(confidence|bootstrap) | consensus | taxonomylvl | (gene|transcript)?length"
+    r"| entrez(gene)?(id)? | chr | start | end | strand"
 )
 names_sample_fact = _heading(
     r"""(host)?(subject|patient|participant|individual|donor)(id|number|no)?
@@ -77,9 +77,9 @@ mentions_measurement = _mention(
 )
 is_leftover = _mention(
     r"""un[a-z]+ed | ^nan?$ | unknown | others? | remainder | rest | rare | metagenome
-    | bacteri(?:um|a) | archaeon | \w*phage | \w*virus | spp? | genus | clade | candidat\w+ | incertae
-    | chloroplast | mitochondria | (?:gut|marine|soil|termite|terrestrial)\ group | human\ gut
-    | ambiguous\ taxa | et\ rel | low\ abundance | cluster"""
+    | bacteri(?:um|a) | archaeon | \w*phage | \w*virus | spp? | genus | clade | candidat\w+
+    | incertae | chloroplast | mitochondria | (?:gut|marine|soil|termite|terrestrial)\ group
+    | human\ gut | ambiguous\ taxa | et\ rel | low\ abundance | cluster"""
 )
 
 _FEATURE = re.compile(

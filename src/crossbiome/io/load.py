@@ -7,6 +7,7 @@ from typing import Any, Unpack, cast
 import numpy as np
 import pandas as pd
 
+from crossbiome.data.columns import with_types
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, check_options
 from crossbiome.data.exclusion import Exclusion
@@ -60,7 +61,8 @@ def load_dataset(
         raise InputError("Give either --manifest, or a table and its metadata, but not both.")
     else:
         dataset = _load_manifest(given, like, inputs, exclusion)
-    dataset = exclusion.finish(dataset)
+    types = (split_list(given.get(name)) for name in ("categorical", "numeric"))
+    dataset = replace(exclusion.finish(dataset), metadata=with_types(dataset.metadata, *types))
     return dataset.recording(inputs=dataset.provenance.get("inputs", {}) | inputs.digests)
 
 

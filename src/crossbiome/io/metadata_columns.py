@@ -47,7 +47,7 @@ def infer_metadata(table: Table) -> dict[int, str]:
         if not is_leftover(names[position])
     }
     # Numbers alone say less of what the features are than Latin names do.
-    numbered = series.any() and not is_taxon(names[series.argmax()])
+    numbered = series.any() and not names_parts([names[series.argmax()]])
     if block is not None and block.mean() >= (0.75 if numbered else 0.5):
         for position in np.flatnonzero(~block).tolist():
             if not (numbered and is_substance(names[position])):
@@ -113,7 +113,7 @@ def _misfits(values: np.ndarray, block: np.ndarray, names: Sequence[str]) -> np.
     whole = (decimals == 0) & (present > 0)
     ones = present / len(values)
     coded = whole & (low >= 0) & (high - low == 1) & (high <= 2) & (ones >= 0.1)
-    if rare(whole):
+    if rare(whole & ~coded) and coded[block].mean() < 0.5:
         found |= coded
     if names_parts([names[p] for p in np.flatnonzero(block)]) is False:
         return found  # laboratories round each substance as they please
@@ -121,7 +121,7 @@ def _misfits(values: np.ndarray, block: np.ndarray, names: Sequence[str]) -> np.
         found |= whole & (ones >= 0.3) & (low < high)
     if rare(decimals > 0) and np.median(high[block & whole]) > 1:
         found |= (decimals > 0.3 * present) & (decimals > 1)
-        found |= coded & ~block & (ones >= 0.25)
+        found |= coded & (ones >= 0.25) & (~block | (present >= 12))
     if rare(low < 0):
         found |= ((values < 0).mean(axis=0) >= 0.2) & ((values < 0) & (values > low)).any(axis=0)
     totals = values[:, block].sum(axis=1)
@@ -145,8 +145,11 @@ def _by_totals(values: np.ndarray, doubtful: np.ndarray, guessed: dict[int, str]
     # Shares offset one another, so leaving one out makes the totals vary more. Leaving out
     # metadata makes them vary less.
     for step in range(_FEW):
+        out = [*candidates[signs < 0].tolist(), *np.flatnonzero(constant).tolist()]
         if _is_closed(totals, exactly=3 * step <= len(values) - 6):
-            out = [*candidates[signs < 0].tolist(), *np.flatnonzero(constant).tolist()]
+            rest = np.delete(values, out, axis=1)
+            if rest.min() < 0 or np.count_nonzero(rest, axis=1).max() < 2:
+                break  # columns of 0 and 1 can add up to 1 as well
             slight = abs(values).max(axis=0) <= _TOLERANCE * totals.max()
             kept = {position: why for position, why in guessed.items() if slight[position]}
             return kept | dict.fromkeys(out, "the samples add up to their whole without them")

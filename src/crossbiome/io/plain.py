@@ -9,6 +9,7 @@ from itertools import islice, takewhile
 
 import numpy as np
 
+from crossbiome.data.columns import Label, declared
 from crossbiome.data.errors import InputError
 from crossbiome.data.lineage import RANKS, parse_lineage
 from crossbiome.data.taxonomy import taxon_name
@@ -78,6 +79,7 @@ def _text_columns(text: Delimited, named: Collection[str]) -> list[int]:
         position
         for position, (heading, *cells) in enumerate(zip(header, *data, strict=True))
         if facts[position]
+        or text.types.get(heading) is Label
         or not (heading or any(cells))
         or (not odd.isdisjoint(cells) and holds_text(cells) and not is_feature(heading))
     ]
@@ -300,6 +302,9 @@ def read_plain(text: Delimited, named: Collection[str], mark: str | None) -> Tab
         if text.header[position] or any(cells)
     ]
     sides += body.late_facts(values)
+    sides = [
+        (h, declared(cells, text.types[h]) if h in text.types else cells) for h, cells in sides
+    ]
     table = labelled(text.name, values, body.columns, sides, _facts(body.text_rows))
     table = replace(table, limits=body.limits)
     if body.pasted:

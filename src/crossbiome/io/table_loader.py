@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -30,6 +31,7 @@ from crossbiome.io.orientation import check_orientation, orient
 from crossbiome.io.sample_sheets import join_sheets, may_be_metadata
 from crossbiome.io.set_aside import set_aside
 from crossbiome.io.sheets import Sheet, find_ids, read_sheets, readable_sheets
+from crossbiome.io.synonyms import read_synonyms
 from crossbiome.io.table import Table
 from crossbiome.options import ReadOptions, split_list
 
@@ -41,6 +43,15 @@ def _level_of_model(like: pd.DataFrame | None) -> str | None:
         return STRATIFIED
     ranks = set(completed(like)["rank"]) - {""}
     return ranks.pop() if len(ranks) == 1 else None
+
+
+def _may_be_cut(file: InputFile) -> bool:
+    """Whether plain text ends in a digit. Compressed and binary files show such damage."""
+    with file.stored() as stream:
+        if not stream.seekable() or b"\0" in (start := stream.read(512)) or start != file.head(512):
+            return False
+        stream.seek(-1, os.SEEK_END)
+        return stream.read(1).isdigit()
 
 
 def _how_read(dataset: Dataset, name: str) -> ReadAs:
@@ -102,8 +113,6 @@ class TableLoader:
                 dataset, name, naming, self.sheets, self.id_column, self.reading.mark
             )
         if "synonyms" in self.options:
-            from crossbiome.io.synonyms import read_synonyms
-
             wanted = {key for keys in synonym_keys(dataset) for key in keys if key}
             groups = read_synonyms(self.options["synonyms"], wanted, self.inputs)
             dataset = with_synonyms(dataset, groups)
@@ -136,7 +145,13 @@ class TableLoader:
             others = [metadata, *map(self.options.get, ("taxonomy", "synonyms", "manifest"))]
             found = self.inputs.open_folder(user_path(source), others)
         else:
-            found = read_file(self.inputs.open(source), self.reading)
+            file = self.inputs.open(source)
+            found = read_file(file, self.reading, partial(self._known_ids, metadata))
+            if isinstance(found, Table) and found.is_free_form and _may_be_cut(file):
+                found = found.noting(
+                    f"The last line of {found.name} has no line end. If the file was cut short "
+                    "in copying, its last number is incomplete and rows are missing."
+                )
         self._read_metadata(metadata, found.name if isinstance(found, Table) else "")
         if isinstance(found, Table):
             tables = [self._prepare(found)]
@@ -152,6 +167,13 @@ class TableLoader:
             for table in tables
         }  # fmt: skip
         return merge_cohorts(parts), tables[0].name, tables[0].naming
+
+    def _known_ids(self, metadata: Any, name: str, ids: Sequence[str]) -> int:
+        """How many ids of the sheet ``name`` the metadata has, which chooses among several."""
+        if not self.sheets:
+            self._read_metadata(metadata, "")
+        others = (sheet for sheet in self.sheets if sheet.name != name)
+        return max((find_ids(sheet, ids[:20_000], None)[1] for sheet in others), default=0)
 
     def _count_ids(self, ids: Sequence[str], anywhere: bool = True) -> int:
         wanted = self.id_column if len(self.sheets) == 1 else None
