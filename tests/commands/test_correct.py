@@ -113,7 +113,7 @@ def test_risks_are_announced(run, options, message):
     ("options", "message"),
     [
         ("", "needs --cohort"),
-        ("--cohort tube", "at least two cohorts"),
+        ("--cohort tube", "names samples and not groups"),
         ("--cohort study --where study=a", "at least two cohorts"),
         ("--cohort study --method combot", "Did you mean 'combat'"),
         ("--cohort study --reference d", "'a', 'b', 'c'"),

@@ -19,7 +19,7 @@ from crossbiome.commands.loading import checked, design_of
 from crossbiome.commands.saving import build_result, check_out, save
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, check_options, choose
-from crossbiome.data.study import Study, define_study
+from crossbiome.data.study import Study, define_study, require_columns
 from crossbiome.execution.threads import limit_threads
 from crossbiome.io.covariate_files import join_covariate_files, listed_sources
 from crossbiome.io.load import Source, load_dataset
@@ -162,8 +162,11 @@ def _load(
     covariate_id: str | None, options: Mapping[str, Any],
 ) -> tuple[Study, dict[str, list[str]]]:  # fmt: skip
     """The samples that have every covariate, and the columns of each term."""
-    dataset = load_dataset(table, metadata, **pick(options, ReadOptions))
-    joined = join_covariate_files(dataset.metadata, files, covariate_id)
+    untyped = {"categorical": None, "numeric": None}  # they may name a column of those files
+    dataset = load_dataset(table, metadata, **pick(options, ReadOptions) | untyped)
+    joined = join_covariate_files(dataset.metadata, files, covariate_id, types=options)
+    named = dict.fromkeys(terms, "--terms") | dict.fromkeys(covariates, "--covariates")
+    require_columns(replace(dataset, metadata=joined.metadata), named)
     columns = term_columns(terms, joined)
     adjusting, notes = covariate_columns(covariates, joined, columns)
     dataset = joined.recorded_in(dataset)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from crossbiome.data.columns import column, labels
+from crossbiome.data.columns import column, labels, read_column
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, counted, listing, suggestion
 from crossbiome.data.study import Study
@@ -64,7 +64,7 @@ def prepare_series(
     dataset = study.dataset
     samples = pd.DataFrame({
         "subject": _subject_names(study, subject),
-        "time": read_times(column(dataset.metadata, time, "--time")),
+        "time": read_column(dataset.metadata, time, "--time", read_times),
         "response": study.y,
     }, index=dataset.samples).rename_axis("sample_id")  # fmt: skip
     reasons = _reasons_not_to_test(dataset, min_prevalence)

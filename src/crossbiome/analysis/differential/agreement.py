@@ -1,5 +1,7 @@
 """Which methods and cohorts agree about each feature."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -8,39 +10,47 @@ from crossbiome.stats.meta import POOLED
 
 def agreement_table(results: pd.DataFrame) -> pd.DataFrame:
     """One row for each feature and term. What concerns cohorts is from the first method."""
-    needed = "feature", "cohort", "method", "effect", "p", "significant"
-    slim = pd.DataFrame({name: results[name] for name in needed}, copy=False)
-    by_term = slim.groupby(results["term"], sort=False)
-    return pd.concat([_for_term(term, rows) for term, rows in by_term], ignore_index=True)
+    blocks: Any = results.groupby(["term", "method", "cohort"], sort=False).indices
+    by_term: dict[str, dict[tuple[str, str], np.ndarray]] = {}
+    for (term, method, cohort), rows in sorted(blocks.items(), key=lambda block: block[1][0]):
+        by_term.setdefault(term, {})[method, cohort] = rows
+    tables = [_for_term(term, results, own) for term, own in by_term.items()]
+    return pd.concat(tables, ignore_index=True)
 
 
-def _for_term(term: str, rows: pd.DataFrame) -> pd.DataFrame:
-    rows = rows.assign(sign=np.sign(rows["effect"]))
-    rows["call"] = rows["sign"].where(rows["significant"], 0)
-    pooled = rows[rows["cohort"] == POOLED]
-    first = pooled["method"].iloc[0]
-    leading = pooled[pooled["method"] == first].set_index("feature")
+def _for_term(
+    term: str, results: pd.DataFrame, blocks: dict[tuple[str, str], np.ndarray]
+) -> pd.DataFrame:
+    """``blocks`` has the positions of each method's rows in each cohort. None is copied whole."""
+    first = next(method for method, _ in blocks)
+    pooled = {method: rows for (method, cohort), rows in blocks.items() if cohort == POOLED}
+    cohorts = {c: rows for (method, c), rows in blocks.items() if method == first and c != POOLED}
+    features = results["feature"].to_numpy()
+    leading = pd.Index(features[pooled[first]], name="feature")
 
-    def wide(frame: pd.DataFrame, columns: str, values: str) -> pd.DataFrame:
-        table = frame.pivot(index="feature", columns=columns, values=values)
-        return table.reindex(index=leading.index, columns=frame[columns].unique())
+    def wide(columns: dict[str, np.ndarray], name: str) -> pd.DataFrame:
+        values = results[name].to_numpy()
+        return pd.DataFrame(
+            {key: pd.Series(values[rows], features[rows]) for key, rows in columns.items()}, leading
+        )
 
-    calls = wide(pooled, "method", "call")
+    signs = wide(pooled, "effect").apply(np.sign)
+    calls = signs.where(wide(pooled, "significant"), 0)
     raised, lowered = (calls > 0).any(axis=1), (calls < 0).any(axis=1)
     direction = np.select([raised & lowered, raised, lowered], ["mixed", "higher", "lower"], "")
     table = pd.DataFrame({
         "term": term,
         "direction": direction,
-        "methods_tested": wide(pooled, "method", "p").notna().sum(axis=1),
+        "methods_tested": wide(pooled, "p").notna().sum(axis=1),
         "methods_found": (calls != 0).sum(axis=1),
         "found_by": _names(calls != 0),
     })  # fmt: skip
-    cohorts = rows[(rows["cohort"] != POOLED) & (rows["method"] == first)]
-    if not cohorts.empty:
-        found = wide(cohorts, "cohort", "call").mul(leading["sign"], axis=0)
-        same_sign = wide(cohorts, "cohort", "sign").eq(leading["sign"], axis=0)
+    if cohorts:
+        sides = wide(cohorts, "effect").apply(np.sign)
+        found = sides.where(wide(cohorts, "significant"), 0).mul(signs[first], axis=0)
+        same_sign = sides.eq(signs[first], axis=0)
         table = table.assign(
-            cohorts_tested=wide(cohorts, "cohort", "p").notna().sum(axis=1),
+            cohorts_tested=wide(cohorts, "p").notna().sum(axis=1),
             cohorts_same_sign=same_sign.sum(axis=1),
             cohorts_found=(found > 0).sum(axis=1), found_in=_names(found > 0),
             opposed_in=_names(found < 0),

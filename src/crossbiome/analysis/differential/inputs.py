@@ -10,7 +10,7 @@ from crossbiome.analysis.differential.pooling import Pooling
 from crossbiome.analysis.differential.scan import Job
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, listing
-from crossbiome.data.units import Units, dense, scale_rows
+from crossbiome.data.units import Units, dense
 from crossbiome.stats.differential.maaslin2 import shares
 from crossbiome.stats.missing import prevalence
 from crossbiome.stats.size_factors import css_factors, tmm_factors
@@ -78,13 +78,15 @@ def prepare(dataset: Dataset, name: str, settings: Settings, sizes: np.ndarray |
     """Normalise and filter for one method."""
     method = METHODS[name]
     scale = "none" if method.scale is None else settings.transform or method.scale
-    factors = None
+    factors, closes = None, name == "lefse" or (name == "maaslin2" and sizes is None)
     if method.needs == "counts":
         values = dataset.counts(name)
         if settings.normalise == "tss":
             sizes = np.maximum(values.sum(axis=1), 1)
     elif not dataset.units.is_abundance:
-        values = dataset.values
+        values, closes = dataset.values, False
+    elif closes:
+        values = dataset.relative()
     elif sizes is None or method.normalises_itself:
         values, factors = dataset.values, dataset.share_factors()
     else:
@@ -97,8 +99,8 @@ def prepare(dataset: Dataset, name: str, settings: Settings, sizes: np.ndarray |
     if not kept.any():
         raise InputError(f"No feature is common enough for {name}. Give a lower --min-prevalence.")
     values = values if kept.all() else values[:, kept]
-    if factors is not None and (name == "lefse" or (name == "maaslin2" and sizes is None)):
-        values, factors = shares(scale_rows(values, factors)), None
+    if closes:
+        values = shares(values)
     pooling = Pooling(
         settings.estimator, settings.interval, blocked=name == "wilcoxon-blocked",
         noisy_errors=name == "two-part",

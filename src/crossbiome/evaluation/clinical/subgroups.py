@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.columns import column, typed
+from crossbiome.data.columns import read_column
 from crossbiome.data.errors import InputError
 from crossbiome.evaluation.cells import Cell, cells_of
 from crossbiome.evaluation.clinical.decisions import RATES, Calls, estimate_columns, share_estimate
@@ -25,7 +25,7 @@ _STRAY = 0.1  # a column that so few of a class have describes the other class
 
 def subgroups_of(metadata: pd.DataFrame, name: str) -> pd.Series:
     """Ordered categories. A measurement is cut into thirds."""
-    values = typed(column(metadata, name, "--by"))
+    values = read_column(metadata, name, "--by")
     if values.dtype == float and values.nunique() > _MOST_NUMBERS:
         thirds = values.groupby(np.searchsorted(values.quantile([1 / 3, 2 / 3]), values))
         low, high = thirds.transform("min"), thirds.transform("max")

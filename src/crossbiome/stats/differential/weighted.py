@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit
 
 _MAX_STEPS = 25
 _MOST_PRODUCTS = 4_000_000
+_MANY_LEVELS, _NEGLIGIBLE = 50, 1e-11
 
 
 def cross_products(design: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -14,8 +16,10 @@ def cross_products(design: np.ndarray, weights: np.ndarray) -> np.ndarray:
     samples, columns = design.shape
     if samples * columns**2 > _MOST_PRODUCTS:
         products = np.empty((weights.shape[1], columns, columns))
+        mostly_zero = np.count_nonzero(design) < 0.05 * design.size
+        left = sparse.csr_array(design.T) if mostly_zero else design.T
         for product, own in zip(products, weights.T, strict=True):
-            np.matmul(design.T * own, design, out=product)
+            product[:] = (left * own) @ design
         return products
     outer = (design[:, :, None] * design[:, None, :]).reshape(samples, -1)
     return (weights.T @ outer).reshape(-1, columns, columns)
@@ -31,7 +35,34 @@ def _unit_scales(information: np.ndarray) -> np.ndarray:
 def invert(information: np.ndarray) -> np.ndarray:
     """A generalised inverse of each symmetric matrix."""
     scales = _unit_scales(information)
-    return np.linalg.pinv(information / scales, rcond=1e-11, hermitian=True) / scales
+    return np.linalg.pinv(information / scales, rcond=_NEGLIGIBLE, hermitian=True) / scales
+
+
+def _levels(design: np.ndarray) -> np.ndarray:
+    """A mask of adjusting columns that share no sample, as the levels of one covariate do."""
+    chosen, taken = np.zeros(design.shape[1], dtype=bool), np.zeros(len(design), dtype=bool)
+    used = design.T[:-1] != 0
+    for column in used.sum(axis=1).argsort():
+        if not (taken & used[column]).any():
+            chosen[column] = True
+            taken |= used[column]
+    return chosen
+
+
+def _invert_absorbing(information: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """As `invert`, by way of the Schur complement of the ``levels``, whose block is diagonal."""
+    own, rest = np.flatnonzero(levels), np.flatnonzero(~levels)
+    diagonal = information[:, own, own]
+    reciprocal = 1 / np.where(diagonal > 0, diagonal, np.inf)
+    between, others = information[:, rest[:, None], own], information[:, rest[:, None], rest]
+    means, scales = between * reciprocal[:, None, :], _unit_scales(others)
+    sizes, axes = np.linalg.eigh((others - means @ between.mT) / scales)
+    small = (axes / np.where(sizes > _NEGLIGIBLE, sizes, np.inf)[:, None, :]) @ axes.mT / scales
+    lift = np.empty((len(information), len(rest), len(levels)))
+    lift[:, :, own], lift[:, :, rest] = -means, np.eye(len(rest))
+    inverse = lift.mT @ small @ lift
+    inverse[:, own, own] += reciprocal
+    return inverse
 
 
 class WeightedLeastSquares:
@@ -50,7 +81,10 @@ class WeightedLeastSquares:
     def __init__(self, design: np.ndarray, weights: np.ndarray) -> None:
         self.design, self.weights = design, weights
         information = cross_products(design, weights)
-        self.inverse = invert(information)
+        if design.shape[1] > _MANY_LEVELS:
+            self.inverse = _invert_absorbing(information, _levels(design))
+        else:
+            self.inverse = invert(information)
         reach = np.einsum("fij,fji->fi", self.inverse, information)
         self.rank = np.rint(reach.sum(axis=1))
         self.estimable = reach[:, -1] > 1 - 1e-4
