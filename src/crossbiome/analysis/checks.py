@@ -14,6 +14,7 @@ from crossbiome.data.journal import Note
 from crossbiome.data.study import ONE_COHORT, Study
 from crossbiome.data.taxonomy import text_of
 from crossbiome.data.units import dense
+from crossbiome.stats.missing import filled
 
 _COHORT_COLUMN = re.compile(r"(study|cohort|dataset)([\W_]?(name|id))?", re.IGNORECASE)
 _CONFOUNDED_SHARE = 0.15  # two equal cohorts with 70% and 30% of cases just reach this
@@ -205,7 +206,7 @@ def different_scales(study: Study) -> list[Note]:
     values = study.dataset.values
     if study.dataset.units.is_abundance or len(study.cohorts) < 2:
         return []
-    spans = np.ptp(dense(values), axis=1)
+    spans = np.ptp(dense(filled(values)), axis=1)
     typical = pd.Series(spans).groupby(study.cohort).median()
     if typical.max() <= _SCALE_RATIO * typical.min():
         return []

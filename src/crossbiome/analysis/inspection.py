@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,10 +13,10 @@ import pandas as pd
 from crossbiome.analysis.checks import class_counts, evident_cohorts, study_warnings
 from crossbiome.analysis.duplicates import find_pairs, link_pairs
 from crossbiome.analysis.inspection_text import inspection_text
-from crossbiome.data.columns import column, labels, numbers
+from crossbiome.data.columns import column, labels, typed
 from crossbiome.data.dataset import Dataset
-from crossbiome.data.errors import counted, listing
-from crossbiome.data.journal import journal
+from crossbiome.data.errors import InputError, counted, listing
+from crossbiome.data.journal import journal, new_journal
 from crossbiome.data.outcome import Outcome
 from crossbiome.data.study import Study, define_study
 
@@ -72,7 +73,7 @@ class Inspection:
         return inspection_text(self.to_dict())
 
 
-def inspect_dataset(dataset: Dataset, **design: Any) -> Inspection:
+def inspect_dataset(dataset: Dataset, duplicates: str | None = None, **design: Any) -> Inspection:
     """``design`` holds the keywords of `define_study`."""
     kind = dataset.provenance.get("format", "table")
     basics = Inspection(
@@ -106,9 +107,9 @@ def inspect_dataset(dataset: Dataset, **design: Any) -> Inspection:
                 f"--cohort {name}."
             )
         study = _define(dataset, design)
-        pairs = find_pairs(study)
+        pairs = find_pairs(study, duplicates)
         notes = [*link_pairs(study, pairs).dataset.notes, *study_warnings(study)]
-        facts = _study_facts(study, pairs) | {"advice": advice}
+        facts = _study_facts(study, pairs[pairs["linked"]]) | {"advice": advice}
     notes = list(dict.fromkeys([*notes, *journal().notes]))
     return replace(
         basics, units=str(dataset.units), values=_value_facts(dataset, totals),
@@ -122,13 +123,21 @@ def _describe_columns(metadata: pd.DataFrame) -> list[dict[str, Any]]:
     described = []
     for name in metadata.columns:
         values = labels(column(metadata, name, "metadata"))
-        parsed, counts = numbers(values), Counter(sorted(values.dropna()))
+        parsed, counts = _as_numbers(metadata, name), Counter(sorted(values.dropna()))
         facts = {"name": name, "missing": int(values.isna().sum()), "distinct": len(counts)}
         if parsed is not None and len(counts) > _VALUES_SHOWN:
             described.append(facts | {"range": [float(parsed.min()), float(parsed.max())]})
         else:
             described.append(facts | {"commonest": dict(counts.most_common(_VALUES_SHOWN))})
     return described
+
+
+def _as_numbers(metadata: pd.DataFrame, name: str) -> pd.Series | None:
+    """The column's numbers, if an analysis would read it so. Looking leaves no note."""
+    with new_journal(), suppress(InputError):
+        read = typed(column(metadata, name, "metadata"))
+        return read if read.dtype == float else None
+    return None
 
 
 def _define(dataset: Dataset, design: dict[str, Any]) -> Study:
@@ -179,7 +188,9 @@ def _study_facts(study: Study, pairs: pd.DataFrame) -> dict[str, Any]:
             "same_subject": bool(study.subject[first] == study.subject[second]),
             "distance": distance,
         }
-        for first, second, distance, _ in pairs.itertuples(index=False)
+        for first, second, distance in zip(
+            pairs["first"], pairs["second"], pairs["distance"], strict=True
+        )
     ]
     return {
         "samples_used": len(dataset.samples),

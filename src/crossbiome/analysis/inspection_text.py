@@ -46,7 +46,7 @@ def _overview(facts: dict[str, Any]) -> list[str]:
         low, median, high = map(_number, values["sample_totals"])
         rows.append(("Sample totals", f"{low} to {high}; median {median}"))
     if "share_unclassified" in values:
-        rows.append(("Unclassified", f"{values['share_unclassified']:.1%}, set aside"))
+        rows.append(("Unclassified or excluded", f"{values['share_unclassified']:.1%}, set aside"))
     rows.append(("Outcome", facts["outcome"]))
     if facts["samples_used"] not in (None, facts["samples"]):
         rows.append(("Samples used", f"{facts['samples_used']:,}"))

@@ -30,7 +30,7 @@ from crossbiome.options import ReadOptions, pick
 
 _MOST_PIPELINES = 24
 # The other reading options describe the layout of one file.
-_SHARED_WITH_TEST = ("taxonomy", "level", "synonyms", "missing", "decimal")
+_SHARED_WITH_TEST = ("taxonomy", "level", "synonyms", "exclude", "missing", "decimal")
 
 
 @command
@@ -145,4 +145,4 @@ def _with_external(
         "subject": design.get("subject"),
         "covariates": options.get("protect"),
     }
-    return checked(define_study(joined, outcome=outcome, **groups)), tested
+    return checked(define_study(joined, outcome=outcome, **groups), options), tested

@@ -44,4 +44,4 @@ def inspect(
 
         return load_model(str(table)).card
     dataset = load_any(table, metadata, **pick(options, ReadOptions))
-    return inspect_dataset(dataset, **design_of(dataset, options))
+    return inspect_dataset(dataset, options.get("duplicates"), **design_of(dataset, options))

@@ -12,7 +12,7 @@ from crossbiome.data.journal import journal, noted
 from crossbiome.data.study import Study, define_study
 from crossbiome.execution.threads import limit_threads
 from crossbiome.io.load import Source, load_dataset
-from crossbiome.options import ReadOptions, StudyOptions, pick
+from crossbiome.options import ReadOptions, pick
 
 
 def load_study(
@@ -25,7 +25,8 @@ def load_study(
     """Read the inputs, keep the samples that the options describe, and check them."""
     with limit_threads(options.get("threads")):
         dataset = load_dataset(table, metadata, **pick(options, ReadOptions))
-        return checked(define_study(dataset, covariates=covariates, **design_of(dataset, options)))
+        study = define_study(dataset, covariates=covariates, **design_of(dataset, options))
+        return checked(study, options)
 
 
 def columns_used(options: Mapping[str, Any]) -> list[str]:
@@ -36,17 +37,15 @@ def columns_used(options: Mapping[str, Any]) -> list[str]:
 
 def design_of(dataset: Dataset, options: Mapping[str, Any]) -> dict[str, Any]:
     """The keywords of `define_study`. A manifest's cohorts count unless others are named."""
-    design = (
-        pick(options, StudyOptions) | {k: options.get(k) for k in ("classes", "event")}
-    ).items()
-    given = {k: v for k, v in design if v is not None and k not in ReadOptions.__annotations__}
+    names = ("outcome", "case", "control", "classes", "event", "cohort", "subject", "where")
+    given = {name: options[name] for name in names if options.get(name) is not None}
     return {"cohort": dataset.provenance.get("cohort_column")} | given
 
 
-def checked(study: Study) -> Study:
+def checked(study: Study, options: Mapping[str, Any]) -> Study:
     """With duplicate samples made one subject, and a warning of all that could spoil a result."""
     journal().left_out.update(study.dataset.left_out)
     warnings = [noted(note.text, warning=note.warning) for note in study_warnings(study)]
-    study = link_duplicates(study)
+    study = link_duplicates(study, options.get("duplicates"))
     notes = (*study.dataset.notes, *warnings)
     return replace(study, dataset=replace(study.dataset, notes=notes, finest=None))

@@ -6,10 +6,11 @@ from typing import Any
 
 from crossbiome.commands.loading import checked, design_of
 from crossbiome.data.columns import column, fold, labels, tally
+from crossbiome.data.conditions import named_labels
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError
 from crossbiome.data.outcome import Outcome
-from crossbiome.data.study import Study, define_study, keep_where
+from crossbiome.data.study import Study, define_study, keep_where, require_columns
 from crossbiome.data.units import compact
 from crossbiome.io.load import Source, load_dataset
 from crossbiome.options import ReadOptions, pick, split_list
@@ -22,16 +23,19 @@ def load_model_table(table: Source, metadata: Source, options: Mapping[str, Any]
 
 def model_study(dataset: Dataset, options: Mapping[str, Any], **design: Any) -> Study:
     """A sample that lacks a predictor or a covariate stays; only ``protect`` needs every value."""
+    for option in ("predictors", "covariates", "by"):
+        require_columns(dataset, dict.fromkeys(split_list(options.get(option)), f"--{option}"))
     design = design_of(dataset, options) | design
-    return checked(define_study(dataset, covariates=options.get("protect"), **design))
+    return checked(define_study(dataset, covariates=options.get("protect"), **design), options)
 
 
 def with_other_diseases(
     dataset: Dataset, outcome: Outcome, options: Mapping[str, Any]
 ) -> Study | None:
     """The study in which those diseases count as controls, if any are named."""
-    if not (others := split_list(options.get("other_diseases"))):
+    if not (given := options.get("other_diseases")):
         return None
+    others = named_labels(dataset.metadata, outcome.column, given, "--other-diseases")
     sheet = keep_where(dataset, options.get("where")).metadata
     values = labels(column(sheet, outcome.column, "--outcome")).dropna()
     spare = values[~values.map(fold).isin([*map(fold, (*outcome.case, *outcome.control))])]

@@ -128,5 +128,7 @@ def save(
         if result.command != "simulate":
             from crossbiome.report.render import render_report
 
-            render_report(staged)
+            # Reading such a table back would double the memory.
+            huge = {name: rows for name, rows in result.tables.items() if len(rows) > 1_000_000}
+            render_report(staged, huge)
     return replace(result, folder=Path(out))

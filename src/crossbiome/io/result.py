@@ -1,6 +1,7 @@
 """A command's result, in memory and as a folder of TSV tables with ``run.json``."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -82,8 +83,8 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
-def load_result(folder: Path | str) -> Result:
-    """Read a result folder."""
+def load_result(folder: Path | str, *, held: Mapping[str, pd.DataFrame] | None = None) -> Result:
+    """Read a result folder. ``held`` are those of its tables that are in memory already."""
     folder = user_path(folder)
     path = folder / RESULT_MARKER
     settle(folder)
@@ -100,7 +101,10 @@ def load_result(folder: Path | str) -> Result:
         tables, files = {}, {}
         for name, content in contents.items():
             path = folder / Path(f"{name}.tsv").name
-            tables[name] = read_tidy(path, content["text_columns"])
+            in_memory = held.get(name) if held else None
+            tables[name] = (
+                read_tidy(path, content["text_columns"]) if in_memory is None else in_memory
+            )
             if len(tables[name]) != content["rows"]:
                 raise ValueError(f"{len(tables[name])} rows where {content['rows']} were written")
         for name in names:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.columns import column, fold, typed
+from crossbiome.data.columns import column, fold, labels, read_column, require_numbers
 from crossbiome.data.errors import InputError, listing
 
 _MOST_LABELS = 100
@@ -21,7 +21,7 @@ class Encoding:
 
     @classmethod
     def of(cls, metadata: pd.DataFrame, names: list[str], option: str) -> Encoding:
-        columns = {name: typed(column(metadata, name, option)) for name in names}
+        columns = {name: read_column(metadata, name, option) for name in names}
         levels = {
             name: [] if values.dtype == float else sorted(values.dropna().unique())
             for name, values in columns.items()
@@ -47,12 +47,13 @@ class Encoding:
         """Samples x coded columns; NaN where a value is missing."""
         coded = [np.empty((len(metadata), 0))]
         for name, levels in self.levels.items():
-            values = column(metadata, name, option)
+            values = column(metadata, name, option, keep=levels)
             if levels:
                 known = {fold(level): code for code, level in enumerate(levels)}
                 numbers = values.map(fold, na_action="ignore").map(known).to_numpy(dtype=float)
+                read_column(metadata, name, option, labels)
             else:
-                numbers = pd.to_numeric(values, errors="coerce").to_numpy(dtype=float)
+                numbers = read_column(metadata, name, option, require_numbers).to_numpy()
             if len(odd := values[values.notna() & ~np.isfinite(numbers)]):
                 raise InputError(
                     f"{option}: sample {odd.index[0]!r} has {odd.iloc[0]!r} in column {name!r}, "

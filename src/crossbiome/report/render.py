@@ -19,7 +19,7 @@ left out, ``record["methods"]`` and the provenance are added here.
 
 import base64
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from importlib import import_module
 from pathlib import Path
 
@@ -42,9 +42,9 @@ _PAGES = (
 _PNG_DPI = 150
 
 
-def render_report(folder: Path) -> Path:
+def render_report(folder: Path, held: Mapping[str, pd.DataFrame] | None = None) -> Path:
     """Write ``report.html`` and ``figures/`` into a result folder."""
-    draw_result(load_result(folder), folder)
+    draw_result(load_result(folder, held=held), folder)
     return folder / REPORT
 
 
