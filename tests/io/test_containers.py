@@ -19,6 +19,7 @@ import pytest
 from scipy import sparse
 
 from crossbiome.data.errors import InputError
+from crossbiome.data.units import Units
 from crossbiome.io import files
 from crossbiome.io.load import load_dataset
 
@@ -153,6 +154,39 @@ def test_r_objects(tmp_path):
         assert dataset.metadata["y"].dropna().tolist() == ["a"]
 
 
+def write_artifact(folder, kind, table):
+    write_biom(folder / "t.biom", table)
+    with zipfile.ZipFile(folder / "t.qza", "w") as archive:
+        archive.writestr("id/VERSION", "QIIME 2")
+        archive.writestr("id/metadata.yaml", f"uuid: id\ntype: FeatureTable[{kind}]\n")
+        archive.writestr("id/provenance/metadata.yaml", "type: FeatureTable[Frequency]\n")
+        archive.write(folder / "t.biom", "id/data/feature-table.biom")
+    return folder / "t.qza"
+
+
+@pytest.mark.parametrize(
+    ("kind", "values", "units"),
+    [
+        ("Frequency", [[40, 1], [60, 99]], Units.COUNTS),
+        ("RelativeFrequency", [[1, 0.2], [0, 0.3]], Units.FRACTIONS),
+        ("PresenceAbsence", [[1, 1], [0, 1]], Units.UNBOUNDED),
+        ("Composition", [[401, 1], [6, 901]], Units.AMOUNTS),
+        ("PercentileNormalized", [[50, 0], [50, 99]], Units.UNBOUNDED),
+    ],
+)
+def test_an_artifact_is_read_by_its_semantic_type(tmp_path, kind, values, units):
+    table = biom.Table(np.array(values), ["u", "v"], ["s1", "s2"])
+    dataset = load_dataset(write_artifact(tmp_path, kind, table))
+    assert dataset.units is units
+    assert dataset.table.T.to_numpy().tolist() == values
+    assert any(kind in note.text for note in dataset.notes) == ("Frequency" not in kind)
+
+
+def test_a_design_matrix_is_no_feature_table(tmp_path):
+    with pytest.raises(InputError, match="Design"):
+        load_dataset(write_artifact(tmp_path, "Design", biom_table()))
+
+
 def test_a_sparse_table_is_never_made_dense(tmp_path):
     values = sparse.csr_matrix(sparse.random_array((20_000, 2_000), density=5e-4, rng=0).ceil())
     samples = [f"s{number}" for number in range(2_000)]
@@ -188,6 +222,8 @@ def test_too_many_values_are_refused(tmp_path, monkeypatch):
         (bytes(range(256)), "neither text"),
         (b"@read1\n" + b"ACGT" * 20, "sequences"),
         (b'{"a": 1}', "as BIOM"),
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n", "Git LFS"),
+        (b"\n\n<!DOCTYPE html>\n<html>", "web page"),
         (zipped(zipped(TEXT), "inner.zip"), "another archive"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from crossbiome.data.errors import InputError
+from crossbiome.data.errors import InputError, choose
 from crossbiome.io import binary, qiime2
 from crossbiome.io.dialects import Reading, read_text, with_dialect
 from crossbiome.io.files import InputFile, archive_members
@@ -99,6 +99,8 @@ def read_file(
         return qiime2.read_artifact(file.name, members)
     if kind == "xlsx":
         sheets = worksheets(file)
+        if len(sheets) == 1:  # which need not be measured first
+            return sheets[choose(reading.sheet or min(sheets), sheets, "--sheet")].read(reading)
         parts = {name: sheet.part() for name, sheet in sheets.items()}
         table = read_part(file.name, parts, reading, known_ids)
         others = (sheet.text for sheet in sheets.values() if sheet.name != table.name)

@@ -13,7 +13,7 @@ from crossbiome.io.delimited import open_delimited
 from crossbiome.io.dialects import Reading
 from crossbiome.io.files import InputFile
 from crossbiome.io.frames import index_columns, texts
-from crossbiome.io.headings import describes_features, names_sample_fact
+from crossbiome.io.headings import describes_features, names_sample_fact, names_samples
 from crossbiome.io.numbers import is_number, is_text, limit_value
 from crossbiome.io.table import Table
 
@@ -54,23 +54,30 @@ class Part:
     ids: Sequence[Sequence[str]]
     read: Callable[[Reading], Table]
 
+    @property
+    def is_table(self) -> bool:
+        return self.share > 0.8
+
 
 def sheet_part(sheet: InputFile, read: Callable[[Reading], Table]) -> Part:
     try:
         text = open_delimited(sheet)
     except InputError:
         return Part(sheet.name, 0, 0, (), read)
-    columns = [column for column in zip(text.header, *text.probe, strict=True) if any(column)]
+    filled = {p: c for p, c in enumerate(zip(text.header, *text.probe, strict=True)) if any(c)}
+    columns = list(filled.values())
     measured = [column[1:] for column in columns[1:] if not describes_features(column[0])]
     cells = [cell for column in measured for cell in column]
     numbers = sum(is_number(cell) or limit_value(cell) is not None for cell in cells)
     words = sum(is_text(cell) and limit_value(cell) is None for cell in cells)
-    rows = sum(1 for _ in sheet.lines())
+    places = [*list(filled)[:3], *(p for p in filled if names_samples(text.header[p]))]
+    rows = (line.split(text.separator, max(places, default=0) + 1) for _, line in text.body)
+    sides = [[row[p].strip() if p < len(row) else "" for p in places] for row in rows]
     return Part(
         name=sheet.name,
-        numbers=numbers * rows / max(1, len(text.probe)),
+        numbers=numbers * len(sides) / max(1, len(text.probe)),
         share=0 if describes_samples(text.header[1:]) else numbers / max(1, numbers + words),
-        ids=[text.header, *(column[1:] for column in columns[:3])],
+        ids=[text.header, *zip(*sides, strict=True)],
         read=read,
     )
 
@@ -108,7 +115,7 @@ def read_part(
     """The part of the file ``name`` that --sheet names, or else the evident one."""
     if not parts:
         raise InputError(f"{name} is empty.")
-    tables = {label: part for label, part in parts.items() if part.share > 0.8}
+    tables = {label: part for label, part in parts.items() if part.is_table}
     matching = _matching(tables, known_ids)
     if reading.sheet is not None:
         chosen = choose(reading.sheet, parts, "--sheet")
@@ -121,11 +128,14 @@ def read_part(
             "feature table with --sheet."
         )
     part = parts[chosen]
-    if known_ids and matching and not any(known_ids(part.name, ids) for ids in part.ids):
-        raise InputError(
-            f"No sample id of the metadata is in {part.name}, but they are in "
-            f"{listing(matching)}. Name that with --sheet."
-        )
+    if known_ids and len(parts) > 1 and not any(known_ids(part.name, ids) for ids in part.ids):
+        numeric = {label: other for label, other in parts.items() if other.share > 0.5}
+        if better := _matching(numeric, known_ids):
+            raise InputError(
+                f"No sample id of the metadata is in {part.name}, but they are in "
+                f"{listing(better)}. If that is the feature table, name it with --sheet; "
+                "otherwise make the ids agree."
+            )
     table = part.read(reading)
     others = [label for label in tables if label != chosen]
     if not others:

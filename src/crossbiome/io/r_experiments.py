@@ -1,18 +1,22 @@
 """phyloseq objects and Bioconductor's experiments: a table with its samples, taxa and tree."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from crossbiome.data.errors import InputError, counted, listing
-from crossbiome.data.lineage import RANK_NAMES
+from crossbiome.data.units import Units
 from crossbiome.io import r_values as r
 from crossbiome.io.dialects import Reading, with_dialect
-from crossbiome.io.headings import describes_features
+from crossbiome.io.headings import names_lineages, names_taxon_ids
 from crossbiome.io.r_serialization import NULL, RObject
+from crossbiome.io.rank_columns import rank_of
 from crossbiome.io.table import Facts, Table, distinct_headings
 
 Place = tuple[str, ...]
 """The names that lead to an object inside a file."""
+_TRANSFORMED = re.compile(r"log|[acir]+lr|standardi[sz]|vst|z$", re.IGNORECASE)
+"""How mia, scater and DESeq2 name assays that are no abundances."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +64,9 @@ class Experiment:
             raise InputError(f"{name} is empty.")
         in_rows = self.samples_in == "rows"
         rows, columns = (self.samples, self.features) if in_rows else (self.features, self.samples)
-        if size != (len(rows), len(columns)):
+        sheets = self.sheets().values()
+        ragged = any(len({len(cells) for _, cells in sheet}) > 1 for sheet in sheets)
+        if ragged or size != (len(rows), len(columns)):
             raise ValueError("the names do not fit the table")
         table = Table(name, self.format, r.matrix_values(values), rows, columns)
         table = replace(
@@ -70,15 +76,21 @@ class Experiment:
             samples_in=self.samples_in,
             tree=r.newick(self.tree, self.nodes) if self.nodes else None,
         )
+        if _TRANSFORMED.match(assay):
+            table = replace(table, units=Units.UNBOUNDED)
         lacking = len(self.features) - sum(map(len, self.nodes.values()))
         if self.nodes and lacking:
             table = table.noting(f"The tree of {name} lacks {counted(lacking, 'feature')}.")
         unused = list(self.unused)
-        if other := [heading for heading in self.taxonomy if not describes_features(heading)]:
+        if other := [heading for heading in self.taxonomy if not _names_taxa(heading)]:
             unused.append(f"the features' columns {listing(other, 5)}")
         if unused:
             table = table.noting(f"Not used in {name}: {'; '.join(unused)}.")
         return table
+
+
+def _names_taxa(heading: str) -> bool:
+    return bool(rank_of(heading)) or names_lineages(heading) or names_taxon_ids(heading)
 
 
 def _facts(frame: RObject, ids: list[str], own: list[str] | None) -> tuple[Facts, list[str]]:
@@ -146,6 +158,7 @@ def _summarized(study: RObject) -> Experiment:
     fields = study["assays"][".xData"]
     stores = (study["assays"]["data"], fields.member(".->data"), fields.member("data"))
     assays = next((dict(store.items()) for store in stores if store.items()), {})
+    assays = {name: r.as_matrix(assay) for name, assay in assays.items()}
     first = next(iter(assays.values()), NULL)
     height, width = r.shape(first) or (0, 0)
     rows, columns = r.dimension_names(first)
@@ -218,4 +231,4 @@ def experiments(study: RObject) -> Iterator[tuple[Place, Experiment]]:
 
 
 def _has_ranks(experiment: Experiment) -> bool:
-    return any(heading.casefold() in RANK_NAMES for heading in experiment.taxonomy)
+    return any(map(rank_of, experiment.taxonomy))

@@ -86,17 +86,16 @@ class RFile:
         return f"{self.name} [{path}]" if path else self.name
 
     def sheets(self) -> dict[str, InputFile]:
-        """What may be metadata or a taxonomy, as text."""
-        sheets = {
-            label: as_sheet(self._name(label), value)
-            for label, value in self.plain.items()
-            if len(self.places) == 1 or not is_large_table(value)
-        }
+        """What may be metadata or a taxonomy, as text. A study's own come first, and win ties."""
+        sheets = {}
         for label, study in self.studies.items():
             for place, experiment in study.items():
                 for slot, columns in experiment.sheets().items():
                     name = self._name(label, *place, slot)
                     sheets[self._path(label, *place, slot)] = lazy_sheet(name, columns.copy)
+        for label, value in self.plain.items():
+            if len(self.places) == 1 or not is_large_table(value):
+                sheets[label] = as_sheet(self._name(label), value)
         return sheets
 
     def table(self, reading: Reading, known_ids: KnownIds | None) -> Table:
@@ -106,11 +105,22 @@ class RFile:
         with library_errors(self.name, "R data"):
             parts = {label: self._part(label, assay) for label in self.places}
             table = read_part(self.name, parts, replace(reading, sheet=chosen), known_ids)
-        sheets = self.sheets() if self.plain else {}
+        # A study that has its own sample data takes none from the objects around it.
+        whole = any(
+            experiment.sample_data and self._name(label, *place) == table.name
+            for label, study in self.studies.items()
+            for place, experiment in study.items()
+        )
+        others = [sheet for sheet in self.sheets().values() if sheet.name != table.name]
+        if whole and (unused := [label for label in self.plain if not parts[label].is_table]):
+            table = table.noting(
+                f"Not used in {self.name}: {listing(unused)}. To take one as the sample sheet, "
+                "give the file as the metadata too, with --metadata-sheet."
+            )
         return replace(
             table,
             format="rds" if table.format == "table" else table.format,
-            companions=tuple(sheet for sheet in sheets.values() if sheet.name != table.name),
+            companions=() if whole or not self.plain else tuple(others),
         )
 
     def _part(self, label: str, assay: Place) -> Part:

@@ -13,11 +13,12 @@ import numpy as np
 from crossbiome.io.files import check_cells
 
 NA_INTEGER = -(2**31)
+REAL = 14
 
-_SYMBOL, _ENVIRONMENT, _CHARACTERS, _LOGICAL, _INTEGER, _REAL, _STRINGS = 1, 4, 9, 10, 13, 14, 16
+_SYMBOL, _ENVIRONMENT, _CHARACTERS, _LOGICAL, _INTEGER, _STRINGS = 1, 4, 9, 10, 13, 16
 _BYTECODE, _POINTER, _WEAK_REFERENCE, _RAW, _S4, _ALTREP = 21, 22, 23, 24, 25, 238
 _NULL, _REFERENCE = 254, 255
-_NUMBERS = {_LOGICAL: "i4", _INTEGER: "i4", _REAL: "f8", 15: "c16"}
+_NUMBERS = {_LOGICAL: "i4", _INTEGER: "i4", REAL: "f8", 15: "c16"}
 _LISTS = (19, 20)
 _PAIRS = (2, 3, 5, 6, 17)  # pairlists, closures, promises, calls and dots
 _PRIMITIVES = (7, 8)
@@ -51,7 +52,7 @@ class RObject:
 
     @property
     def is_numeric(self) -> bool:
-        return self.kind in (_INTEGER, _REAL)
+        return self.kind in (_INTEGER, REAL)
 
     @property
     def is_text(self) -> bool:
@@ -161,7 +162,8 @@ class _Parser:
         elif kind in (_SYMBOL, _ENVIRONMENT, _POINTER, _WEAK_REFERENCE, *_NAMED_ENVIRONMENTS):
             return self._referable(flags)
         else:
-            value = self._skip(flags)
+            self._skip(flags)
+            value = None
         return RObject(value, self.item().value if flags & _HAS_ATTRIBUTES else {}, kind)
 
     def _length(self) -> int:
@@ -245,7 +247,7 @@ class _Parser:
         if form in ("compact_intseq", "compact_realseq"):
             length, start, step = state.value
             check_cells(self.name, int(length))
-            kind = _INTEGER if form == "compact_intseq" else _REAL
+            kind = _INTEGER if form == "compact_intseq" else REAL
             values = start + step * np.arange(int(length))
             return RObject(values.astype(_NUMBERS[kind]), attributes, kind)
         if form != "deferred_string" and not form.startswith("wrap_"):

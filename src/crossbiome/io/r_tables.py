@@ -73,7 +73,7 @@ def is_large_table(value: RObject) -> bool:
     return len(value.items()) >= 500 and _is_wide(value)
 
 
-def _matrix_table(name: str, matrix: RObject, reading: Reading) -> Table:
+def _matrix_table(name: str, matrix: RObject, /, reading: Reading) -> Table:
     rows, columns = (names or [] for names in r.dimension_names(matrix))
     values = r.matrix_values(matrix)
     if values.shape != (len(rows), len(columns)):
@@ -81,7 +81,7 @@ def _matrix_table(name: str, matrix: RObject, reading: Reading) -> Table:
     return with_dialect(Table(name, "table", values, rows, columns), [], reading)
 
 
-def _frame_table(name: str, frame: RObject, reading: Reading) -> Table:
+def _frame_table(name: str, frame: RObject, /, reading: Reading) -> Table:
     vectors = (
         (heading, r.numbers(vector) if r.is_quantity(vector) else r.cells(vector))
         for heading, vector in frame.items()

@@ -11,7 +11,7 @@ from scipy import sparse
 from crossbiome.data.columns import Label, declared
 from crossbiome.data.units import Matrix
 from crossbiome.io.frames import texts
-from crossbiome.io.r_serialization import NA_INTEGER, RObject
+from crossbiome.io.r_serialization import NA_INTEGER, REAL, RObject
 
 Columns = list[tuple[str, RObject]]
 _SPARSE_CLASSES = {"dgCMatrix", "dgRMatrix", "dgTMatrix"}
@@ -59,14 +59,17 @@ def cells(vector: RObject) -> list[str] | None:
     return texts(times.tz_localize(None))
 
 
-def _in_memory(matrix: RObject) -> RObject:
-    """A DelayedMatrix may merely wrap a matrix."""
-    return matrix["seed"] if "DelayedMatrix" in matrix.classes else matrix
+def as_matrix(assay: RObject) -> RObject:
+    """An assay may be a data frame of numbers, or a DelayedMatrix that merely wraps a matrix."""
+    vectors = [vector for _, vector in assay.items()]
+    if not (is_frame(assay) and vectors and all(map(is_quantity, vectors))):
+        return assay["seed"] if "DelayedMatrix" in assay.classes else assay
+    values = np.array([numbers(vector) for vector in vectors])
+    return RObject(values.ravel(), {"dim": RObject(values.shape[::-1], {})}, REAL)
 
 
 def shape(matrix: RObject) -> tuple[int, int] | None:
     """None if it is no matrix that can be read."""
-    matrix = _in_memory(matrix)
     is_s4 = not {"dgeMatrix", *_SPARSE_CLASSES}.isdisjoint(matrix.classes)
     if not (is_s4 or matrix.is_numeric or matrix.is_logical or matrix.is_text):
         return None
@@ -75,13 +78,12 @@ def shape(matrix: RObject) -> tuple[int, int] | None:
 
 
 def dimension_names(matrix: RObject) -> tuple[list[str] | None, list[str] | None]:
-    matrix = _in_memory(matrix)
     names = matrix["dimnames"].value or matrix["Dimnames"].value
     return (cells(names[0]), cells(names[1])) if names else (None, None)
 
 
 def matrix_values(matrix: RObject) -> Matrix:
-    matrix, size = _in_memory(matrix), shape(matrix)
+    size = shape(matrix)
     if _SPARSE_CLASSES.isdisjoint(matrix.classes):
         return numbers(matrix["x"] if matrix.value is None else matrix).reshape(size, order="F")
     stored = numbers(matrix["x"])

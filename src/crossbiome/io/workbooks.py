@@ -27,9 +27,9 @@ class Worksheet:
         return InputFile.holding(self.name, sheet_text(self.rows))
 
     def part(self) -> Part:
-        return sheet_part(self.text, self._read)
+        return sheet_part(self.text, self.read)
 
-    def _read(self, reading: Reading) -> Table:
+    def read(self, reading: Reading) -> Table:
         """A cell that is stored as a number needs no decimal mark; one stored as text does."""
         body = [cell for row in self.rows[1:] for cell in row[1:]]
         stored = np.array([cell for cell in body if type(cell) in (int, float) and cell], float)
