@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import counted
 from crossbiome.data.journal import Note, noted
 from crossbiome.data.lineage import SPECIES, Lineage
@@ -126,6 +127,11 @@ _EVIDENCE = (
     (lambda feature: [feature.taxid] if feature.taxid else [], lambda feature: False),
     (_names, lambda feature: bool(feature.synonyms)),
 )
+
+
+def match_features(wanted: pd.DataFrame, dataset: Dataset) -> np.ndarray:
+    """`match_taxonomies` for the features of a dataset."""
+    return match_taxonomies(wanted, dataset.taxonomy)
 
 
 def match_taxonomies(

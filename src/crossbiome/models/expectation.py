@@ -24,7 +24,7 @@ _LEAST_COVERAGE = {True: 0.2, False: 0.5}
 _SOUND_COVERAGE = 0.8
 _WHOLE, _SHORT_PROFILE = 0.9, 50
 _FAR = 10  # training standard deviations
-_ROUNDING = 0.01  # of a sample's whole
+_ROUNDING, _UNPLACED = 0.01, {True: 0.3, False: 0.1}  # of a sample's whole
 _COMMON, _NEARLY_ALWAYS, _ALWAYS = 0.5, 0.9, 0.98  # prevalences
 _IMPOSSIBLE, _UNLIKELY = 1e-6, 0.05
 _LISTS_WHAT_IT_FINDS = re.compile(
@@ -76,7 +76,7 @@ class Expectation:
     spread
         For abundances, the share of samples that have the feature; otherwise its deviation.
     least_total
-        For abundances, the sum of shares that all but 5% of training samples reach; 0 if unknown.
+        For abundances, the sum of shares that all but 1% of training samples reach; 0 if unknown.
     """
 
     taxonomy: pd.DataFrame
@@ -90,7 +90,7 @@ class Expectation:
     def of(cls, X: Matrix, taxonomy: pd.DataFrame, dataset: Dataset) -> Expectation:
         if dataset.units.is_abundance:
             fill, spread = column_quantiles(X, [0.5])[0], (X > 0).mean(axis=0)
-            least_total = float(np.quantile(X.sum(axis=1), 0.05))
+            least_total = float(np.quantile(X.sum(axis=1), 0.01))
         else:
             fill = medians(X)
             spread, least_total = dense(filled(X, fill)).std(axis=0), 0.0
@@ -140,14 +140,16 @@ class Expectation:
     def _unmeasured(self, dataset: Dataset, listed: np.ndarray, totals: np.ndarray) -> np.ndarray:
         """The unlisted features of a table that is plainly no complete list of what was found."""
         absent = ~listed & (self.spread > 0)
-        if totals.any() and np.median(totals[totals > 0]) < self.least_total - _ROUNDING:
+        as_profiled = _LISTS_WHAT_IT_FINDS.match(str(dataset.provenance.get("format")))
+        # A profiler places some of a sample at higher ranks only, so one total may fall short.
+        slack = _ROUNDING + _UNPLACED[bool(as_profiled)] / len(totals)
+        if totals.any() and np.median(totals[totals > 0]) < self.least_total - slack:
             return absent
         if self.database and self.database == dataset.provenance.get("database"):
             return np.zeros_like(absent)
         # Cohorts differ, so no feature is taken to be in every sample.
         chance = (1 - np.minimum(self.spread, _NEARLY_ALWAYS)) ** np.count_nonzero(totals)
         # A profiler's own output may be a batch of cases, who all lack what controls have.
-        as_profiled = _LISTS_WHAT_IT_FINDS.match(str(dataset.provenance.get("format")))
         common = self.spread > (_NEARLY_ALWAYS if as_profiled else _COMMON)
         lacks_common = (absent & common & (chance < _IMPOSSIBLE)).any()
         # Where training hardly knows zeros, even one sample cannot lack many features.

@@ -89,7 +89,7 @@ class Prediction:
             scores = self._scores(replace(self.part, X=X))
             return scores > model.decision.cutoff if model.decision else scores.argmax(axis=1)
 
-        low, high = model.familiarity.bounds
+        low, high = model.familiarity.bounds[0], model.familiarity.bounds[1]
         chance_of_high = np.minimum(model.familiarity.prevalence, 0.5)
         generator, called = np.random.default_rng(0), calls(self.part.X)
         for reach in _REACHES:
