@@ -42,7 +42,7 @@ def test_two_cohorts_from_reads_to_a_stacked_model(tmp_path, monkeypatch):
 
     def correlation(name, truth):
         """Of shares, feature by feature, so that the means of the species cannot carry it."""
-        found = table(name).drop(columns="unclassified")
+        found = table(name).filter(like="s__" if name in databases else "f__")
         assert set(found) == set(truth)
         found, truth = (own.div(own.sum(axis=1), axis=0) for own in (found, truth))
         return found.corrwith(truth).min()

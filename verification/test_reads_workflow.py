@@ -87,7 +87,7 @@ def test_bad_samples_are_named_and_changed_inputs_are_redone(tmp_path):
     (tmp_path / "one.fna").write_text(fasta_text(name, bases))
     crossbiome.index("kraken", "one.fna", taxonomy="taxonomy.tsv", out="kraken", force=True)
     second = crossbiome.profile("samples.tsv", kraken="kraken", out="out", force=True)
-    assert (first.kraken.shape[1], second.kraken.shape[1]) == (10, 3)
+    assert [own.kraken.filter(like="s__").shape[1] for own in (first, second)] == [8, 1]
     assert len(list((tmp_path / "out" / WORK).glob("clean/*/done"))) == 3
 
 

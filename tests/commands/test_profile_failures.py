@@ -134,3 +134,4 @@ def test_reads_that_fit_two_species_count_for_their_genus():
     crossbiome.profile(sheet, kraken=database, out="out")
     genera = crossbiome.load_dataset("out/kraken.tsv", level="genus")
     assert genera.values.tolist() == [[100, 100]]
+    assert crossbiome.load_dataset("out/kraken.tsv").values.tolist() == [[25, 100]]

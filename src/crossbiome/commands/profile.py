@@ -21,7 +21,7 @@ from crossbiome.reads.findings import accounting_notes, describe_methods, summar
 from crossbiome.reads.novel import Bins, bin_notes, bin_tables, collect_bins, manifest, write_bins
 from crossbiome.reads.plan import Plan, plan_run
 from crossbiome.reads.scheduling import snakemake_options
-from crossbiome.reads.tables import Collector
+from crossbiome.reads.tables import UNCLASSIFIED, Collector
 
 Location = Path | str | None
 
@@ -162,9 +162,10 @@ def _gather(
         "accounting": accounting.reset_index(),
     }
     filled = [own for own in found if len(own.sizes)]
+    first = tables[next(iter(blocks.values()))].drop(columns=["sample_id", UNCLASSIFIED])
     data = {
         "samples": len(accounting),
-        "features": tables[next(iter(blocks.values()))].shape[1] - 2,  # id and unclassified
+        "features": (first.filter(like="s__") if known else first).shape[1],
         "cohorts": accounting["cohort"].value_counts().to_dict() if settings["cohort"] else {},
         "inputs": inputs.digests,
     }

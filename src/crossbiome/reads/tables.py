@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.lineage import RANKS, SPECIES, cut, lineage_text, parse_lineage
+from crossbiome.data.lineage import RANKS, SPECIES, lineage_text, parse_lineage
 from crossbiome.data.taxonomy import is_unclassified
 from crossbiome.io.dialects import Reading
 from crossbiome.io.files import InputFile
@@ -52,17 +52,27 @@ def _at_rank(lineage: tuple[str, ...], depth: int) -> str:
 
 
 def _species(counts: Mapping[str, Profile], tree: Tree) -> pd.DataFrame:
-    """Reads by taxon id, added up to species.
+    """Reads by taxon id, added up to species."""
+    species = cache(lambda taxid: _at_rank(tree.lineage(taxid), SPECIES))
+    return _frame({sample: _pooled(own, species) for sample, own in counts.items()})
 
-    Those placed higher keep their lineage, with an empty species, and so count at that rank.
-    """
+
+def _clades(counts: Mapping[str, Profile], tree: Tree) -> pd.DataFrame:
+    """Each taxon with all the reads in it, as in a Kraken report: many stop above the species."""
 
     @cache
-    def species(taxid: str) -> str:
+    def clades(taxid: str) -> list[str]:
         lineage = tree.lineage(taxid)
-        return lineage_text(cut(lineage, SPECIES)) if lineage else UNCLASSIFIED
+        named = [lineage[: depth + 1] for depth, name in enumerate(lineage) if name]
+        return list(map(lineage_text, named)) or [UNCLASSIFIED]
 
-    return _frame({sample: _pooled(own, species) for sample, own in counts.items()})
+    profiles: dict[str, dict[str, float]] = {}
+    for sample, own in counts.items():
+        totals = profiles[sample] = {UNCLASSIFIED: 0}
+        for taxid, count in own.items():
+            for clade in clades(taxid):
+                totals[clade] = totals.get(clade, 0) + count
+    return _frame(profiles)
 
 
 def _read(path: Path) -> Table | None:
@@ -105,7 +115,9 @@ class Collector:
         self.run, self.plan, self.work = run, plan, work
         cleaned = {name: read_cleaning(work / job.folder) for name, job in plan.of["clean"].items()}
         self.reads = pd.DataFrame(cleaned.values(), list(cleaned), ["reads", "clean"])
-        kept = {name: own.get("0", 0) for name, own in self._counts(plan.of.get("host", {})).items()}
+        kept = {
+            name: own.get("0", 0) for name, own in self._counts(plan.of.get("host", {})).items()
+        }
         self.microbial = pd.Series(kept) if kept else self.reads["clean"]
         self.hits = self._counts(plan.of.get("phages", {}))
         self.phage = self._classified(self.hits)
@@ -123,14 +135,14 @@ class Collector:
         return pd.Series(totals, dtype=int).reindex(self.reads.index, fill_value=0)
 
     def known(self) -> dict[str, pd.DataFrame]:
-        """A table of species for each profiler."""
+        """A table for each profiler."""
         tables = {}
         if "centrifuge" in self.taxa:
             tree = Tree.of_centrifuge(self.run.databases["centrifuge"].files["index.3.cf"])
-            tables["centrifuge"] = _species(self.taxa["centrifuge"], tree)
+            tables["centrifuge"] = _clades(self.taxa["centrifuge"], tree)
         if "kraken" in self.taxa:
             tree = Tree.of_kraken(self.run.databases["kraken"].files["taxo.k2d"])
-            tables["kraken"] = _species(self.taxa["kraken"], tree)
+            tables["kraken"] = _clades(self.taxa["kraken"], tree)
         if estimates := self._reports("bracken", bracken_counts):
             whole = {
                 sample: {**own, "0": max(0, self.profiled[sample] - sum(own.values()))}
