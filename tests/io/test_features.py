@@ -1,5 +1,7 @@
 """What in a plain table is a feature, and what its numbers mean."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -75,6 +77,7 @@ def test_another_kind_of_value_shows_the_metadata(load, block, name):
 
 def test_oddly_named_taxa_stay(load):
     odd = ["TM7", "Flavonifractor", "uncultured", "Other", "human_gut", "dgA-11", "Chloroplast"]
+    odd += ["Erysiphe necator", "Nostoc", "crAssphage"]
     table = counts([*TAXA, *odd, "Oscillibacter"])
     assert list(load(table).features) == list(table)
 
@@ -102,6 +105,23 @@ def test_totals_are_dropped_under_any_name(load, name, turned):
 def test_a_total_from_before_filtering_is_dropped_and_a_measured_one_is_not(load):
     assert list(load(MEASURED.assign(**{"Total SCFA": MEASURED.sum(axis=1) + 1})).features) == ACIDS
     assert "Total bile acids" in load(MEASURED.assign(**{"Total bile acids": 3.5})).features
+
+
+def test_statistics_of_the_features_are_no_samples(load):
+    table = MEASURED.T.assign(SD=MEASURED.std(), **{"m/z": np.arange(6) + 60.1})
+    assert np.array_equal(load(table.rename_axis("metabolite")).values, MEASURED)
+
+
+def test_a_samples_class_and_family_are_no_ranks(load):
+    table = COUNTS.assign(family=list("abc") * 10, **{"class": ["x", "y"] * 15})
+    with pytest.raises(InputError, match="repeats the sample id"):
+        load(table.reset_index(drop=True))
+
+
+def test_a_tree_is_kept_until_its_tips_are_added_up():
+    dataset = replace(load_dataset(ranked()), tree="(Bacteroides,Blautia);")
+    assert load_dataset(dataset, level="genus").take(np.arange(3)).tree == dataset.tree
+    assert load_dataset(dataset, level="family").tree is None
 
 
 @pytest.mark.parametrize("place", ["first", "last", "reversed"])
@@ -209,7 +229,7 @@ def test_limits_beside_negative_values_need_the_units(load):
     assert load(table, units="concentrations").values[[3, 5], 2].tolist() == [0, 0]
 
 
-@pytest.mark.parametrize("cell", [np.nan, -999])
+@pytest.mark.parametrize("cell", [np.nan, -999, "-"])
 @pytest.mark.parametrize("table", [MEASURED, np.log(MEASURED + 0.1)], ids=["as given", "logs"])
 def test_a_missing_measurement_stays_missing(load, table, cell):
     table = changed(table, cell).assign(Lactate=np.nan)

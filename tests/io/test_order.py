@@ -44,7 +44,9 @@ def read(source):
 def test_shuffling_changes_nothing(tmp_path, name, saved):
     def source(table):
         table.to_csv(tmp_path / "t.csv", index=False)
-        return tmp_path / "t.csv" if saved else table
+        if saved:
+            return tmp_path / "t.csv"
+        return table.set_index("taxon") if "taxon" in table else table
 
     for seed in range(12):
         table = tables(seed)[name]
@@ -52,7 +54,7 @@ def test_shuffling_changes_nothing(tmp_path, name, saved):
         assert expected[0].shape == (30, 6 if name == "concentrations" else 12)
         random = np.random.default_rng(seed)
         shuffled = table.iloc[random.permutation(len(table)), random.permutation(table.shape[1])]
-        found_units, found = read(source(shuffled.reset_index(drop=True)))
+        found_units, found = read(source(shuffled))
         assert found_units == units
         for own, other in zip(found, expected, strict=True):
             pd.testing.assert_frame_equal(own, other, check_names=False, obj=f"seed {seed}")

@@ -13,9 +13,10 @@ _TAXON = re.compile(
     r"|Akkermansia|Alistipes|Blautia|Dialister|Dorea|Escherichia|Neisseria|Roseburia|Rothia"
 )
 _LATIN = re.compile(
-    r"\W?[A-Z][a-z]{2,}(?:ae?|us|um|[iea]s|[fgt]er|or|x|o|i|ys|ops|[ea]ns|on|thece|stoc)(?![a-z])"
-    r"|[A-Z][._] ?[a-z]{4,}$"
+    r"\W?[A-Z][a-z]{2,}(?:ae?|us|um|[ia]s|[tdpcnm]es|[fgt]er|or|x|o|i|ys|ops|[ea]ns|on|thece|toc)"
+    r"(?![a-z])|[A-Z][._] ?[a-z]{4,}$|[A-Z][a-z]+e[ _][a-z]{3,}(?:i|us|is|um|a|ae|or|[ea]ns)$"
 )
+_ANYTHING = re.compile(r"feature[\W_]?\d+", re.IGNORECASE)
 _FUNCTION = re.compile(
     r"\b(?:\w*synthesis|glycolysis|degradation|metabolism|fermentation|pathway|superpathway|cycle"
     r"|transporter|subunit|\w{3,}(?<!dise)(?<!ph)ase|resistance|(?:gh|gt|pl|ce|cbm)\d+"
@@ -55,11 +56,19 @@ def is_substance(name: str) -> bool:
     return not is_taxon(name) and not is_function(name) and bool(_CHEMICAL.search(name_key(name)))
 
 
+def _is_part(name: str) -> bool:
+    if _ANYTHING.fullmatch(name):
+        return False
+    return is_function(name) or any(
+        is_taxon(n) or may_be_taxon(n) for n in {name, name.capitalize()}
+    )
+
+
 def names_parts(names: Sequence[str]) -> bool | None:
     """True for parts of a whole, such as taxa; False for substances; None if names do not say."""
     some = sorted(names)[:: max(1, len(names) // _NAMES_JUDGED)]
     substances = sum(map(is_substance, some))
-    parts = sum(is_taxon(name) or is_function(name) or may_be_taxon(name) for name in some)
+    parts = sum(map(_is_part, some))
     if substances > max(parts, len(some) / 4):
         return False
     symbols = [name for name in some if _GENE_SYMBOL.fullmatch(name)]

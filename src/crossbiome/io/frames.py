@@ -13,7 +13,7 @@ from crossbiome.data.columns import Label, declared
 from crossbiome.data.errors import InputError
 from crossbiome.data.units import Matrix, compact
 from crossbiome.io.headings import holds_ids, is_corner, is_fact, is_feature
-from crossbiome.io.numbers import as_text, is_number, is_text, limit_value, plain_number
+from crossbiome.io.numbers import DASHES, as_text, is_number, is_text, limit_value, plain_number
 from crossbiome.io.plain import holds_text, labelled
 from crossbiome.io.rank_columns import rank_of
 from crossbiome.io.table import Facts, NotATable, Table
@@ -104,7 +104,7 @@ def _numbers(name: str, heading: str, rows: pd.Index, cells: list[str]) -> np.nd
     limits = {c: str(value) for c in plain if (value := limit_value(c)) is not None}
     plain |= limits
     for row, cell in zip(rows, cells, strict=True):
-        if cell not in limits and (is_text(cell) or "," in cell):
+        if cell not in limits and cell not in DASHES and (is_text(cell) or "," in cell):
             raise InputError(
                 f"{name}, row {str(row)!r}, column {heading!r}: {cell[:60]!r} is not a number. "
                 "Correct the cell, or name the column in --metadata-columns."

@@ -43,6 +43,11 @@ _names_confidence = _heading(
     r"[a-z]*(confidence|bootstrap) | consensus | taxonomylvl | (gene|transcript)?length"
     r"| entrez(gene)?(id)? | chr | start | end | strand"
 )
+names_statistic = _heading(
+    r"""sd | stde?v? | sem | cv | variance | min(imum)? | max(imum)? | prevalence | [pq]val(ue)?
+    | padj | fdr | log2?(fc|foldchange) | (row|average)?(mz|rt(min)?|retentiontime) | mass
+    | l?lo[dq] | uloq"""
+)
 names_sample_fact = _heading(
     r"""(host)?(subject|patient|participant|individual|donor)(id|number|no)?
     | (host)?(age(years|months|days|category|group)?|sex|gender|bmi|bodymassindex|weight|height)
@@ -66,6 +71,7 @@ mentions_total = _mention(rf"{_TOTAL} | all | overall")
 _FACT = r"""age(?!\ (?:rage|\d)) | sex(?!\ (?:pil|horm|pher|determ)) | gender | bmi | diagnosis
     | smok(?:er|ing) | outcome | status | timepoint | visit | days | weeks | months | years | score
     | survival(?!\ (?:protein|motor)) | (?:os|pfs|dfs|rfs)\ (?:time|event) | follow\ ?up
+    | bristol | severity | symptoms? | date | ^id | id$ | ^(?:body\ )?(?:weight|height)
     | ^(?:clin(?:ical)?|meta(?:data)?|pheno)\ \w+ | ^(?:case|dose|time\ \w+|is\ \w+)$"""
 mentions_sample_fact = _mention(_FACT)
 mentions_measurement = _mention(

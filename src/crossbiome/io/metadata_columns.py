@@ -53,8 +53,8 @@ def infer_metadata(table: Table) -> dict[int, str]:
             if not (numbered and is_substance(names[position])):
                 found.setdefault(position, _judge(names[position], values[:, position]))
     elif len(names) > 5:
-        facts = (p for p in np.flatnonzero(~sure).tolist() if mentions_sample_fact(names[p]))
-        found |= dict.fromkeys(facts, _BY_NAME)
+        facts = [p for p in np.flatnonzero(~sure).tolist() if mentions_sample_fact(names[p])]
+        found |= dict.fromkeys(facts if len(facts) <= _FEW else [], _BY_NAME)
     return _by_totals(values, ~sure, {position: why for position, why in found.items() if why})
 
 
@@ -112,16 +112,19 @@ def _misfits(values: np.ndarray, block: np.ndarray, names: Sequence[str]) -> np.
     decimals = np.count_nonzero(values != np.rint(values), axis=0)
     whole = (decimals == 0) & (present > 0)
     ones = present / len(values)
-    coded = whole & (low >= 0) & (high - low == 1) & (high <= 2) & (ones >= 0.1)
+    coded = whole & (low >= 0) & (low < high) & (high <= 2) & (ones >= 0.1)
     if rare(whole & ~coded) and coded[block].mean() < 0.5:
+        # Beside values that are hardly ever zero, even a few whole numbers stand out.
+        least = 0.3 if ones[block].mean() < 0.9 else 0
+        found |= coded | (whole & (ones >= least) & (low < high))
+    if names_parts(list(compress(names, block))) is False:
+        # Laboratories round each substance as they please.
         found |= coded
-    if names_parts([names[p] for p in np.flatnonzero(block)]) is False:
-        return found  # laboratories round each substance as they please
-    if rare(whole):
-        found |= whole & (ones >= 0.3) & (low < high)
+        found[found] = [not is_substance(name) for name in compress(names, found)]
+        return found
     if rare(decimals > 0) and np.median(high[block & whole]) > 1:
         found |= (decimals > 0.3 * present) & (decimals > 1)
-        found |= coded & (ones >= 0.25) & (~block | (present >= 12))
+        found |= coded & (high - low == 1) & (ones >= 0.25) & (~block | (present >= 12))
     if rare(low < 0):
         found |= ((values < 0).mean(axis=0) >= 0.2) & ((values < 0) & (values > low)).any(axis=0)
     totals = values[:, block].sum(axis=1)

@@ -35,6 +35,8 @@ _ABOVE = re.compile(
     r"|oor ?>|a?uloq|a[dq]l|alq|saturated",
     re.IGNORECASE,
 )
+DASHES = frozenset({"-", "--", "\u2013", "\u2014", ".", "n.a.", "N.A."})
+"""Among numbers, these are empty cells."""
 MARKS = {"point": ".", "comma": ","}
 
 

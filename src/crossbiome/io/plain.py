@@ -23,12 +23,14 @@ from crossbiome.io.headings import (
     is_fact,
     is_feature,
     letters,
+    likeness,
     names_sample_fact,
     names_samples,
     names_taxon_ids,
     sample_facts,
 )
 from crossbiome.io.numbers import (
+    DASHES,
     ambiguous_mark,
     as_text,
     decimal_marks,
@@ -56,7 +58,8 @@ def holds_text(cells: Collection[str]) -> bool:
     numbers = sum(map(is_number, cells))
     if not numbers and {"<", ">"} <= {c[:1].replace("≥", ">").replace("≤", "<") for c in cells}:
         return True  # bands, such as <50 and >50
-    return sum(is_text(cell) and limit_value(cell) is None for cell in cells) > 4 * numbers
+    words = [cell for cell in cells if is_text(cell) and not (numbers and cell in DASHES)]
+    return sum(limit_value(cell) is None for cell in words) > 4 * numbers
 
 
 def _is_header(cells: list[str], header: list[str]) -> bool:
@@ -251,6 +254,8 @@ class _Body:
         limits = {c: limit_value(c, self.mark or ".") for c, value in plain.items() if not value}
         plain |= {cell: str(value) for cell, value in limits.items() if value is not None}
         faults = {c for c, value in plain.items() if value is None and (is_text(c) or is_number(c))}
+        if not holds_text(cells):
+            faults -= DASHES
         if faults and len(cells) > 1 and holds_text(cells) and not is_feature("".join(side[:1])):
             return self._keep_as_text(number, side, cells, bool(self.sides))
         for column in [place for place, cell in enumerate(cells) if cell in faults]:
@@ -328,7 +333,7 @@ def labelled(
     column_facts: Facts,
 ) -> Table:
     """A table whose rows are named by the first text column that can hold ids."""
-    if by_rank := _named_by_ranks(sides):
+    if likeness(columns) < 0.25 and (by_rank := _named_by_ranks(sides)):
         corner, rows = by_rank
         facts = _facts([side for side in sides if not is_row_count(*side)])
         return Table(name, "table", values, rows, columns, facts, column_facts, corner, "columns")
@@ -380,7 +385,9 @@ def _named_by_ranks(sides: list[Side]) -> Side | None:
     """The finest rank and each row's taxon, where there is a column a rank and none of ids."""
     ranks = {heading: cells for heading, cells in sides if rank_of(heading)}
     others = [side for side in sides if not rank_of(side[0])]
-    if len(ranks) < 2 or any(holds_ids(heading) for heading, _ in others):
+    # Samples can have a class and a family too.
+    plain = len(ranks) > 2 or {"phylum", "genus", "species"}.intersection(map(rank_of, ranks))
+    if len(ranks) < 2 or not plain or any(holds_ids(heading) for heading, _ in others):
         return None
     lineages = lineages_in(ranks) or []
     # Row numbers tell rows apart only where the lineages do not.

@@ -2,6 +2,7 @@
 
 import re
 
+from crossbiome.data.columns import MISSING
 from crossbiome.data.lineage import RANK_NAMES, RANKS, is_lineage, lineage_text
 from crossbiome.io.headings import names_lineages
 from crossbiome.io.table import Facts
@@ -27,7 +28,7 @@ def lineages_in(facts: Facts) -> list[str] | None:
             return cells
     by_rank: Facts = {}
     for heading, cells in facts.items():
-        if rank := rank_of(heading):
+        if (rank := rank_of(heading)) and any(cell.casefold() not in MISSING for cell in cells):
             by_rank.setdefault(rank, cells)
     if not by_rank:
         return next((cells for heading, cells in facts.items() if names_lineages(heading)), None)

@@ -15,6 +15,7 @@ from crossbiome.io.headings import (
     is_feature,
     is_leftover,
     mentions_total,
+    names_statistic,
     names_total,
     sample_facts,
 )
@@ -34,6 +35,7 @@ def set_aside(table: Table, named: Collection[str]) -> Table:
     for _ in ("features", "samples"):
         table = table.take_columns(~_by_name(table)).transposed()
     if table.is_free_form:
+        table = table.take_rows(~_statistics(table.rows))
         if table.values.shape[0] and table.columns and "none" not in named:
             table = _without_inferred(table)
         for _ in ("features", "samples"):
@@ -85,6 +87,12 @@ def _by_name(table: Table) -> np.ndarray:
             empty = " " in name and np.isnan(table.values[:, position]).all()
             unwanted[position] |= empty and not is_feature(name)
     return unwanted
+
+
+def _statistics(samples: list[str]) -> np.ndarray:
+    """Which would-be samples, such as SD or m/z, describe the features. Initials could be ids."""
+    numbered = 2 * sum(not name.isalpha() for name in samples) > len(samples)
+    return np.array([names_statistic(n) and (numbered or len(n) > 3) for n in samples], dtype=bool)
 
 
 def _sums(table: Table) -> np.ndarray:

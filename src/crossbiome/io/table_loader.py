@@ -108,6 +108,8 @@ class TableLoader:
             self._read_metadata(metadata, "")
         else:
             dataset, name, naming = self._read(source, metadata)
+        if dataset.finest is not None:  # the tree's tips were added up to a coarser level
+            dataset = replace(dataset, tree=None)
         if self.sheets:
             dataset = join_sheets(
                 dataset, name, naming, self.sheets, self.id_column, self.reading.mark
