@@ -168,7 +168,7 @@ def _measured(table: Table) -> Table:
     """Without the features and samples that have no value at all."""
     table = replace(table, values=dense(table.values))
     for kind in ("feature", "sample"):
-        empty = np.isnan(table.values).all(axis=0)
+        empty = np.asarray(np.isnan(table.values).all(axis=0))
         if empty.all():
             raise InputError(f"{table.name} holds no value: its cells are all empty or NA.")
         if names := [table.columns[position] for position in np.flatnonzero(empty)]:

@@ -199,7 +199,7 @@ class _Body:
         return [cells[position] for position in self.text_columns], middle
 
     def _convert(self, block: list[tuple[int, list[str], str]]) -> None:
-        rows = []
+        rows: list[tuple[int, list[str], str]] = []
         for number, side, middle in block:
             if side and is_fact(side[0], self.named):
                 self._keep_as_text(number, side, middle.split("\n"), bool(rows or self.sides))

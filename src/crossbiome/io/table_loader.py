@@ -92,12 +92,13 @@ class TableLoader:
         self.id_column = options.get("id_column")
         named = split_list(options.get("metadata_columns"))
         # Only in --metadata-columns does "none" switch the guessing off.
-        named += [n for n in (options.get("depth"), self.id_column) if str(n).casefold() != "none"]
+        others = (str(name) for name in (options.get("depth"), self.id_column) if name)
+        named += [name for name in others if name.casefold() != "none"]
         self.reading = Reading(
             checked("format", FORMATS),
             None if options.get("sheet") is None else str(options["sheet"]),
             MARKS.get(checked("decimal", MARKS)),
-            {str(name).casefold() for name in named if name},
+            {name.casefold() for name in named},
             options.get("files") or "*",
         )
         self.sheets: list[Sheet] = []
