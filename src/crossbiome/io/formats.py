@@ -12,7 +12,6 @@ from crossbiome.io.dialects import Reading, read_text, with_dialect
 from crossbiome.io.files import InputFile, archive_members
 from crossbiome.io.frames import from_anndata, from_biom, from_frame, texts
 from crossbiome.io.layouts import layout_of
-from crossbiome.io.numbers import is_text
 from crossbiome.io.parts import KnownIds, frame_as_sheet, read_part
 from crossbiome.io.r_files import RFile
 from crossbiome.io.table import Table
@@ -69,9 +68,6 @@ def read_object(source: Any, reading: Reading) -> Table:
     if isinstance(source, pd.DataFrame):
         if _is_profile(source):
             return read_text(frame_as_sheet("the table", source), reading)
-        if source.size and all(map(is_text, texts(source.iloc[0]))):  # metadata in the first rows
-            table = read_text(frame_as_sheet("the table", source), reading)
-            return replace(table, format="DataFrame")
         return with_dialect(from_frame("the table", source, reading.named), [], reading)
     if hasattr(source, "obs_names") and hasattr(source, "layers"):
         return replace(from_anndata("the table", source, reading.sheet), format="AnnData")

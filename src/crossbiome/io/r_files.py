@@ -114,8 +114,8 @@ class RFile:
         others = [sheet for sheet in self.sheets().values() if sheet.name != table.name]
         if whole and (unused := [label for label in self.plain if not parts[label].is_table]):
             table = table.noting(
-                f"Not used in {self.name}: {listing(unused)}. To take one as the sample sheet, "
-                "give the file as the metadata too, with --metadata-sheet."
+                f"{table.name} has its own sample data. Not used, unless the file is given as the "
+                f"metadata too and --metadata-sheet names one: {listing(unused)}."
             )
         return replace(
             table,
