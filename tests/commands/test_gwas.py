@@ -297,7 +297,7 @@ def test_a_shell_pattern_before_the_table(cli, tmp_path):
 def test_force_never_replaces_the_genotypes(cli, tmp_path):
     folder = tmp_path / "simulated"
     assert cli("simulate", "genotypes", "--people", 30, "--variants", 50, "--out", folder)[0] == 0
-    with pytest.raises(InputError, match="would replace .*the input"):
+    with pytest.raises(InputError, match=r"would replace .*the input"):
         crossbiome.gwas(folder, TABLE, out=folder, force=True)
 
 

@@ -150,12 +150,16 @@ def gwas(
 def _load(table: Source, metadata: Source, settings: Settings, options: Mapping[str, Any]) -> Study:
     """Genotypes tell who is who, so look-alike samples are not searched for."""
     covariates, id_column = split_list(options.get("covariates")), options.get("genotype_id")
-    dataset = load_phenotypes(table, metadata, options)
+    # These two may name columns of the covariate files, so they apply once those are joined.
+    untyped = {key: own for key, own in options.items() if key not in ("categorical", "numeric")}
+    dataset = load_phenotypes(table, metadata, untyped)
     uses = [*columns_used(options), *covariates]
     check_apart(dataset, uses, as_whole=settings.model == "distance")
     if settings.model != "distance":
         dataset = keeping_absences(dataset)
-    joined = join_covariate_files(dataset.metadata, options.get("covariate_file"), id_column)
+    joined = join_covariate_files(
+        dataset.metadata, options.get("covariate_file"), id_column, options
+    )
     dataset = joined.recorded_in(replace(dataset, metadata=joined.metadata))
     covariates = list(dict.fromkeys([*covariates, *joined.adjusting]))
     return define_study(dataset, covariates=covariates, **design_of(dataset, options))

@@ -58,7 +58,7 @@ def _load_plink(
     values = phenotypes_among(read.metadata, named)
     facts = read.metadata.columns.drop(values.columns).tolist()
     frame, incomplete = complete_rows(read.metadata, values, features)
-    settled = _AS_IT_STANDS | reading | {"metadata_columns": ["none", *facts]}
+    settled: dict[str, Any] = _AS_IT_STANDS | reading | {"metadata_columns": ["none", *facts]}
     dataset = read.recorded_in(load_dataset(frame, metadata, **settled))
     cells = read.metadata.drop(columns=dataset.metadata.columns, errors="ignore")
     dataset = replace(

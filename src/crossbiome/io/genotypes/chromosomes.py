@@ -88,6 +88,8 @@ def count_autosomes(names: Collection[str], probe: Probe, source: str) -> tuple[
         return last, "X has a name of its own"
 
     evidence = _Evidence(numbers, probe, counts[0])
+    if last == _HUMAN and all(map(evidence.is_diploid, numbers & {20, 21, 22})):
+        return last, ""  # one of them would be another host's Y
     possible = [n for n in counts if not evidence.rules_out(n)]
     for count in possible:
         if count + 1 in numbers and (sign := evidence.sign_of_x(count + 1)):
@@ -123,7 +125,7 @@ class _Evidence:
         if count + 1 in self._numbers and self.sign_of_x(count + 1):
             return False
         haploid = self._numbers & {count + 2, count + _CODES}
-        return self.is_short(count + 1) or any(self._heterozygosity(n) > 0.5 for n in haploid)
+        return self.is_short(count + 1) or any(map(self.is_diploid, haploid))
 
     def sign_of_x(self, number: int) -> str:
         usual = max(map(self._homozygous_share, self._certain[-3:]), default=0)
@@ -140,6 +142,9 @@ class _Evidence:
     def is_longer(self, number: int) -> bool:
         """Than the one before it, as X is in any unit of length."""
         return self._length(number) > 1.2 * self._length(number - 1)
+
+    def is_diploid(self, number: int) -> bool:
+        return self._heterozygosity(number) > 0.5
 
     def lacks_heterozygotes(self, number: int) -> bool:
         return self._heterozygosity(number) < _SCARCE
