@@ -1,5 +1,6 @@
 """What a released version saved must open, whole, in every later one."""
 
+import html
 import shutil
 from pathlib import Path
 
@@ -30,3 +31,12 @@ def test_a_stored_result_is_read_and_drawn(folder, tmp_path):
     shutil.copytree(folder, tmp_path / "copy")
     assert len(crossbiome.load_result(folder).predictions) == 106
     assert "told case from control" in crossbiome.report(tmp_path / "copy").read_text("utf-8")
+
+
+@pytest.mark.parametrize("folder", sorted(HERE.glob("*/results/*")), ids=relative)
+def test_a_stored_result_of_each_command_opens_whole(folder, tmp_path):
+    result = crossbiome.load_result(folder)
+    assert set(result.tables) == {path.stem for path in folder.glob("*.tsv")}
+    if result.command not in ("simulate", "index"):  # these have no report
+        page = crossbiome.report(shutil.copytree(folder, tmp_path / "copy")).read_text("utf-8")
+        assert result.record["summary"] in html.unescape(page)
