@@ -172,7 +172,7 @@ def _load(
     dataset = joined.recorded_in(dataset)
     dataset = replace(dataset, metadata=joined.metadata, notes=(*dataset.notes, *notes))
     study = define_study(dataset, covariates=adjusting, **design_of(dataset, options))
-    return in_id_order(checked(study)), columns
+    return in_id_order(checked(study, options)), columns
 
 
 def _possible(dataset: Dataset, settings: Settings, any_that_fit: bool) -> tuple[str, ...]:

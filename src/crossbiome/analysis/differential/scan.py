@@ -178,18 +178,15 @@ def _test_columns(
 ) -> Estimates:
     units = study.dataset.units
 
-    def blocks(columns: np.ndarray, cells_each: int) -> list[np.ndarray]:
-        width = max(1, _BLOCK_CELLS // cells_each)
+    def blocks(columns: np.ndarray) -> list[np.ndarray]:
+        width = max(1, _BLOCK_CELLS // len(rows))
         return np.split(columns, range(width, len(columns), width))
 
-    seen = np.concatenate([job.block(rows, run).any(axis=0) for run in blocks(columns, len(rows))])
+    seen = np.concatenate([job.block(rows, run).any(axis=0) for run in blocks(columns)])
     unseen = CONSTANT if units is Units.UNBOUNDED else ABSENT
     if not seen.any():
         return Estimates.untested(len(seen), unseen)
-    runs = [columns[seen]]
-    if METHODS[job.method].in_blocks:
-        # A model of a feature's own samples holds a matrix of the design's cross-products.
-        runs = blocks(columns[seen], max(len(rows), design.shape[1] ** 2))
+    runs = blocks(columns[seen]) if METHODS[job.method].in_blocks else [columns[seen]]
     sizes = None if job.sizes is None else job.sizes[rows]
 
     def test_run(run: np.ndarray) -> Any:

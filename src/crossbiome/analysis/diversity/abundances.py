@@ -9,7 +9,7 @@ from crossbiome.analysis.checks import depth_by_class, uneven_depth
 from crossbiome.analysis.samples import leave_out
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, choose, listing
-from crossbiome.data.journal import Note
+from crossbiome.data.journal import Note, journal
 from crossbiome.data.study import Study
 from crossbiome.data.units import Units
 from crossbiome.execution.seeds import derive_seed
@@ -44,6 +44,8 @@ def rarefied(study: Study, depth: int, seed: int) -> Study:
     if reads.max() > _MOST_READS:
         raise InputError(f"--rarefy takes samples of under 10⁹ reads, not {reads.max():,.0f}.")
     cured = [*uneven_depth(study), *depth_by_class(study)]
+    for note in cured:
+        journal().notes.pop(note, None)
     study = leave_out(study, ~enough, f"fewer than {depth:,} reads")
     if study.outcome is not None and np.ptp(study.y) == 0:
         raise InputError(f"--rarefy {depth} leaves one value of the outcome. Choose fewer reads.")

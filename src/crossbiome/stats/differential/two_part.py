@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -16,6 +17,7 @@ from crossbiome.stats.mixed import fit_mixed
 
 _LEAST_IN_GROUP = 3
 _LEAST_TO_BORROW_FROM = 10
+_MOST_PRODUCTS = 4_000_000  # each feature has a matrix of the design's cross-products
 _DRAWS, _DRAWS_AT_ONCE = 200, 10
 
 
@@ -57,6 +59,13 @@ class FoldChanges:
 
     @classmethod
     def of(cls, values: np.ndarray, design: np.ndarray, subject: np.ndarray) -> FoldChanges:
+        width = max(1, _MOST_PRODUCTS // design.shape[1] ** 2)
+        runs = np.split(values, range(width, values.shape[1], width), axis=1)
+        parts = [cls._fitted(run, design, subject) for run in runs]
+        return replace(_side_by_side(parts), residuals=np.hstack([p.residuals for p in parts]))
+
+    @classmethod
+    def _fitted(cls, values: np.ndarray, design: np.ndarray, subject: np.ndarray) -> FoldChanges:
         present, term, repeats = values > 0, design[:, -1], has_repeats(subject)
 
         def subjects(rows: np.ndarray) -> np.ndarray:
@@ -100,10 +109,7 @@ class FoldChanges:
         Subtracting the median removes the shift that a change in one share forces on the others.
         Small variances are moderated, or one that is tiny by chance would rule the pooled estimate.
         """
-        names = "enough", "effect", "se", "df", "variance", "skew"
-        whole = replace(
-            blocks[0], **{name: np.concatenate([vars(b)[name] for b in blocks]) for name in names}
-        )
+        whole = _side_by_side(blocks)
         se, df, variance = whole.se, whole.df, whole.variance
         fitted = np.isfinite(se)
         if fitted.sum() < _LEAST_TO_BORROW_FROM:
@@ -114,6 +120,13 @@ class FoldChanges:
         se[fitted] *= np.sqrt(np.maximum(moderated / variance[fitted], 1))
         se[fitted] = _error_less_median(se, [block.residuals for block in blocks])
         return replace(whole, effect=whole.effect - np.median(whole.effect[fitted])).tests()
+
+
+def _side_by_side(blocks: list[FoldChanges]) -> FoldChanges:
+    """All their features, but only the first one's residuals, which are large."""
+    names = "enough", "effect", "se", "df", "variance", "skew"
+    joined: Any = {name: np.concatenate([vars(block)[name] for block in blocks]) for name in names}
+    return replace(blocks[0], **joined)
 
 
 def _skewness(model: WeightedLeastSquares, effect: np.ndarray, residuals: np.ndarray) -> np.ndarray:
