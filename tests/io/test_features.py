@@ -82,6 +82,16 @@ def test_oddly_named_taxa_stay(load):
     assert list(load(table).features) == list(table)
 
 
+@pytest.mark.parametrize("case", [str.lower, str.upper])
+def test_taxa_are_known_in_one_letter_case(load, case):
+    dataset = load(clinical().join(COUNTS).rename(columns=case))
+    assert list(dataset.features) == list(map(case, TAXA))
+
+
+def test_a_row_with_a_taxonomy_is_a_feature_under_any_name(load):
+    assert "Strange one" in load(ranked().replace("Blautia", "Strange one")).features
+
+
 def test_a_code_that_looks_like_a_measurement_is_pointed_out(load):
     dataset = load(COUNTS.assign(GDF15=np.arange(100, 130)))
     assert "GDF15" in dataset.features and "'GDF15'. If they describe" in said(dataset)

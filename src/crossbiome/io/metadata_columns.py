@@ -9,6 +9,7 @@ from itertools import compress
 
 import numpy as np
 
+from crossbiome.data.columns import MISSING
 from crossbiome.data.taxonomy import is_unclassified
 from crossbiome.data.units import dense
 from crossbiome.io.feature_names import (
@@ -18,7 +19,14 @@ from crossbiome.io.feature_names import (
     may_be_taxon,
     names_parts,
 )
-from crossbiome.io.headings import is_leftover, mentions_measurement, mentions_sample_fact
+from crossbiome.io.headings import (
+    is_feature,
+    is_leftover,
+    mentions_measurement,
+    mentions_sample_fact,
+    names_lineages,
+)
+from crossbiome.io.rank_columns import rank_of
 from crossbiome.io.table import Table
 
 IN_DOUBT = "in doubt"
@@ -35,7 +43,13 @@ def infer_metadata(table: Table) -> dict[int, str]:
     names = table.columns
     series = _in_series(names)
     sure = series.copy()
-    sure[~series] = [is_taxon(name) or is_unclassified(name) for name in compress(names, ~series)]
+    for heading, cells in table.column_facts.items():
+        if rank_of(heading) or names_lineages(heading):  # metadata have no taxonomy
+            sure |= np.array([cell.casefold() not in MISSING for cell in cells])
+    joined = "".join(names)
+    if len(names) < 5000 and (joined.islower() or joined.isupper()):  # as a program tidied them
+        names = [name if is_feature(name) else name.capitalize() for name in names]
+    sure[~sure] = [is_taxon(name) or is_unclassified(name) for name in compress(names, ~sure)]
     if sure.all():
         return {}
     values = _some_samples(table)
