@@ -92,6 +92,12 @@ def test_a_row_with_a_taxonomy_is_a_feature_under_any_name(load):
     assert "Strange one" in load(ranked().replace("Blautia", "Strange one")).features
 
 
+def test_beside_bare_numbers_an_odd_name_is_only_pointed_out(load):
+    table = counts([*(f"v{number}" for number in range(20)), "named"])
+    dataset = load(table)
+    assert list(dataset.features) == list(table) and "'named'. If they describe" in said(dataset)
+
+
 def test_a_code_that_looks_like_a_measurement_is_pointed_out(load):
     dataset = load(COUNTS.assign(GDF15=np.arange(100, 130)))
     assert "GDF15" in dataset.features and "'GDF15'. If they describe" in said(dataset)

@@ -64,8 +64,10 @@ def infer_metadata(table: Table) -> dict[int, str]:
     numbered = series.any() and not names_parts([names[series.argmax()]])
     if block is not None and block.mean() >= (0.75 if numbered else 0.5):
         for position in np.flatnonzero(~block).tolist():
-            if not (numbered and is_substance(names[position])):
-                found.setdefault(position, _judge(names[position], values[:, position]))
+            why = _judge(names[position], values[:, position])
+            if why and numbered and not mentions_measurement(names[position]):
+                why = "" if is_substance(names[position]) else IN_DOUBT
+            found.setdefault(position, why)
     elif len(names) > 5:
         facts = [p for p in np.flatnonzero(~sure).tolist() if mentions_sample_fact(names[p])]
         found |= dict.fromkeys(facts if len(facts) <= _FEW else [], _BY_NAME)
