@@ -30,6 +30,6 @@ def missing_notes(table: Dataset | Matrix, remedy: str) -> list[Note]:
     share = counts.sum() / np.prod(values.shape)
     text = (
         f"Missing in the samples used: {counted(int(counts.sum()), 'value')} ({share:.1%}) of "
-        f"{counted(np.count_nonzero(counts), 'feature')}. {remedy}"
+        f"{counted(int((counts > 0).sum()), 'feature')}. {remedy}"
     )
     return [Note(text)]

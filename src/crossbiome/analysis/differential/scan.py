@@ -23,7 +23,7 @@ from crossbiome.stats.missing import UNMEASURED, missing_counts, missing_pattern
 
 ABSENT = "absent from the cohort, or not measured"
 FILTERED = "below the prevalence filter"
-_BLOCK_CELLS = 500_000
+_BLOCK_CELLS, _POOLED_AT_ONCE = 500_000, 20_000
 
 Rows = dict[str, pd.DataFrame]
 """For each cohort and for ``pooled``, one row a feature."""
@@ -136,10 +136,15 @@ def _scan_part(study: Study, cohorts: list[Cohort], job: Job, test: Test, stabil
     sizes = {cohort: _measured(study, cohort) for cohort in needed}
     rows = {cohort.name: _rows(estimates[cohort], sizes[cohort]) for cohort in cohorts}
     fits = [estimates[cohort] for cohort in tested]
-    pooled = pool_cohorts(fits, job.pooling)
-    if stability:
-        names = [cohort.name for cohort in tested]
-        pooled = pooled.join(leave_cohorts_out(names, fits, job.pooling))
+    names = [cohort.name for cohort in tested]
+
+    def pool_run(start: int) -> pd.DataFrame:
+        own = [fit.take(slice(start, start + _POOLED_AT_ONCE)) for fit in fits]
+        table = pool_cohorts(own, job.pooling)
+        return table.join(leave_cohorts_out(names, own, job.pooling)) if stability else table
+
+    runs = map(pool_run, range(0, len(job.kept), _POOLED_AT_ONCE))
+    pooled = pd.concat(runs, ignore_index=True)
     pooled["n"] = sum(sizes[cohort] * np.isfinite(estimates[cohort].p) for cohort in tested)
     reasons = np.array([fit.reason for fit in fits])
     telling = reasons[(reasons != ABSENT).argmax(axis=0), np.arange(len(pooled))]

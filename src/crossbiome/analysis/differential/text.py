@@ -37,7 +37,9 @@ def describe_effect(name: str, settings: Settings) -> str:
 
 
 def summary(results: pd.DataFrame, contrasts: list[Contrast], settings: Settings) -> str:
-    pooled = results[results["cohort"] == POOLED]
+    needed = "feature", "term", "method", "effect", "p", "significant", "cohorts"
+    overall = results["cohort"] == POOLED
+    pooled = pd.DataFrame({name: results[name][overall] for name in needed})
     sentences = []
     for term, title in describe_terms(contrasts).items():
         rows = pooled[(pooled["term"] == term) & (pooled["method"] == settings.methods[0])]

@@ -68,6 +68,9 @@ class Estimates:
         whole.put(tested, self)
         return whole
 
+    def take(self, features: slice) -> Estimates:
+        return Estimates(*(array[features] for array in vars(self).values()))
+
     def put(self, features: np.ndarray, part: Estimates) -> None:
         """Overwrite the estimates of these features."""
         for name, array in vars(self).items():
