@@ -4,6 +4,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Unpack
 
+from scipy import sparse
+
 from crossbiome.analysis.differential import text
 from crossbiome.analysis.differential.contrasts import define_contrasts
 from crossbiome.analysis.differential.inputs import (
@@ -12,7 +14,7 @@ from crossbiome.analysis.differential.inputs import (
     default_method,
     require_suitable,
 )
-from crossbiome.analysis.differential.markers import find_markers
+from crossbiome.analysis.differential.markers import find_markers, tabulate
 from crossbiome.analysis.differential.methods import METHODS
 from crossbiome.analysis.samples import in_id_order, sample_notes
 from crossbiome.commands.frame import command
@@ -110,17 +112,20 @@ def differential(
     contrasts, notes = define_contrasts(study, study.outcome, formula, split_list(reference))
     with limit_threads(options.get("threads")):
         findings = find_markers(study, contrasts, settings)
+    # With many features and cohorts the tables are as large as the values, which can now go.
+    blank = sparse.csr_array(study.dataset.values.shape)
+    study = replace(study, dataset=replace(study.dataset, values=blank))
+    tables = tabulate(findings)
     notes += sample_notes(study) + findings.notes
     model = {"covariates": covariates, "formula": formula, "reference": reference}
     result = build_result(
-        "differential", study, findings.tables, notes=notes,
-        summary=text.summary(findings.tables["results"], contrasts, settings),
+        "differential", study, tables, notes=notes,
+        summary=text.summary(tables["results"], contrasts, settings),
         settings=asdict(settings) | model | dict(options),
         methods=text.methods_paragraph(study, contrasts, settings, formula),
         terms=text.describe_terms(contrasts),
         effects={name: text.describe_effect(name, settings) for name in settings.methods},
     )  # fmt: skip
-    del study  # drawing the report of a large table needs its memory
     return save(result, out, options)
 
 

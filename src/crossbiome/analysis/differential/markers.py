@@ -37,7 +37,8 @@ Columns = dict[str, np.ndarray]
 
 @dataclass(frozen=True)
 class Findings:
-    tables: dict[str, pd.DataFrame]
+    frames: list[Columns]
+    other_tables: dict[str, pd.DataFrame]
     notes: list[Note]
 
 
@@ -58,14 +59,19 @@ def find_markers(study: Study, contrasts: list[Contrast], settings: Settings) ->
                 rows = _scan_or_explain(study, cohorts, job)
                 frames += _labelled(rows, study, contrast, cohorts, job, settings.fdr)
                 advance()
-    results = _tidy(frames)
+    others = {}
+    if sizes is not None:
+        others["size_factors"] = pd.DataFrame({"sample_id": study.dataset.samples, "size": sizes})
+    return Findings(frames, others, list(dict.fromkeys(notes)))
+
+
+def tabulate(findings: Findings) -> dict[str, pd.DataFrame]:
+    """The tables of the result, which use up the findings' ``frames``."""
+    results = _tidy(findings.frames)
     if results["p"].isna().all():
         reasons = results.loc[results["cohort"] != POOLED, "status"]
         raise InputError(_nothing_tested(results["status"] if reasons.empty else reasons))
-    tables = {"results": results, "agreement": agreement_table(results)}
-    if sizes is not None:
-        tables["size_factors"] = pd.DataFrame({"sample_id": study.dataset.samples, "size": sizes})
-    return Findings(tables, list(dict.fromkeys(notes)))
+    return {"results": results, "agreement": agreement_table(results)} | findings.other_tables
 
 
 def _check_methods(contrasts: list[Contrast], settings: Settings) -> None:
