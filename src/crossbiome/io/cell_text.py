@@ -36,7 +36,7 @@ def _parts(
     for kind, run in groupby(frame.dtypes):
         end = start + len(list(run))
         if isinstance(kind, np.dtype) and (kind == np.float64 or kind.kind in "iu"):
-            yield partial(_numbers, frame.iloc[:, start:end].to_numpy(), separator)
+            yield partial(_numbers, frame, slice(start, end), separator)
         else:
             yield from (_labels(frame.iloc[:, p], separator, spell) for p in range(start, end))
         start = end
@@ -55,8 +55,9 @@ def _labels(
     return lambda rows: texts.take(codes[rows] % len(texts))
 
 
-def _numbers(matrix: np.ndarray, separator: str, rows: slice) -> pa.Array:
-    values = matrix[rows].ravel()
+def _numbers(frame: pd.DataFrame, columns: slice, separator: str, rows: slice) -> pa.Array:
+    matrix = frame.iloc[rows].iloc[:, columns].to_numpy()  # rows first, or pandas copies them all
+    values = matrix.ravel()
     cells = _floats(values) if values.dtype.kind == "f" else pa.array(values).cast(_TEXT)
     return _joined(cells, matrix.shape[1], separator)
 
