@@ -161,18 +161,18 @@ def test_rare_levels_and_rare_features_are_left_out(data):
 @pytest.mark.parametrize("subject", [None, "pair"])
 def test_separation_keeps_the_test_but_no_estimate(data, subject):
     counts, people = data
-    counts = counts.assign(taxon901=counts["taxon20"] * (people["smoker"] == "yes"))
+    counts = counts.assign(only=counts["taxon20"] * (people["smoker"] == "yes"))
     people = people.assign(pair=np.arange(SIZE) // 2)
-    found = row(associate(counts, people, terms="smoker", subject=subject), "taxon901", "smoker")
+    found = row(associate(counts, people, terms="smoker", subject=subject), "only", "smoker")
     assert (found.status, np.isnan(found.effect), found.p < 1e-10) == ("separation", True, True)
     wald = associate(counts, people, terms="smoker", test="wald", subject=subject)
-    assert np.isnan(row(wald, "taxon901", "smoker").p)
+    assert np.isnan(row(wald, "only", "smoker").p)
 
 
 def test_a_feature_that_a_covariate_separates_has_no_test(data):
     counts, people = data
-    counts = counts.assign(taxon902=1 * (people["years"] > 64))
-    found = row(associate(counts, people, terms="smoker", covariates="years"), "taxon902", "smoker")
+    counts = counts.assign(old=1 * (people["years"] > 64))
+    found = row(associate(counts, people, terms="smoker", covariates="years"), "old", "smoker")
     assert (np.isnan(found.p), found.status) == (True, "the data hold no information for this test")
 
 
@@ -217,23 +217,23 @@ def test_depth_alone_is_no_association(data):
 @pytest.mark.parametrize("model", ["ordinal", "hurdle-nb"])
 def test_cohorts_are_fitted_apart_and_pooled(data, model):
     counts, people = data
-    counts = counts.assign(taxon903=counts["taxon3"] * (people["study"] == 1))
+    counts = counts.assign(local=counts["taxon3"] * (people["study"] == 1))
     result = associate(counts, people, terms="smoker,diet", cohort="study", model=model)
     own = [row(result, "taxon0", "smoker", name) for name in "012"]
     pooled = row(result, "taxon0", "smoker")
     assert (pooled.cohorts, pooled.n) == (3, SIZE)
     assert min(r.effect for r in own) < pooled.effect < max(r.effect for r in own)
     assert row(result, "taxon1", "diet").significant
-    assert row(result, "taxon903", "diet").p == row(result, "taxon903", "diet", "1").p
-    assert row(result, "taxon903", "diet", "0").status == "absent from these samples"
+    assert row(result, "local", "diet").p == row(result, "local", "diet", "1").p
+    assert row(result, "local", "diet", "0").status == "absent from these samples"
 
 
 def test_a_feature_that_separates_every_cohort_is_still_pooled(data):
     counts, people = data
-    counts = counts.assign(taxon901=counts["taxon20"] * (people["smoker"] == "yes"))
+    counts = counts.assign(only=counts["taxon20"] * (people["smoker"] == "yes"))
     result = associate(counts, people, terms="smoker", cohort="study")
-    assert all(np.isnan(row(result, "taxon901", "smoker", name).effect) for name in "012")
-    pooled = row(result, "taxon901", "smoker")
+    assert all(np.isnan(row(result, "only", "smoker", name).effect) for name in "012")
+    pooled = row(result, "only", "smoker")
     assert (pooled.cohorts, pooled.ratio_low > 3, pooled.p < 1e-10) == (3, True, True)
 
 

@@ -26,6 +26,7 @@ BLOCKS = {
 }
 NEUTRAL = list("abcdefghijkl")
 MEASURED = counts(ACIDS) / 97
+ANONYMOUS = counts([f"f{number}" for number in range(60)]) // 20
 
 
 @pytest.fixture(params=["file", "frame"])
@@ -76,10 +77,38 @@ def test_another_kind_of_value_shows_the_metadata(load, block, name):
 
 
 def test_oddly_named_taxa_stay(load):
-    odd = ["TM7", "Flavonifractor", "uncultured", "Other", "human_gut", "dgA-11", "Chloroplast"]
+    odd = [
+        "TM7",
+        "Flavonifractor",
+        "uncultured",
+        "Other",
+        "human_gut",
+        "dgA-11",
+        "IS-44",
+        "Chloroplast",
+    ]
     odd += ["Erysiphe necator", "Nostoc", "crAssphage"]
     table = counts([*TAXA, *odd, "Oscillibacter"])
     assert list(load(table).features) == list(table)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [*(f"taxon{number}" for number in range(30)), "local", "only"],
+        [*(f"OTU_{number}" for number in range(30)), "spike", "Cdiff"],
+        [*(f"PWY-{number}" for number in range(30)), "TCA", "REDCITCYC", "GLYOXYLATE-BYPASS"],
+        ["Salmonella infection", "Purine metabolism", "Sulfur metabolism", "Colorectal cancer"],
+    ],
+)
+def test_an_unlike_name_alone_moves_no_feature(load, names):
+    assert list(load(counts(names)).features) == names
+
+
+def test_an_unlike_name_with_steady_values_is_metadata(load):
+    assert (
+        list(load(COUNTS.assign(Pulse=np.arange(60, 90), UCEIS=np.arange(30) % 4)).features) == TAXA
+    )
 
 
 @pytest.mark.parametrize("case", [str.lower, str.upper])
@@ -175,11 +204,10 @@ def test_tables_that_do_not_fit_together_are_refused(tmp_path):
         load_dataset(tmp_path / "t")
 
 
-def test_a_file_that_ends_within_a_line_is_pointed_out(tmp_path):
-    (tmp_path / "t").write_text(COUNTS.to_csv())
-    assert not load_dataset(tmp_path / "t").notes
+def test_the_last_line_needs_no_line_end(tmp_path):
     (tmp_path / "t").write_text(COUNTS.to_csv().rstrip())
-    assert "cut short" in said(load_dataset(tmp_path / "t"))
+    dataset = load_dataset(tmp_path / "t")
+    assert np.array_equal(dataset.values, COUNTS) and not dataset.notes
 
 
 @pytest.mark.parametrize("cell", [-999, -9, -1, -3.5])
@@ -208,6 +236,9 @@ def test_rounding_noise_is_zero(load):
         (np.log2(counts(ACIDS) + 5000), "unbounded"),
         (np.log(MEASURED + 0.1), "unbounded"),
         (COUNTS / 7, "amounts"),
+        (ANONYMOUS.mul(np.linspace(0.6, 1.9, 30), axis=0).round(3), "amounts"),
+        (ANONYMOUS.where(ANONYMOUS.gt(ANONYMOUS.quantile(0.7)), 0) * 1.37, "amounts"),
+        (ANONYMOUS / 10, "concentrations"),
         (counts(["tetM", "ermB", "blaTEM", "vanA"]) / 7, "amounts"),
         (counts([f"{acid} biosynthesis" for acid in ACIDS]) / 7, "amounts"),
         (counts(NEUTRAL).assign(unmapped=900) / 7, "amounts"),

@@ -73,8 +73,27 @@ def infer_units(values: Matrix, unclassified: np.ndarray | None, composition: bo
         return units
     if composition is None:
         unproven = units is Units.AMOUNTS or (units is Units.PERCENT and totals.max() < 90)
-        return Units.CONCENTRATIONS if unproven else units
+        return Units.CONCENTRATIONS if unproven and not _come_from_reads(values) else units
     return Units.UNBOUNDED if _are_logarithms(values) else Units.CONCENTRATIONS
+
+
+def _come_from_reads(values: Matrix) -> bool:
+    """Whether most cells are zero, or each sample's counts were scaled by a factor of its own."""
+    if (values != 0).sum() < values.shape[0] * values.shape[1] / 2:
+        return True
+    rows = np.argsort(values.sum(axis=1))[:: max(1, values.shape[0] // 20)]
+    factors = set()
+    for row in dense(values[rows]):
+        levels = np.unique(np.append(row, 0))[:12]
+        if len(levels) > 4:
+            factor = np.diff(levels).min()
+            reads = levels / factor
+            if reads[1] < 5.5 and abs(reads - np.rint(reads)).max() < 0.05:
+                factors.add(f"{factor:.3g}")
+    # Rounding makes steps too, but they are whole multiples of one unit.
+    scaled = np.array([float(factor) for factor in factors])
+    steps = scaled / scaled.min(initial=np.inf)
+    return len(factors) > len(rows) / 3 and not np.allclose(steps, np.rint(steps), atol=0.01)
 
 
 def _are_logarithms(values: Matrix) -> bool:

@@ -20,7 +20,7 @@ _ANYTHING = re.compile(r"feature[\W_]?\d+", re.IGNORECASE)
 _FUNCTION = re.compile(
     r"\b(?:\w*synthesis|glycolysis|degradation|metabolism|fermentation|pathway|superpathway|cycle"
     r"|transporter|subunit|\w{3,}(?<!dise)(?<!ph)ase|resistance|(?:gh|gt|pl|ce|cbm)\d+"
-    r"|(?:bin|mag|contig|votu|sv|node|scaffold|genome|gc[af]) ?\d+|\w+bin\d+)\b"
+    r"|(?:bin|mag|contig|votu|sv|sp|node|scaffold|genome|gc[af]) ?\d+|\w+bin\d+)\b"
 )
 _GENE_OR_ID = re.compile(r"[a-z]{3}(?:[A-Z]|\([A-Z\d])|[A-Z\d+-]{5,}:[ _]")  # or MetaCyc's id
 _GENE_SYMBOL = re.compile(r"[A-Z][A-Za-z\d-]{1,9}")

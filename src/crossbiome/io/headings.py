@@ -72,14 +72,16 @@ _FACT = r"""age(?!\ (?:rage|\d)) | sex(?!\ (?:pil|horm|pher|determ)) | gender | 
     | smok(?:er|ing) | outcome | status | timepoint | visit | days | weeks | months | years | score
     | survival(?!\ (?:protein|motor)) | (?:os|pfs|dfs|rfs)\ (?:time|event) | follow\ ?up
     | bristol | severity | symptoms? | date | ^id | id$ | ^(?:body\ )?(?:weight|height)
-    | ^(?:clin(?:ical)?|meta(?:data)?|pheno)\ \w+ | ^(?:case|dose|time\ \w+|is\ \w+)$"""
+    | ^(?:clin(?:ical)?|meta(?:data)?|pheno)\ \w+ | ^(?:case|dose|time\ \w+|is\ [a-z]\w*)$"""
 mentions_sample_fact = _mention(_FACT)
 mentions_measurement = _mention(
     rf"""{_FACT} | (?:hs)?crp | hba1c | il\ ?\d+\w? | cd[48] | ph | shannon | simpson | chao1?
     | index | ratio | diabetes | t[12]d | asthma | cancer | adenoma | colitis | hypertension
     | calories | inflammation | duration | fib(?:er|re) | triglycerides | \w+cytes | urea
     | sodium | calcium | potassium | pc(?:oa?)?\ ?\d+ | antibiotics?$ | medication
-    | infection | remission"""
+    | infection | remission | mmse | [hl]dl | e?gfr | [sd]bp | homa | pressure | waist | intake
+    | temperature | salinity | moisture | richness | titers? | respon(?:der|se) | relapse | change
+    | fit | fobt"""
 )
 is_leftover = _mention(
     r"""un[a-z]+ed | ^nan?$ | unknown | others? | remainder | rest | rare | metagenome

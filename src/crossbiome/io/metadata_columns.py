@@ -30,7 +30,7 @@ from crossbiome.io.rank_columns import rank_of
 from crossbiome.io.table import Table
 
 IN_DOUBT = "in doubt"
-_BY_NAME = "their names are unlike the features'"
+_BY_NAME = "they are named like facts about a sample"
 _NO_DIGITS = str.maketrans("", "", "0123456789")
 _CELLS_JUDGED, _LEAST_SAMPLES = 1 << 20, 5
 _FEW = 50
@@ -63,21 +63,31 @@ def infer_metadata(table: Table) -> dict[int, str]:
     # Numbers alone say less of what the features are than Latin names do.
     numbered = series.any() and not names_parts([names[series.argmax()]])
     if block is not None and block.mean() >= (0.75 if numbered else 0.5):
+        steady = _steady(values, block)
+        pathways = "PWY" in joined  # MetaCyc names some after a substance, as TCA
+        no_substances = not (pathways or numbered)
         for position in np.flatnonzero(~block).tolist():
-            why = _judge(names[position], values[:, position])
-            if why and numbered and not mentions_measurement(names[position]):
-                why = "" if is_substance(names[position]) else IN_DOUBT
-            found.setdefault(position, why)
+            name = names[position]
+            code = name != name.translate(_NO_DIGITS)  # TM7 is a taxon, and GDF15 is not
+            present = np.count_nonzero(values[:, position]) / len(values)
+            if mentions_measurement(name) or (no_substances and is_substance(name)):
+                found.setdefault(position, _BY_NAME)
+            elif steady[position] and not code:
+                found.setdefault(position, "their names and values are unlike the features'")
+            elif present >= (1 if code else 0.8) and not pathways:
+                found.setdefault(position, IN_DOUBT)
     elif len(names) > 5:
         facts = [p for p in np.flatnonzero(~sure).tolist() if mentions_sample_fact(names[p])]
         found |= dict.fromkeys(facts if len(facts) <= _FEW else [], _BY_NAME)
-    return _by_totals(values, ~sure, {position: why for position, why in found.items() if why})
+    return _by_totals(values, ~sure, found)
 
 
 def _block(names: Sequence[str], sure: np.ndarray) -> np.ndarray | None:
     """The columns that are named like features, if they are enough to judge the others by."""
     if sure.sum() < len(names) / 20:  # Latin endings alone prove nothing
         return None
+    if sum(name.endswith(" metabolism") for name in compress(names, ~sure)) > 1:
+        return None  # KEGG has pathways such as "Colorectal cancer"
     likely = sure.copy()
     likely[~sure] = [
         (may_be_taxon(name) or is_function(name)) and not mentions_measurement(name)
@@ -86,16 +96,18 @@ def _block(names: Sequence[str], sure: np.ndarray) -> np.ndarray | None:
     return likely if likely.sum() >= 3 and (~likely).sum() <= max(_FEW, likely.sum() / 4) else None
 
 
-def _judge(name: str, values: np.ndarray) -> str:
-    """The evidence against a column whose name is unlike the features', if there is any."""
-    if mentions_measurement(name):
-        return _BY_NAME
-    present = np.count_nonzero(values) / len(values)
-    if name != name.translate(_NO_DIGITS):  # TM7 is a taxon, and IL6 is not
-        return IN_DOUBT if present == 1 else ""
-    scored = present >= 0.1 and values.max() <= 10 and not (values % 1).any()
-    # A taxon with an odd name is absent from many samples, and most have a capital.
-    return _BY_NAME if scored or present >= (0.3 if name[:1].islower() else 0.8) else ""
+def _steady(values: np.ndarray, block: np.ndarray) -> np.ndarray:
+    """Which columns are scores, or vary as little as a blood value, while no feature does."""
+    means = abs(values).mean(axis=0)
+    if len(values) < _LEAST_SAMPLES or not means[block].any():
+        return np.zeros(len(block), dtype=bool)
+    variation = np.divide(
+        values.std(axis=0), means, out=np.full(len(block), np.inf), where=means > 0
+    )
+    small = (values.max(axis=0) <= 10) & (values == np.rint(values)).all(axis=0)
+    scores = small & (np.count_nonzero(values, axis=0) >= 0.6 * len(values))
+    steady = variation < min(0.5, 0.75 * variation[block].min())
+    return steady if scores[block].any() else steady | scores
 
 
 def _in_series(names: Sequence[str]) -> np.ndarray:
@@ -171,6 +183,10 @@ def _by_totals(values: np.ndarray, doubtful: np.ndarray, guessed: dict[int, str]
                 break  # columns of 0 and 1 can add up to 1 as well
             slight = abs(values).max(axis=0) <= _TOLERANCE * totals.max()
             kept = {position: why for position, why in guessed.items() if slight[position]}
+            if totals.max() > 101:  # a patchy count beside rarefied ones may be a taxon added later
+                patchy = [p for p in out if np.count_nonzero(values[:, p]) < 0.6 * len(values)]
+                kept |= {position: guessed.get(position, IN_DOUBT) for position in patchy}
+                out = [position for position in out if position not in patchy]
             return kept | dict.fromkeys(out, "the samples add up to their whole without them")
         gains = 2 * signs * (totals @ centred) - squares
         if gains.max(initial=0) <= 0:

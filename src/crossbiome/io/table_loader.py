@@ -45,15 +45,6 @@ def _level_of_model(like: pd.DataFrame | None) -> str | None:
     return ranks.pop() if len(ranks) == 1 else None
 
 
-def _may_be_cut(file: InputFile) -> bool:
-    """Whether plain text ends in a digit. Compressed and binary files show such damage."""
-    with file.stored() as stream:
-        if not stream.seekable() or b"\0" in (start := stream.read(512)) or start != file.head(512):
-            return False
-        stream.seek(-1, os.SEEK_END)
-        return stream.read(1).isdigit()
-
-
 def _how_read(dataset: Dataset, name: str) -> ReadAs:
     facts = dataset.provenance
     units = "unbounded values" if dataset.units is Units.UNBOUNDED else dataset.units
@@ -150,11 +141,6 @@ class TableLoader:
         else:
             file = self.inputs.open(source)
             found = read_file(file, self.reading, partial(self._known_ids, metadata))
-            if isinstance(found, Table) and found.is_free_form and _may_be_cut(file):
-                found = found.noting(
-                    f"The last line of {found.name} has no line end. If the file was cut short "
-                    "in copying, its last number is incomplete and rows are missing."
-                )
         self._read_metadata(metadata, found.name if isinstance(found, Table) else "")
         if isinstance(found, Table):
             tables = [self._prepare(found)]
