@@ -8,6 +8,7 @@ import pytest
 
 from crossbiome.data.columns import Label
 from crossbiome.data.errors import InputError
+from crossbiome.data.journal import new_journal
 from crossbiome.data.units import Units
 from crossbiome.io.load import load_dataset
 
@@ -66,6 +67,7 @@ saveRDS(s4("MultiAssayExperiment",
     sampleMap = frame(list(assay = factor(rep("nmr", 3)), primary = c("rat2", "rat1", "rat2"),
                            colname = colnames(m)))), "mae.rds")
 saveRDS(sparse, "sparse.rds"); saveRDS(meta, "meta.rds")
+saveRDS(cbind(meta, drugs = I(list(1, 2:3, 4))), "lists.rds")
 other <- `colnames<-`(2L * m, c("T1", "T2", "T3"))
 saveRDS(list(counts = list(a = m, b = other), samples = list(a = meta)), "nested.rds")
 wide <- matrix(1:120, 2, dimnames = list(c("S1", "S2"), paste0("OTU", 1:60)))
@@ -119,6 +121,9 @@ def test_what_was_not_used_is_said(written):
     assert "reference sequences" in notes(load_dataset(written / "ps.rds"))
     assert "'logcounts', 'acids/signal'" in notes(load_dataset(written / "tse.rds"))
     assert "'stale'" in notes(load_dataset(written / "workspace.RData"))
+    with new_journal() as said:
+        load_dataset(written / "sparse.rds", written / "lists.rds")
+    assert any("nested columns 'drugs'" in note.text for note in said.notes)
 
 
 def test_other_assays_and_experiments_are_chosen_by_name(written):

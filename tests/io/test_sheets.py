@@ -3,6 +3,7 @@
 import pandas as pd
 import pytest
 
+from crossbiome import evaluate
 from crossbiome.data.columns import read_column
 from crossbiome.data.errors import InputError
 from crossbiome.data.study import define_study
@@ -120,3 +121,32 @@ def test_age_bands_of_one_cohort_are_not_merged_with_years_of_another(shared):
     )
     with pytest.raises(InputError, match=r"numbers in cohort 'SINHA.*labels in cohort 'KIM"):
         define_study(load_dataset(manifest=manifest), covariates="Age")
+
+
+def test_fractions_beside_another_sheets_percent_are_refused(table, write):
+    write("x", "id fat", "s0 21%", "s1 30%")
+    write("y", "id fat", "s2 0.21", "s3 0.3")
+    manifest = write("m", "cohort table metadata", "A table.tsv x", "B table.tsv y")
+    with pytest.raises(InputError, match=r"'21%'.*'0\.21'"):
+        read_column(load_dataset(manifest=manifest).metadata, "fat", "")
+    assert define_study(load_dataset(table, manifest.parent / "x"), where="fat>25%").y.size == 1
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells"),
+    [("dose", ["0", "5 mg", "10 mg"]), ("mouse_line", ["WT", "het", "null"]), ("sex", list("129"))],
+)
+def test_groups_stay_groups(heading, cells):
+    assert read_column(pd.DataFrame({heading: cells * 4}), heading, "").tolist() == cells * 4
+
+
+def test_the_reading_of_two_frames_names_both_and_only_real_columns():
+    ids = [f"s{n}" for n in range(40)]
+    counts = pd.DataFrame({"a": range(1, 41), "b": range(90, 50, -1), "c": 7}, ids)
+    sheet = pd.DataFrame({"dx": ["case", "control"] * 20}, ids)
+    result = evaluate(
+        counts[:24], sheet, test=counts[24:], test_metadata=sheet, outcome="dx", model="lasso"
+    )
+    read_as = result.reading.set_index("name")["read_as"]
+    assert set(read_as.index) == {"the table", "the table (2)", "dx"}
+    assert "in 24 samples" in read_as["the table"]

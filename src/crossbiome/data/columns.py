@@ -28,6 +28,8 @@ _GROUPING = re.compile(
 )
 _THOUSANDS = re.compile(r"-?\d{1,3},\d{3}")
 _FEW, _MANY = 10, 20  # different values
+WHICH_TABLE = "(table)"
+"""A column that no sheet has: it tells training samples from those of a test table."""
 
 
 class Label(str):
@@ -122,7 +124,18 @@ def column(metadata: pd.DataFrame, name: str, option: str, keep: Iterable[str] =
         np.nan if word in missing and not isinstance(cell, Label | Number) else cell
         for cell, word in zip(cells, words, strict=True)
     ]
-    return _with_units(metadata, pd.Series(known, cells.index, dtype=object, name=cells.name))
+    values = pd.Series(known, cells.index, dtype=object, name=cells.name)
+    written = _with_units(metadata, values)
+    if written is values:
+        return values
+    units = {unit for _, unit in quantities(set(written.dropna())).values() if unit}
+    return written if len(units) > 1 else values
+
+
+def unit_of(metadata: pd.DataFrame, name: str) -> str:
+    """The unit in which a column's numbers are read. It is empty if the sheet gives none."""
+    written = _with_units(metadata, column(metadata, name, ""))
+    return common_unit(quantities(set(written.dropna()))) or ""
 
 
 def _with_units(metadata: pd.DataFrame, values: pd.Series) -> pd.Series:
@@ -132,10 +145,8 @@ def _with_units(metadata: pd.DataFrame, values: pd.Series) -> pd.Series:
     if beside is None or numbers(values) is None:
         return values
     units = column(metadata, beside, "")
-    written = (values + " " + units).dropna()
-    if len({unit for _, unit in quantities(written.unique()).values()}) < 2:
-        return values
-    return values.mask(values.notna() & units.notna(), written)
+    bare = [cell for cell, (_, unit) in quantities(set(values.dropna())).items() if not unit]
+    return values.mask(values.isin(bare) & units.notna(), values + " " + units)
 
 
 def fold(label: object) -> str:
@@ -210,7 +221,8 @@ def typed(values: pd.Series, cohorts: pd.Series | None = None) -> pd.Series:
         return require_numbers(values)
     units = {unit for _, unit in found.values()}
     codes = units <= {""} and _are_whole(found.values())
-    if codes and len(distinct) > 2 and _GROUPING.fullmatch(fold(name)):
+    sexes = fold(name) in ("sex", "gender") and len(found) == len(distinct)
+    if codes and len(distinct) > 2 and (sexes or _GROUPING.fullmatch(fold(name))):
         if len(found) == len(distinct):
             noted(
                 f"By its heading, the numbers in column {name!r} are labels. If they are amounts, "
@@ -219,13 +231,14 @@ def typed(values: pd.Series, cohorts: pd.Series | None = None) -> pd.Series:
         return labels(values)
     if cohorts is not None:
         _require_alike(known, found, cohorts)
-    if units <= {""} and (parsed := numbers(values)) is not None:
-        if codes and 2 < parsed.nunique() <= _FEW and parsed.min() in (0, 1) and parsed.max() < 13:
+    if units <= {"", "%"} and (parsed := numbers(values)) is not None:
+        if codes and 2 < parsed.nunique() <= _FEW and abs(parsed.min()) <= 1 and parsed.max() < 13:
             noted(_slope_warning(name), warning=True)
         return parsed
     varied = len(found) > _FEW or len(found) > max(3, len(known) / 3)
     # Doses and weeks of a design are labels; "51 y" beside "53" is not.
-    partly_bare = len(found) == len(distinct) and "" in units
+    bare = any(number and not unit for number, unit in found.values())
+    partly_bare = bare and len(found) == len(distinct)
     grouped = len(distinct) > _FEW and all(map(_THOUSANDS.fullmatch, distinct - found.keys()))
     if varied or partly_bare or grouped:
         return require_numbers(values)
@@ -283,6 +296,8 @@ def read_column(
 def record_column(metadata: pd.DataFrame, read: pd.Series) -> None:
     """Say how a column was read, and note every guess. ``read`` may lack some of the samples."""
     name = str(read.name)
+    if name == WHICH_TABLE:
+        return
     cells, values = cells_of(metadata, name, ""), column(metadata, name, "")
     gaps = cells[values.isna()]
     guessed = gaps[[not is_standard(cell.casefold()) for cell in gaps]]
@@ -319,7 +334,7 @@ def _description(values: pd.Series, read: pd.Series) -> str:
     if not pd.api.types.is_numeric_dtype(read):
         return f"{counted(read.nunique(), 'label')}: {tally(read)}"
     found = quantities(set(values[values.index.isin(read.index)].dropna()))
-    if unit := common_unit(found):
+    if (unit := common_unit(found)) and unit != "%":
         example = min(cell for cell, (_, own) in found.items() if own)
         noted(f"Column {values.name!r}, with values such as {example!r}, is read in {unit}.")
     return f"numbers from {read.min():g} to {read.max():g} {unit or ''}".rstrip()

@@ -15,6 +15,7 @@ from crossbiome.data.columns import (
     numbers,
     record_column,
     tally,
+    unit_of,
     with_labels,
 )
 from crossbiome.data.errors import InputError
@@ -41,7 +42,9 @@ def meets(metadata: pd.DataFrame, condition: str) -> np.ndarray:
     name, sign, wanted = parse_condition(condition)
     if sign in _COMPARISONS:
         values = column(metadata, name, option)
-        parsed, limit = numbers(values), pd.to_numeric(wanted, errors="coerce")
+        parsed = numbers(values)
+        in_percent = unit_of(metadata, name) == "%"
+        limit = pd.to_numeric(wanted.removesuffix("%" * in_percent), errors="coerce")
         if parsed is None or np.isnan(limit):
             known = values.dropna()
             words = known[pd.to_numeric(known, errors="coerce").isna()]

@@ -4,10 +4,10 @@ Readers write here as they go. The result then says how each table and column wa
 that was read can be replaced, and a run that fails can still show its notes.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -39,7 +39,10 @@ class ReadAs:
 
     def __str__(self) -> str:
         missing = f" Missing: {self.missing}." if self.missing else ""
-        return f"{self.kind.capitalize()} {self.name} is read as {self.read_as}.{missing}"
+        # A table that is passed in Python has no name but "the table".
+        unnamed = self.kind == "table" and self.name.startswith("the ")
+        subject = self.name.capitalize() if unnamed else f"{self.kind.capitalize()} {self.name}"
+        return f"{subject} is read as {self.read_as}.{missing}"
 
 
 @dataclass
@@ -76,6 +79,21 @@ def noted(text: str, *, warning: bool = False) -> Note:
     return note
 
 
+def retold(notes: Iterable[Note], source: str, *, but: Collection[Note]) -> list[Note]:
+    """A further table's notes under its name. The journal forgets the bare ones, ``but`` these."""
+    named = []
+    for note in notes:
+        if note not in but:
+            journal().notes.pop(note, None)
+        named.append(Note(f"{source}: {note.text}", note.warning))
+    return named
+
+
 def record_reading(reading: ReadAs) -> None:
     """A later reading of the same table or column replaces an earlier one."""
-    journal().readings[reading.kind, reading.name] = reading
+    readings, number = journal().readings, 1
+    if (reading.kind, reading.name) == ("table", "the table"):  # every DataFrame has this name
+        while readings.get(("table", reading.name), reading) != reading:
+            number += 1
+            reading = replace(reading, name=f"the table ({number})")
+    readings[reading.kind, reading.name] = reading

@@ -19,6 +19,7 @@ _DASH = re.compile(r"[-–—−]+")
 _PLUS = re.compile(r"[-/]*[+±][-+/]*|pos(itive)?")
 _LIKE_ND = re.compile(r"[a-z]\w{0,3}dm?|hf\w*|dm2?")  # HFD, T2D
 _CONTINENTS = frozenset({"af", "an", "as", "au", "eu", "oc", "sa", "emea", "apac", "latam"})
+_GENOTYPES = frozenset({"wt", "wildtype", "wild type", "wild-type", "het", "non-null"})
 NINES = re.compile(r"(-9+|99+)(\.0+|\.9+)?")
 _MAY_BE_NINES = re.compile(r"day|week|time|temp|celsius|change|delta|diff|latitude|longitude")
 _ID = re.compile(r"(^|[\W_])id$|^[fi]id$")
@@ -57,6 +58,8 @@ def _is_label(heading: str, word: str, others: set[str]) -> bool:
     if word == "na":
         headed = "continent" in heading or "region" in heading
         return others <= _CONTINENTS and len(others) >= 2 - headed
+    if word == "null":  # a knockout
+        return not others.isdisjoint(_GENOTYPES)
     dash = _DASH.fullmatch(word)
     if not dash and word != "nd":
         return False

@@ -34,7 +34,10 @@ def quantities(cells: Iterable[str]) -> dict[str, Quantity]:
 
 def common_unit(found: Mapping[str, Quantity]) -> str | None:
     """The one unit, or the longest of several units of time. None if they cannot be converted."""
-    units = {unit for _, unit in found.values()}
+    units = {unit for number, unit in found.values() if number or unit}  # 0 needs no unit
+    if units == {"", "%"}:
+        bare = max(abs(number) for number, unit in found.values() if not unit)
+        return "%" if bare > 1 else None  # 0.20 beside 21% may be a fraction
     if units == {"", "years"}:  # nobody writes months bare and years in full
         return "years"
     if len(units) > 1:

@@ -6,16 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from crossbiome.data.columns import column, fold
+from crossbiome.data.columns import WHICH_TABLE, column, fold
 from crossbiome.data.dataset import Dataset
-from crossbiome.data.journal import Note
+from crossbiome.data.journal import retold
 from crossbiome.data.merging import finest_together
 from crossbiome.data.sample_ids import NOT_IN_TABLE
 from crossbiome.data.study import ONE_COHORT
 from crossbiome.data.units import Units, dense, scale_rows
 from crossbiome.models.expectation import Expectation
-
-_TABLE = "(table)"
 
 
 def join_external(
@@ -28,7 +26,7 @@ def join_external(
     samples form a cohort of their own, which batch correction must not take for a known one.
     """
     if cohort is None:
-        cohort = _TABLE
+        cohort = WHICH_TABLE
         training = replace(training, metadata=training.metadata.assign(**{cohort: ONE_COHORT}))
     known = training.relative()
     expects = Expectation.of(known, training.taxonomy, training)
@@ -71,10 +69,7 @@ def join_external(
         depth=None if training.reads() is None else np.concatenate(depths),
         provenance=training.provenance | {"inputs": digests},
         left_out=training.left_out | {f"{k} (test)": why for k, why in test.left_out.items()},
-        notes=(
-            *training.notes,
-            *(Note(f"--test: {note.text}", note.warning) for note in (*test.notes, *notes)),
-        ),
+        notes=(*training.notes, *retold([*test.notes, *notes], "--test", but=training.notes)),
     )
     return joined, sheet.index, cohort
 

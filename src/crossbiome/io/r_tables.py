@@ -8,6 +8,8 @@ from functools import cache, partial
 import pandas as pd
 
 from crossbiome.data.columns import Label
+from crossbiome.data.errors import listing
+from crossbiome.data.journal import noted
 from crossbiome.data.units import dense
 from crossbiome.io import r_values as r
 from crossbiome.io.dialects import Reading, read_text, with_dialect
@@ -39,19 +41,25 @@ def lazy_sheet(name: str, columns: Callable[[], TextColumns]) -> InputFile:
     return InputFile(name, 0, lambda: io.BytesIO(text()))
 
 
-def _text_columns(value: RObject) -> TextColumns:
+def _note_nested(name: str, nested: list[str]) -> None:
+    if nested:
+        noted(f"Not used from {name}: the nested columns {listing(nested, 5)}.")
+
+
+def _text_columns(name: str, value: RObject) -> TextColumns:
     columns: TextColumns
     if _is_numeric_matrix(value):
         cells = map(texts, dense(r.matrix_values(value)).T)
         columns = list(zip(r.dimension_names(value)[1] or (), cells, strict=True))
     else:
-        columns, _ = r.text_columns(r.columns(value))
+        columns, nested = r.text_columns(r.columns(value))
+        _note_nested(name, nested)
     height = len(columns[0][1]) if columns else 0
     return [("", r.row_names(value) or texts(range(1, height + 1))), *columns]
 
 
 def as_sheet(name: str, value: RObject) -> InputFile:
-    return lazy_sheet(name, partial(_text_columns, value))
+    return lazy_sheet(name, partial(_text_columns, name, value))
 
 
 def _is_numeric_matrix(value: RObject) -> bool:
@@ -87,6 +95,7 @@ def _frame_table(name: str, frame: RObject, /, reading: Reading) -> Table:
         for heading, vector in frame.items()
         if r.is_column(vector)
     )
+    _note_nested(name, [heading for heading, vector in frame.items() if not r.is_column(vector)])
     headings, columns = zip(*vectors, strict=True)
     body = pd.DataFrame(dict(enumerate(columns))).set_axis(headings, axis=1)
     index = pd.Index(r.row_names(frame) or body.index + 1)

@@ -204,7 +204,5 @@ def _with_points(cells: list[str], mark: str | None) -> list[str]:
     if len(marks) > 1 and any("," in cell or "." in cell for cell in distinct):
         return cells
     plain = {cell: plain_number(cell, max(marks)) for cell in distinct}
-    bare = [abs(float(number)) for cell, number in plain.items() if number and "%" not in cell]
-    # 0.20 beside 21% may be a fraction, so the signs stay, and using the column is refused.
-    sign = "%" if 0 < max(bare, default=0) <= 1 else ""
-    return [n + sign * ("%" in cell) if (n := plain[cell]) else cell for cell in cells]
+    # The sign stays, since another cohort's sheet may write 21% as 0.21.
+    return [n + "%" * ("%" in cell) if (n := plain[cell]) else cell for cell in cells]

@@ -56,6 +56,7 @@ def save_model(model: Model, path: Path | str, *, force: bool = False) -> None:
         "outcome": asdict(model.outcome),
         "protected": model.protected.levels,
         "clinical": model.clinical.levels,
+        "column_units": model.protected.units | model.clinical.units,
         "predictors": model.predictors and vars(model.predictors),
         "decision": model.decision and vars(model.decision),
         "familiarity": vars(model.familiarity),
@@ -175,12 +176,13 @@ def _rebuild(contents: dict[str, Any]) -> Model:
         spread=spread,
         least_total=float(contents.get("least_total", 0)),
     )
+    column_units = {name: str(unit) for name, unit in {**contents.get("column_units", {})}.items()}
     model = Model(
         Ensemble(members, weights, contents["method"], target_of(outcome)),
         expects,
         shares,
-        Encoding(contents["protected"]),
-        Encoding({**contents["clinical"]}),
+        Encoding(contents["protected"], column_units),
+        Encoding({**contents["clinical"]}, column_units),
         contents["predictors"] and Predictors(**contents["predictors"]),
         contents["decision"] and Decision(**contents["decision"]),
         familiarity,

@@ -47,7 +47,7 @@ class Columns:
             if any(known[split.train].any() and known[split.test].any() for split in splits):
                 levels[name] = own
                 kept += np.flatnonzero(coded).tolist()
-        return Columns(Encoding(levels), self.values[:, kept])
+        return Columns(Encoding(levels, self.encoding.units), self.values[:, kept])
 
     def __bool__(self) -> bool:
         return bool(self.encoding.levels)
