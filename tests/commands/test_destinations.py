@@ -128,3 +128,14 @@ def test_an_input_in_the_work_folder_is_not_cleared_away(cli, tmp_path):
     status, _, error = cli("ancestry", genotypes / "genotypes.bed", "--out", tmp_path / "w")
     assert (status, "which this run deletes" in error) == (1, True)
     assert (genotypes / "genotypes.bed").exists()
+
+
+@pytest.mark.parametrize("maker", ["index", "profile"])
+def test_an_analysis_never_replaces_an_index_or_profiles(cli, simulated, tmp_path, maker):
+    (made := tmp_path / "made").mkdir()
+    (made / "costly").touch()
+    (made / "run.json").write_text(f'{{"command": "{maker}", "written": ["run.json", "costly"]}}')
+    for force in ([], ["--force"]):
+        status, _, error = cli("diversity", *simulated, "--out", made, *force)
+        assert (status, "no other command replaces" in error) == (1, True)
+    assert (made / "costly").exists()

@@ -78,7 +78,7 @@ def index(
     journal().inputs.update(file.path for file in (*genomes, *references) if file.path)
     if taxdump:
         journal().inputs.update(user_path(taxdump).glob("*.dmp"))
-    attempt(lambda: check_out(folder, {"force": force}, taxonomy))
+    attempt(lambda: check_out(folder, {"force": force}, taxonomy, command="index"))
     tree = attempt(lambda: Tree.read(user_path(taxdump))) if taxdump else None
     sheets = (
         attempt(lambda: read_sheets(InputFile.at(taxonomy), "the taxonomy")) if taxonomy else []

@@ -101,7 +101,7 @@ def profile(
         problems.append(str(error))
 
     def check_destination() -> None:
-        check_out(out, {"force": force or dry_run})
+        check_out(out, {"force": force or dry_run}, command="profile")
         check_work(out, journal().inputs)
 
     sheet: Sheet | InputError

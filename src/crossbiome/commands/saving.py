@@ -18,11 +18,14 @@ from crossbiome.io.manifest import listed_files
 from crossbiome.io.result import Result, write_result
 
 
-def check_out(out: Path | str | None, options: Mapping[str, Any], *sources: object) -> None:
+def check_out(
+    out: Path | str | None, options: Mapping[str, Any], *sources: object, command: str = ""
+) -> None:
     """Call first, so that a refused destination costs no work. No input may be replaced."""
     if out is not None:
         inputs = inputs_of(options, *sources)
-        check_folder_target(Path(out), force=options.get("force", False), inputs=inputs)
+        force = options.get("force", False)
+        check_folder_target(Path(out), force=force, inputs=inputs, command=command)
 
 
 def inputs_of(options: Mapping[str, Any], *sources: object) -> list[object]:

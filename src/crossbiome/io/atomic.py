@@ -37,9 +37,22 @@ def check_file_target(path: Path, *, force: bool, inputs: Iterable[object] = ())
     _require_writable(path.resolve().parent, path)
 
 
-def check_folder_target(path: Path, *, force: bool, inputs: Iterable[object] = ()) -> None:
-    """Refuse a destination. Even ``force`` replaces only an earlier result."""
-    _check_replacing(path, force=force, inputs=inputs)
+def check_folder_target(
+    path: Path, *, force: bool, inputs: Iterable[object] = (), command: str = ""
+) -> None:
+    """Refuse a destination. Even ``force`` replaces only an earlier result.
+
+    An index or a profile can take days to make, so only its own ``command`` replaces it.
+    """
+    _check_replacing(path, force=True, inputs=inputs)
+    if _earlier_result(path):
+        maker = json.loads((path / RESULT_MARKER).read_bytes()).get("command")
+        if maker in ("index", "profile") and maker != command:
+            raise InputError(
+                f"{path} holds the result of 'crossbiome {maker}', which no other command "
+                "replaces. Choose another --out."
+            )
+    _check_replacing(path, force=force)
     if path.exists() and not _earlier_result(path) and _holds_other_files(path):
         raise _not_ours(path)
 
