@@ -65,6 +65,9 @@ def test_an_external_test_uses_the_features_that_both_measured(tmp_path):
     lacking = crossbiome.evaluate(table, sheet, **options)
     alike = crossbiome.evaluate(table.drop(columns=GONE), sheet, **options)
     np.testing.assert_allclose(lacking.predictions["score"], alike.predictions["score"], atol=1e-6)
+    assert set(lacking.metrics["sees"]) == {"features"}
+    assert "saw held-out features" in lacking.record["summary"]
+    assert set(alike.metrics["sees"]) == {"nothing"}
 
 
 def test_concentrations_that_are_missing_or_not_listed():
@@ -108,3 +111,12 @@ def test_the_shared_table_that_lacks_a_third(shared):
     called = cut["call"].notna()
     assert called.sum() >= 15
     assert cut["call"][called].tolist() == full["call"][called].tolist()
+
+
+def test_a_note_on_a_further_table_is_given_once():
+    table, sheet = cohort(0)
+    second = cohort(1)[0].astype(float).set_axis(table.index)
+    second.iloc[0, 3] = np.nan
+    result = crossbiome.correlate(table, second, sheet, second_options={"units": "concentrations"})
+    said = [note["text"] for note in result.record["notes"] if "--missing zero" in note["text"]]
+    assert len(said) == 1 and said[0].startswith("Second table: ")

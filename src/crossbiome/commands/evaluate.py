@@ -1,6 +1,7 @@
 """``evaluate``: how well does a model predict?"""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -27,6 +28,7 @@ from crossbiome.io.result import Result
 from crossbiome.model_options import EvaluateOptions
 from crossbiome.models.grid import chosen_recipes
 from crossbiome.options import ReadOptions, pick
+from crossbiome.preprocess.step import Sees
 
 _MOST_PIPELINES = 24
 # The other reading options describe the layout of one file.
@@ -97,6 +99,8 @@ def evaluate(
             study, tested = _with_external(
                 dataset, metadata, test, sheet, test_manifest, test_where, options
             )
+            if len(study.dataset.features) < len(dataset.features):  # the test table chose them
+                recipes = [replace(recipe, table_sees=Sees.FEATURES) for recipe in recipes]
         inputs = Inputs.of(study, recipes, options)
         external = None if tested is None else inputs.samples.isin(tested)
         analyses = Analyses(study, inputs, recipes, options, external)

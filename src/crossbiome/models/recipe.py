@@ -104,12 +104,15 @@ class Recipe:
         How many trials tune the learner inside each training part.
     integrate
         How cohorts or blocks are combined.
+    table_sees
+        What of the held-out samples went into the table that the steps are given.
     """
 
     choices: tuple[Choice, ...]
     level: str | None = None
     tune: int = 0
     integrate: str = MERGE
+    table_sees: Sees = Sees.NOTHING
 
     def __post_init__(self) -> None:
         if not isinstance(self.tune, int) or self.tune < 0:
@@ -137,6 +140,7 @@ class Recipe:
     def sees(self) -> Sees:
         steps = [choice for choice in self.choices if choice.name not in (NONE, "default")]
         return most_seen(
+            self.table_sees,
             seen_by(self.integrate),
             Sees.FEATURES if self.follows_test else Sees.NOTHING,
             *(choice.declares("sees", Sees.NOTHING) for choice in steps),

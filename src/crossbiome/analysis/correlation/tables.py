@@ -9,7 +9,7 @@ from crossbiome.analysis.diversity.abundances import require_one_block
 from crossbiome.analysis.samples import leave_out
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.errors import InputError, counted, listing
-from crossbiome.data.journal import Note
+from crossbiome.data.journal import retold
 from crossbiome.data.study import Study
 from crossbiome.data.units import dense
 from crossbiome.stats import missing
@@ -49,7 +49,7 @@ def on_common_samples(study: Study, second: Dataset) -> Study:
     study = leave_out(study, absent, "not in the second table")
     first = study.dataset
     unmatched = dict.fromkeys(second.samples.difference(first.samples), "not in the first table")
-    notes = [Note(f"Second table: {note.text}", note.warning) for note in second.notes]
+    notes = retold(second.notes, "Second table", but=first.notes)
     inputs = first.provenance.get("inputs", {})
     for name, digest in second.provenance.get("inputs", {}).items():
         inputs = inputs | {name if inputs.get(name, digest) == digest else f"{name} (2)": digest}
