@@ -8,6 +8,7 @@ import pytest
 
 from crossbiome import InputError
 from crossbiome.io.genotypes import open_genotypes
+from crossbiome.io.genotypes.chromosomes import autosomes_among
 from tests.genetics.scan_data import write_bed, write_sites
 
 IDS = [f"s{number}" for number in range(80)]
@@ -107,3 +108,8 @@ def test_the_header_declares_the_autosomes(tmp_path):
     text = write_sites(path := tmp_path / "g.vcf", IDS[:1], sites).read_text()
     path.write_text(text.replace("##INFO", "##chrSet=<ID=1,autosomePairCt=26,X,Y>\n##INFO"))
     assert open_genotypes(path).autosomes == ["23", "26"]
+
+
+def test_x_among_roman_numerals_is_ten():
+    assert autosomes_among(["chrIX", "chrX", "chrXI", "chrM"], 0) == ["chrIX", "chrX", "chrXI"]
+    assert autosomes_among(["IV", "V", "X"], 0) == ["IV", "V"]

@@ -53,10 +53,13 @@ def number_of(name: str) -> int | None:
 
 def autosomes_among(names: Iterable[str], count: int) -> list[str]:
     """All but the sex chromosomes, the mitochondria, and the numbers past ``count``."""
+    bare = {name: bare_name(name).lower() for name in names}
+    roman = {"ix", "xi"} <= set(bare.values())  # as in sticklebacks and yeast, whose X is ten
     return [
         name
-        for name in names
-        if (number_of(name) or 0) <= count and not _NO_AUTOSOME.fullmatch(bare_name(name).lower())
+        for name, own in bare.items()
+        if (number_of(name) or 0) <= count
+        and (not _NO_AUTOSOME.fullmatch(own) or (roman and own == "x"))
     ]
 
 
