@@ -18,8 +18,8 @@ import pandas as pd
 
 from benchmarks.harness import COMMAND, DATA, flags, print_table, process_cost, r_seconds, seconds
 from crossbiome import associate
-from crossbiome.analysis.association.scan import SHANNON
-from crossbiome.stats.ordinal import quantile_categories
+from crossbiome.commands.associate.scan import SHANNON
+from crossbiome.stats.regression.ordinal import quantile_categories
 
 PEERS = {
     "ordinal": ("ordinal", "clm(reformulate(own, 'factor(y)'), data=x)"),

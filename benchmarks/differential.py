@@ -27,7 +27,7 @@ from benchmarks.harness import (
 )
 from crossbiome import differential
 from crossbiome.execution.threads import limit_threads
-from crossbiome.models.registry import STAGES, build_step
+from crossbiome.models.pipeline.registry import STAGES, build_step
 from crossbiome.stats.differential import ancombc, maaslin2, two_part
 from crossbiome.stats.differential.deseq2 import deseq2
 from crossbiome.stats.differential.lefse import lefse

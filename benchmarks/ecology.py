@@ -28,7 +28,6 @@ from benchmarks.harness import (
 )
 from crossbiome.execution.threads import limit_threads
 from crossbiome.stats.correlation import spearman
-from crossbiome.stats.design import build_design
 from crossbiome.stats.ecology.alpha import alpha_diversity
 from crossbiome.stats.ecology.coupling import coinertia, distance_correlation, rv_test
 from crossbiome.stats.ecology.dispersion import dispersion_test
@@ -37,6 +36,7 @@ from crossbiome.stats.ecology.ordination import pcoa
 from crossbiome.stats.ecology.permanova import permanova
 from crossbiome.stats.meta import pool
 from crossbiome.stats.mixed import fit_mixed
+from crossbiome.stats.regression.design import build_design
 
 LARGE = """
 import numpy as np, pandas as pd

@@ -20,7 +20,7 @@ from scipy import sparse
 
 from benchmarks.harness import compared, print_table, python_cost, seconds
 from crossbiome.io.load import load_dataset
-from crossbiome.io.tidy import write_tidy
+from crossbiome.io.output.tidy import write_tidy
 
 SAMPLES = int(os.environ.get("BENCH_SAMPLES", 10_000))
 FEATURES = 20_000

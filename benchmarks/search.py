@@ -24,8 +24,8 @@ from benchmarks.forest import CRC
 from benchmarks.harness import COMMAND, DATA, THREADS, flags, print_table, process_cost
 from benchmarks.steps import PAIRS
 from crossbiome.commands.loading import load_study
-from crossbiome.models.grid import chosen_recipes, named_grids
-from crossbiome.models.recipe import NONE
+from crossbiome.models.pipeline.grid import chosen_recipes, named_grids
+from crossbiome.models.pipeline.recipe import NONE
 
 FILES = DATA / "crc/abundance.tsv.gz", DATA / "crc/metadata.tsv"
 OPTIONS = CRC | {"depth": "number_reads"}

@@ -4,7 +4,7 @@ import numpy as np
 
 from crossbiome.commands.loading import load_study
 from crossbiome.evaluation.inputs import Inputs
-from crossbiome.models.grid import expand
+from crossbiome.models.pipeline.grid import expand
 from crossbiome.simulate.cohorts import simulate_cohorts
 
 DESIGN = {"outcome": "diagnosis", "case": "case", "control": "control", "cohort": "study"}

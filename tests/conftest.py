@@ -1,6 +1,6 @@
 import pytest
 
-from crossbiome.cli.app import main
+from crossbiome.cli import main
 from tests.shared import shared_path
 
 

@@ -13,12 +13,12 @@ import pandas as pd
 from hypothesis import strategies as st
 
 import crossbiome
-from crossbiome.io.covariate_files import join_covariate_files
 from crossbiome.io.files import InputFile
 from crossbiome.io.genotypes import open_genotypes
 from crossbiome.io.genotypes.variant_lists import listed_records
 from crossbiome.io.load import load_any
-from crossbiome.io.sheets import read_sheets
+from crossbiome.io.sheets.covariate_files import join_covariate_files
+from crossbiome.io.sheets.sheet import read_sheets
 from crossbiome.reads.fastq import count_reads
 from crossbiome.reads.sheet import read_sample_sheet
 from crossbiome.reads.taxa import Tree

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import crossbiome
-from crossbiome.cli.app import COMMANDS
+from crossbiome import COMMANDS
 from tests.cohorts import DESIGN, small_study, write_study
 from tests.genetics.scan_data import population, write_vcf
 

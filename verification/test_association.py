@@ -6,10 +6,10 @@ import pytest
 from scipy import special
 
 from crossbiome import associate
-from crossbiome.analysis.association.scan import SHANNON
-from crossbiome.stats.counts import CountLikelihood
-from crossbiome.stats.newton import maximise
-from crossbiome.stats.ordinal import fit_ordinal, quantile_categories
+from crossbiome.commands.associate.scan import SHANNON
+from crossbiome.stats.regression.counts import CountLikelihood
+from crossbiome.stats.regression.newton import maximise
+from crossbiome.stats.regression.ordinal import fit_ordinal, quantile_categories
 
 TERMS = ["age", "sex", "nationality"]
 REGIONS = ["CentralEurope", "Scandinavia", "SouthEurope", "UKIE"]
@@ -227,7 +227,9 @@ def test_robust_errors_match_sandwich_or_lie_above(atlas, run_r, monkeypatch):
     guarded = ours(associate(counts, people, **OPTIONS), "effects", features)["se"].to_numpy()
     assert (guarded > expected).all()
     assert np.median(guarded / expected) < 1.1
-    monkeypatch.setattr("crossbiome.stats.nested.guarded_variance", lambda plain, *_: plain)
+    monkeypatch.setattr(
+        "crossbiome.stats.regression.nested.guarded_variance", lambda plain, *_: plain
+    )
     plain = ours(associate(counts, people, **OPTIONS), "effects", features)["se"]
     np.testing.assert_allclose(plain, expected, rtol=1e-4)
 

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crossbiome.models.part import Part
-from crossbiome.models.pipeline import Fitter
-from crossbiome.models.recipe import TEST, Choice
+from crossbiome.models.pipeline.fitted import Fitter
+from crossbiome.models.pipeline.part import Part
+from crossbiome.models.pipeline.recipe import TEST, Choice
 from crossbiome.preprocess.batch import ComBat, MMUPHin, RemoveBatchEffect
 
 DESIGNS = {"none": ("~1", []), "covariates": ("~age+case", ["age", "case"])}

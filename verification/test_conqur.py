@@ -6,7 +6,7 @@ import pytest
 
 from crossbiome.preprocess.conqur import ConQuR
 from crossbiome.stats.batch.conqur import TAUS
-from crossbiome.stats.quantile_regression import fit_quantiles
+from crossbiome.stats.regression.quantile_regression import fit_quantiles
 
 
 @pytest.fixture(scope="module")

@@ -20,7 +20,7 @@ from cyclopts import CycloptsError
 from markdown_it import MarkdownIt
 
 import crossbiome
-from crossbiome.cli.app import app, main
+from crossbiome.cli import app, main
 from crossbiome.simulate.cohorts import simulate_cohorts
 from crossbiome.simulate.profiles import write_profiles
 
@@ -85,9 +85,9 @@ def called(call, imported):
     name = ast.unparse(call.func)
     if name == "crossbiome.simulate":
         kind = call.args[0].value
-        return getattr(import_module(f"crossbiome.commands.simulate_{kind}"), kind)
+        return getattr(import_module(f"crossbiome.commands.simulate.{kind}.run"), kind)
     if name == "crossbiome.longitudinal":
-        return import_module("crossbiome.commands.longitudinal").longitudinal
+        return import_module("crossbiome.commands.longitudinal.run").longitudinal
     if re.fullmatch(r"crossbiome\.\w+", name):
         return getattr(crossbiome, call.func.attr)
     return imported.get(name)

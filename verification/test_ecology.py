@@ -7,7 +7,6 @@ from numpy.testing import assert_allclose
 
 import crossbiome
 from crossbiome.stats.correlation import pool_correlations, spearman
-from crossbiome.stats.design import build_design
 from crossbiome.stats.ecology.alpha import alpha_diversity
 from crossbiome.stats.ecology.coupling import coinertia, distance_correlation, rv_test
 from crossbiome.stats.ecology.dispersion import centroid_distances, dispersion_test
@@ -15,6 +14,7 @@ from crossbiome.stats.ecology.distances import distance_matrix
 from crossbiome.stats.ecology.mirkat import mirkat
 from crossbiome.stats.ecology.ordination import pcoa
 from crossbiome.stats.ecology.permanova import permanova
+from crossbiome.stats.regression.design import build_design
 
 N = 60
 RNG = np.random.default_rng(5)

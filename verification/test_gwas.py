@@ -13,7 +13,7 @@ from crossbiome.genetics.calls import genotype_counts
 from crossbiome.genetics.kinship import related_pairs
 from crossbiome.io.genotypes import open_genotypes
 from crossbiome.stats.hardy_weinberg import hardy_weinberg_p
-from crossbiome.stats.ordinal import quantile_categories
+from crossbiome.stats.regression.ordinal import quantile_categories
 
 AS_GIVEN = {"components": 0, "relatives": "keep"}
 

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from numpy.testing import assert_allclose
 
-from crossbiome.stats.design import build_design
-from crossbiome.stats.linear import fit_linear
 from crossbiome.stats.mixed import fit_mixed
 from crossbiome.stats.multiple import adjust_p
+from crossbiome.stats.regression.design import build_design
+from crossbiome.stats.regression.linear import fit_linear
 
 
 def repeated_measures():

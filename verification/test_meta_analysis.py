@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from crossbiome.stats.linear import fit_linear
 from crossbiome.stats.meta import leave_one_out, pool, standardised_difference
+from crossbiome.stats.regression.linear import fit_linear
 
 
 def cohort_effects(features=40):

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from crossbiome.models.coxboost import CoxBoost
 from crossbiome.stats.concordance import kaplan_meier, weighted_concordance
-from crossbiome.stats.cox import non_negative_cox
+from crossbiome.stats.regression.cox import non_negative_cox
 
 
 @pytest.fixture

@@ -1,3 +1,3 @@
-from crossbiome.cli.app import console
+from crossbiome.cli import console
 
 console()

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TypedDict
 
-from crossbiome.options import AnalysisOptions, ReadOptions
+from crossbiome.old_options import AnalysisOptions, ReadOptions
 
 
 class PipelineOptions(TypedDict, total=False):

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TypedDict
 
-from crossbiome.options import RunOptions, SampleOptions
+from crossbiome.old_options import RunOptions, SampleOptions
 
 
 class GenotypeOptions(TypedDict, total=False):

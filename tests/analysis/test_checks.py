@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from crossbiome.analysis.checks import study_warnings
-from crossbiome.analysis.duplicates import link_duplicates
+from crossbiome.cohorts.checks import study_warnings
+from crossbiome.cohorts.duplicates import link_duplicates
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.study import define_study
 from crossbiome.data.units import Units

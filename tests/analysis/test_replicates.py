@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from crossbiome.commands.loading import load_study
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 
 
 def flasks(noise, each=2, conditions=10):

@@ -6,7 +6,7 @@ import pytest
 
 import crossbiome
 from crossbiome import InputError
-from crossbiome.io.covariate_files import join_covariate_files
+from crossbiome.io.sheets.covariate_files import join_covariate_files
 from crossbiome.simulate.genotypes import SimulatedGenotypes
 from tests.genetics.scan_data import write_bed, write_vcf
 

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from crossbiome import InputError, associate, load_result
-from crossbiome.analysis.association.models import MODELS
-from crossbiome.analysis.association.scan import SHANNON
+from crossbiome.commands.associate.models import MODELS
+from crossbiome.commands.associate.scan import SHANNON
 from crossbiome.stats.multiple import adjust_p
 
 SIZE = 360
@@ -177,7 +177,7 @@ def test_a_feature_that_a_covariate_separates_has_no_test(data):
 
 
 def test_fits_that_do_not_converge_keep_their_rows(data, monkeypatch):
-    monkeypatch.setattr("crossbiome.stats.newton._ITERATIONS", 2)
+    monkeypatch.setattr("crossbiome.stats.regression.newton._ITERATIONS", 2)
     result = associate(*data, terms="smoker")
     assert row(result, "taxon0", "smoker").status == "did not converge"
     assert np.isnan(row(result, "taxon0", "smoker").p)

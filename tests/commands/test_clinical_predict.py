@@ -8,7 +8,7 @@ from scipy.special import expit
 
 import crossbiome
 from crossbiome import InputError
-from crossbiome.models.decision import Decision, choose_cutoff
+from crossbiome.models.saved.decision import Decision, choose_cutoff
 from tests.cohorts import DESIGN, QUICK, mean_of, small_study, write_study
 
 COUNTS, SHEET = small_study()

@@ -8,8 +8,8 @@ from scipy import stats
 from scipy.spatial.distance import pdist, squareform
 
 import crossbiome
-from crossbiome.analysis.diversity.abundances import sample_distances
-from crossbiome.data.errors import InputError
+from crossbiome.cohorts.communities import sample_distances
+from crossbiome.errors import InputError
 from crossbiome.io.load import load_dataset
 
 N = 80

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import crossbiome
-from crossbiome.analysis import batch_checks
+from crossbiome.commands.correct import checks as batch_checks
 from crossbiome.preprocess.batch import ComBat
 
 rng = np.random.default_rng(0)

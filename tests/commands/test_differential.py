@@ -5,11 +5,11 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from crossbiome import differential
-from crossbiome.analysis.differential.methods import METHODS
+from crossbiome.commands.differential.methods import METHODS
 from crossbiome.data.dataset import Dataset
-from crossbiome.data.errors import InputError
 from crossbiome.data.units import Units
-from crossbiome.io.result import load_result
+from crossbiome.errors import InputError
+from crossbiome.io.output.result import load_result
 from crossbiome.stats.meta import pool
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import crossbiome
-from crossbiome.analysis.differential import scan
+from crossbiome.commands.differential import scan
 from crossbiome.stats.differential.weighted import WeightedLeastSquares, cross_products
 
 

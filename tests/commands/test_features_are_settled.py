@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import crossbiome
-from crossbiome.cli.app import COMMANDS
+from crossbiome import COMMANDS
 from crossbiome.commands import simulate_cohorts, simulate_genotypes, simulate_series
-from crossbiome.io.table_loader import TableLoader
-from crossbiome.options import ReadOptions
+from crossbiome.io.tables.table_loader import TableLoader
+from crossbiome.old_options import ReadOptions
 from tests.genetics.scan_data import population, write_vcf
 from tests.one_table import CLINICAL, TAXA, clinical, counts
 

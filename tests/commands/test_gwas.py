@@ -6,8 +6,8 @@ import pytest
 
 import crossbiome
 from crossbiome import InputError
-from crossbiome.genetics.gwas import hits as hit_steps
-from crossbiome.genetics.gwas import running
+from crossbiome.commands.gwas import hits as hit_steps
+from crossbiome.commands.gwas import running
 from crossbiome.stats.ecology.distances import distance_matrix
 from tests.genetics.scan_data import PLANTED, population, write_bed, write_bgen, write_vcf
 

@@ -10,7 +10,7 @@ from scipy.stats import fisher_exact, wilcoxon
 
 import crossbiome
 from crossbiome import InputError
-from crossbiome.models.ensemble import Trainer
+from crossbiome.models.pipeline.ensemble import Trainer
 from tests.cohorts import ARGUMENTS, DESIGN, QUICK, mean_of, small_study, write_study
 
 COUNTS, SHEET = small_study(effect=2.0)

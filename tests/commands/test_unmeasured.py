@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import crossbiome
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 
 NAMES = [f"taxon_{number}" for number in range(30)]
 GONE = NAMES[3:5] + NAMES[22:]

@@ -9,7 +9,7 @@ from crossbiome.data.columns import column, read_column, with_types
 from crossbiome.data.journal import new_journal
 from crossbiome.data.study import define_study
 from crossbiome.data.units import Units
-from crossbiome.stats.design import build_design
+from crossbiome.stats.regression.design import build_design
 
 AGES = [str(age) for age in range(40, 64)]
 

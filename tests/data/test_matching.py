@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from crossbiome.data.dataset import Dataset
-from crossbiome.data.errors import InputError
 from crossbiome.data.levels import at_level, levels_of
 from crossbiome.data.matching import match_taxonomies
 from crossbiome.data.taxonomy import is_unclassified, short_name
 from crossbiome.data.units import Units
+from crossbiome.errors import InputError
 
 SEQUENCE = "ACGT" * 20
 

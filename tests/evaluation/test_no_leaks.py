@@ -7,8 +7,8 @@ import pytest
 
 from crossbiome.evaluation.runner import open_runner
 from crossbiome.evaluation.schemes import plan_schemes
-from crossbiome.models.integration import methods_for, seen_by
-from crossbiome.models.registry import STAGES
+from crossbiome.models.pipeline.integration import methods_for, seen_by
+from crossbiome.models.pipeline.registry import STAGES
 from tests.cohorts import inputs_for, small_study
 
 STEPS = [

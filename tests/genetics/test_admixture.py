@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 from crossbiome import InputError
+from crossbiome.commands.ancestry.fitting import Admixture
+from crossbiome.commands.ancestry.labels import differentiation, name_ancestries
+from crossbiome.commands.ancestry.settings import candidate_ks
 from crossbiome.execution.threads import limit_threads
-from crossbiome.genetics.ancestry.fitting import Admixture
-from crossbiome.genetics.ancestry.labels import differentiation, name_ancestries
-from crossbiome.genetics.ancestry.settings import candidate_ks
 from crossbiome.genetics.components import principal_components
 from crossbiome.simulate.genotypes import SimulatedGenotypes
 

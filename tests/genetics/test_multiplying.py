@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from crossbiome.genetics.gwas.filters import centre
-from crossbiome.genetics.gwas.multiplying import Columns
+from crossbiome.commands.gwas.filters import centre
+from crossbiome.commands.gwas.multiplying import Columns
 
 
 @pytest.mark.parametrize(("people", "count"), [(30, 3), (64, 128), (65, 1), (333, 129), (640, 300)])

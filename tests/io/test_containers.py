@@ -18,8 +18,8 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from crossbiome.data.errors import InputError
 from crossbiome.data.units import Units
+from crossbiome.errors import InputError
 from crossbiome.io import files
 from crossbiome.io.load import load_dataset
 

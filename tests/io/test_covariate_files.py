@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from crossbiome.data.columns import column, numbers, read_column
-from crossbiome.data.errors import InputError
-from crossbiome.io.covariate_files import join_covariate_files
+from crossbiome.errors import InputError
+from crossbiome.io.sheets.covariate_files import join_covariate_files
 
 METADATA = pd.DataFrame(
     {"person": ["p2", "p1", "p2", None], "age": ["30", "40", "50", "60"]},

@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 from crossbiome.io.load import load_dataset
 
 BLAUTIA = "k__Bacteria|p__Bacillota|g__Blautia|s__Blautia_obeum"

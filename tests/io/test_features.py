@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crossbiome.data.errors import InputError
 from crossbiome.data.journal import new_journal
+from crossbiome.errors import InputError
 from crossbiome.io.load import load_dataset
 from tests.one_table import ACIDS, CLINICAL, RANKS, TAXA, clinical, counts, ranked
 

@@ -3,9 +3,9 @@
 import pandas as pd
 import pytest
 
-from crossbiome.data.errors import InputError
 from crossbiome.data.lineage import lineage_text
 from crossbiome.data.taxon_paths import main_ranks
+from crossbiome.errors import InputError
 from crossbiome.io.load import load_dataset
 
 KAIJU = "file percent reads taxon_id taxon_name"

@@ -3,7 +3,7 @@
 import pytest
 
 import crossbiome
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 from crossbiome.io.load import load_dataset
 
 NOVEL = ["A novel a m", "B novel b m"]

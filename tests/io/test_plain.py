@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 from crossbiome.io.load import load_dataset
-from crossbiome.io.tidy import write_tidy
+from crossbiome.io.output.tidy import write_tidy
 
 CLEAN = "sample_id\tf1\tf2\tf3\n001\t1.5\t0\t1200.25\n1e5\t0\t2\t0\nNA\t0.125\t0\t7\n"
 EXPECTED = [[1.5, 0, 1200.25], [0, 2, 0], [0.125, 0, 7]]

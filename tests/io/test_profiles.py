@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import crossbiome
-from crossbiome.data.errors import InputError
 from crossbiome.data.levels import at_level
 from crossbiome.data.matching import match_features
+from crossbiome.errors import InputError
 from crossbiome.io.load import load_dataset
 
 OLD = "k__Bacteria|p__Bacteroidetes|g__Bacteroides"

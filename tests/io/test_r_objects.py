@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from crossbiome.data.columns import Label
-from crossbiome.data.errors import InputError
 from crossbiome.data.journal import new_journal
 from crossbiome.data.units import Units
+from crossbiome.errors import InputError
 from crossbiome.io.load import load_dataset
 
 COUNTS = {

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import crossbiome
-from crossbiome.data.errors import InputError
 from crossbiome.data.matching import match_features
+from crossbiome.errors import InputError
 from crossbiome.io.load import load_any, load_dataset
 
 # file, samples, features, units, total of the features, total unclassified

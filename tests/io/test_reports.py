@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from crossbiome.data.columns import typed
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 from crossbiome.io.load import load_dataset
 
 BLAUTIA = "k__Bacteria|g__Blautia"

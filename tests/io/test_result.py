@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crossbiome import InputError, Result, load_result
-from crossbiome.io.atomic import check_file_target, check_folder_target, new_folder
-from crossbiome.io.result import write_result
+from crossbiome.io.output.atomic import check_file_target, check_folder_target, new_folder
+from crossbiome.io.output.result import write_result
 
 CELLS = st.sampled_from(["007", "NA", "1e5", "-1", "=1+1", "'=x", "@a"]) | st.text(
     "a1'\"=+-\t\n, é"

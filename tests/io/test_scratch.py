@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from crossbiome import InputError, load_result
-from crossbiome.io.atomic import new_file, new_folder
-from crossbiome.io.scratch import scratch_for
+from crossbiome.io.output.atomic import new_file, new_folder
+from crossbiome.io.output.scratch import scratch_for
 from tests.io.test_result import contents, save
 
 

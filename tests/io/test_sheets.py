@@ -5,8 +5,8 @@ import pytest
 
 from crossbiome import evaluate
 from crossbiome.data.columns import read_column
-from crossbiome.data.errors import InputError
 from crossbiome.data.study import define_study
+from crossbiome.errors import InputError
 from crossbiome.io.load import load_dataset
 
 HEADER = "id group age bmi sex note"

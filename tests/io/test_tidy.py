@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crossbiome.io import cell_text
-from crossbiome.io.tidy import read_tidy, tidy_text, write_tidy
+from crossbiome.io.output import cell_text
+from crossbiome.io.output.tidy import read_tidy, tidy_text, write_tidy
 
 
 def as_pandas(frame, separator="\t"):

@@ -4,7 +4,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 from crossbiome.io.load import load_dataset
 
 SAMPLES = pd.DataFrame({"group": ["a", "b", "a"]}, pd.Index(["S1", "S2", "S3"], name="sample"))

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import crossbiome
-from crossbiome.data.errors import InputError
 from crossbiome.data.journal import new_journal
-from crossbiome.models.encoding import Encoding
+from crossbiome.errors import InputError
+from crossbiome.models.pipeline.encoding import Encoding
 
 IDS = [f"s{n}" for n in range(40)]
 AGES = np.arange(20, 60)

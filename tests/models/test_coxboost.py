@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.model_selection import cross_val_score
 
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 from crossbiome.models.coxboost import CoxBoost
 
 

@@ -7,7 +7,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.estimator_checks import check_estimator
 
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 from crossbiome.execution.threads import limit_threads
 from crossbiome.models.default import DefaultClassifier
 from crossbiome.models.default.calibration import calibration_folds, fit_calibration

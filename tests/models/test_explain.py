@@ -12,7 +12,7 @@ from crossbiome.models.default import DefaultClassifier
 from crossbiome.models.explain.learners import background_of, explain_learner
 from crossbiome.models.explain.sampling import sampled_shapley
 from crossbiome.models.forest import ForestClassifier
-from crossbiome.models.registry import STAGES
+from crossbiome.models.pipeline.registry import STAGES
 from crossbiome.simulate.cohorts import simulate_cohorts
 from tests.cohorts import DESIGN, QUICK, small_study
 

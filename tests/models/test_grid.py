@@ -2,8 +2,8 @@ import pytest
 
 from crossbiome import InputError
 from crossbiome.data.units import Units
-from crossbiome.models.grid import chosen_recipes, expand, named_grids, pipeline_text
-from crossbiome.models.recipe import Choice
+from crossbiome.models.pipeline.grid import chosen_recipes, expand, named_grids, pipeline_text
+from crossbiome.models.pipeline.recipe import Choice
 
 
 def test_the_papers_grids_have_its_sizes():

@@ -15,15 +15,15 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 from xgboost import XGBClassifier
 
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 from crossbiome.execution.threads import limit_threads
 from crossbiome.models import boosting, svm
 from crossbiome.models.boosting import BoostedClassifier
-from crossbiome.models.folds import inner_folds
 from crossbiome.models.knn import KnnClassifier
 from crossbiome.models.lasso import LassoClassifier
 from crossbiome.models.mlp import MlpClassifier
 from crossbiome.models.svm import SvmClassifier
+from crossbiome.validation.folds import inner_folds
 from tests.logistic import logistic
 
 every_learner = pytest.mark.parametrize(

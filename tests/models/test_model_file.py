@@ -10,8 +10,8 @@ import pytest
 
 import crossbiome
 from crossbiome import InputError
-from crossbiome.models.grid import PRESETS
-from crossbiome.models.registry import STAGES
+from crossbiome.models.pipeline.grid import PRESETS
+from crossbiome.models.pipeline.registry import STAGES
 from tests.cohorts import DESIGN, QUICK, small_study, write_study
 
 COUNTS, SHEET = small_study()

@@ -3,9 +3,9 @@
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from crossbiome.models.part import Part
-from crossbiome.models.pipeline import Fitter
-from crossbiome.models.recipe import Choice
+from crossbiome.models.pipeline.fitted import Fitter
+from crossbiome.models.pipeline.part import Part
+from crossbiome.models.pipeline.recipe import Choice
 
 
 class EveryOther(BaseEstimator):

@@ -3,7 +3,7 @@ import pytest
 import sklearn
 from sklearn.pipeline import make_pipeline
 
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 from crossbiome.preprocess.batch import ComBat, MMUPHin, RemoveBatchEffect
 from crossbiome.preprocess.normalisers import LogStd
 from crossbiome.preprocess.step import Sees

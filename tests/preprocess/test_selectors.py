@@ -4,8 +4,8 @@ import pytest
 from scipy import sparse
 from sklearn.pipeline import make_pipeline
 
-from crossbiome.data.errors import InputError
-from crossbiome.models.registry import STAGES, build_step
+from crossbiome.errors import InputError
+from crossbiome.models.pipeline.registry import STAGES, build_step
 from tests.logistic import logistic
 
 NAMES = list(STAGES["select"])

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 from crossbiome.models.lasso import LassoClassifier
 from crossbiome.preprocess.batch import ComBat, MMUPHin, RemoveBatchEffect
 from crossbiome.preprocess.filters import AbundanceFilter, PrevalenceFilter, VarianceFilter

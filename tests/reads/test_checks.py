@@ -6,7 +6,7 @@ import pytest
 
 from crossbiome import InputError
 from crossbiome.io.files import InputFile
-from crossbiome.io.sheets import read_sheets
+from crossbiome.io.sheets.sheet import read_sheets
 from crossbiome.reads import checks
 from crossbiome.reads.plan import plan_run
 from tests.reads.support import fastq, require_tools, stand_in

@@ -2,7 +2,7 @@ import pytest
 
 from crossbiome import InputError
 from crossbiome.io.files import InputFile
-from crossbiome.io.sheets import read_sheets
+from crossbiome.io.sheets.sheet import read_sheets
 from crossbiome.reads.sheet import read_sample_sheet
 
 

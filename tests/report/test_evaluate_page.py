@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 import crossbiome
-from crossbiome.report.importance_plot import importance_plot
-from crossbiome.report.measures import MEASURES
-from crossbiome.report.pipeline_rows import pipeline_names
-from crossbiome.report.style import styled
-from crossbiome.report.survival_plots import survival_plots
+from crossbiome.reporting.evaluation.importance_plot import importance_plot
+from crossbiome.reporting.evaluation.pipeline_rows import pipeline_names
+from crossbiome.reporting.evaluation.survival_plots import survival_plots
+from crossbiome.reporting.measures import MEASURES
+from crossbiome.reporting.style import styled
 from crossbiome.validation.targets import Target
 from tests.report.studies import figure_names, figure_table, figure_text, page_text, run
 

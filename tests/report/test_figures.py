@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crossbiome.report.cells import cell, interval
-from crossbiome.report.forest_plot import forest_plot
-from crossbiome.report.heat_map import heat_map
-from crossbiome.report.style import add_legend, cohort_styles, label, styled
+from crossbiome.reporting.cells import cell, interval
+from crossbiome.reporting.forest_plot import forest_plot
+from crossbiome.reporting.heat_map import heat_map
+from crossbiome.reporting.style import add_legend, cohort_styles, label, styled
 
 AWKWARD = ["$x^$ and $y$", "<b>&", "_first", "大腸", "bell\x07", "W" * 200]
 

@@ -92,7 +92,7 @@ for _ in range(2):
         crossbiome.report(".")
     except crossbiome.InputError as error:
         print(error)
-    import crossbiome.report.cells
+    import crossbiome.reporting.cells
 """
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import crossbiome
-from crossbiome.evaluation.ranking import options_table
-from crossbiome.models.grid import expand
-from crossbiome.report.render import draw_result
+from crossbiome.commands.search.ranking import options_table
+from crossbiome.models.pipeline.grid import expand
+from crossbiome.reporting.render import draw_result
 from tests.report.studies import figure_names, figure_table, figure_text, page_text, run
 
 GRID = {"normalise": ["none", "std"], "model": [f"forest:{trees}" for trees in (1, 2, 3, 9, 30)]}

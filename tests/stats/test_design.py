@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from crossbiome.data.errors import InputError
-from crossbiome.stats.design import build_design, formula_variables, parse_references
+from crossbiome.errors import InputError
+from crossbiome.stats.regression.design import build_design, formula_variables, parse_references
 
 FRAME = pd.DataFrame(
     {

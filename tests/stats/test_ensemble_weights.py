@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import log_loss, roc_auc_score
 
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 from crossbiome.stats.ensemble_weights import (
     TRAINING_METHODS,
     VALIDATED_METHODS,

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from crossbiome.stats.counts import CountLikelihood
-from crossbiome.stats.gaussian import GaussianLikelihood
-from crossbiome.stats.nested import TESTS, Family, NullModel
-from crossbiome.stats.newton import WeightedSquares, maximise
-from crossbiome.stats.ordinal import OrdinalLikelihood, quantile_categories
-from crossbiome.stats.sandwich import find_clusters
+from crossbiome.stats.regression.counts import CountLikelihood
+from crossbiome.stats.regression.gaussian import GaussianLikelihood
+from crossbiome.stats.regression.nested import TESTS, Family, NullModel
+from crossbiome.stats.regression.newton import WeightedSquares, maximise
+from crossbiome.stats.regression.ordinal import OrdinalLikelihood, quantile_categories
+from crossbiome.stats.regression.sandwich import find_clusters
 
 RNG = np.random.default_rng(0)
 DESIGN, OFFSET = RNG.normal(size=(200, 2)), RNG.normal(size=200) / 2
@@ -61,7 +61,7 @@ def test_weighted_squares_take_weights_of_either_sign(width):
 
 
 def test_a_small_separated_level_takes_few_steps(monkeypatch):
-    monkeypatch.setattr("crossbiome.stats.newton._ITERATIONS", 12)
+    monkeypatch.setattr("crossbiome.stats.regression.newton._ITERATIONS", 12)
     level = np.arange(800) < 13
     codes = (np.arange(800) % 8 == 0) & ~level
     likelihood = OrdinalLikelihood(codes[None], (level - level.mean())[:, None])

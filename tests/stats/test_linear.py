@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from crossbiome.stats.linear import fit_linear, independent_columns
 from crossbiome.stats.mixed import fit_mixed
+from crossbiome.stats.regression.linear import fit_linear, independent_columns
 
 GROUP = np.repeat([0.0, 1.0], 12)
 DESIGN = np.c_[np.ones(24), GROUP]

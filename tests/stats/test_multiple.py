@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 from crossbiome.stats.multiple import adjust_p
 
 

@@ -1,7 +1,11 @@
 import numpy as np
 import pytest
 
-from crossbiome.stats.ordinal import cumulative_probabilities, fit_ordinal, quantile_categories
+from crossbiome.stats.regression.ordinal import (
+    cumulative_probabilities,
+    fit_ordinal,
+    quantile_categories,
+)
 
 
 @pytest.fixture(scope="module")

@@ -3,9 +3,9 @@ import pytest
 from scipy import special, stats
 
 from crossbiome.stats.hardy_weinberg import hardy_weinberg_p
-from crossbiome.stats.ordinal import cumulative_probabilities, fit_ordinal
-from crossbiome.stats.ordinal_score import ScoreModel
 from crossbiome.stats.quadratic_forms import ratio_deviates
+from crossbiome.stats.regression.ordinal import cumulative_probabilities, fit_ordinal
+from crossbiome.stats.regression.ordinal_score import ScoreModel
 
 
 def null_model(codes, design):

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 from crossbiome.stats.barc import _truncated_normal, latent_means
 from crossbiome.stats.rank_aggregation import RANK_METHODS, aggregate_ranks
 from tests.published_ranks import published_scores

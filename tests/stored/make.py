@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 import crossbiome
-from crossbiome.io.result import write_result
+from crossbiome.io.output.result import write_result
 from tests.cohorts import DESIGN, small_study
 
 NO_CLASSES = {"case": None, "control": None}

@@ -26,8 +26,8 @@ from hypothesis import strategies as st
 
 from benchmarks.harness import print_table
 from crossbiome import InputError
-from crossbiome.cli.app import main
-from crossbiome.io.scratch import settle
+from crossbiome.cli import main
+from crossbiome.io.output.scratch import settle
 from tests import damage
 from tests.cohorts import small_study, write_study
 from tests.genetics.scan_data import population, write_vcf

@@ -17,11 +17,11 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import DATA, print_table
-from crossbiome.analysis.differential.contrasts import define_contrasts
-from crossbiome.analysis.differential.depth import shares_to_keep
-from crossbiome.analysis.differential.inputs import Settings, evened, prepare
-from crossbiome.analysis.differential.methods import METHODS
-from crossbiome.analysis.differential.scan import scan, split_cohorts
+from crossbiome.commands.differential.contrasts import define_contrasts
+from crossbiome.commands.differential.depth import shares_to_keep
+from crossbiome.commands.differential.inputs import Settings, evened, prepare
+from crossbiome.commands.differential.methods import METHODS
+from crossbiome.commands.differential.scan import scan, split_cohorts
 from crossbiome.commands.loading import load_study
 from crossbiome.data.units import Units, dense
 from crossbiome.execution.threads import limit_threads

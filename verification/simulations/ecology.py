@@ -15,21 +15,21 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import DATA, print_table
-from crossbiome.analysis.correlation.tables import testable_features
-from crossbiome.analysis.diversity.abundances import alpha_indices, sample_distances
-from crossbiome.analysis.diversity.effects import headline_effects, outcome_effects
-from crossbiome.analysis.diversity.model import define_model
+from crossbiome.cohorts.communities import alpha_indices, sample_distances
+from crossbiome.commands.correlate.tables import testable_features
+from crossbiome.commands.diversity.effects import headline_effects, outcome_effects
+from crossbiome.commands.diversity.model import define_model
 from crossbiome.commands.loading import load_study
 from crossbiome.execution.threads import limit_threads
 from crossbiome.stats.correlation import pool_correlations, spearman
-from crossbiome.stats.design import build_design
 from crossbiome.stats.ecology.coupling import distance_correlation, rv_test
 from crossbiome.stats.ecology.dispersion import dispersion_test
 from crossbiome.stats.ecology.distances import distance_matrix
 from crossbiome.stats.ecology.mirkat import mirkat
 from crossbiome.stats.ecology.permanova import permanova
-from crossbiome.stats.linear import t_test
 from crossbiome.stats.multiple import adjust_p
+from crossbiome.stats.regression.design import build_design
+from crossbiome.stats.regression.linear import t_test
 
 NOMINAL, ROUNDS = 0.05, 500
 LIMIT = NOMINAL + 2 * np.sqrt(NOMINAL * (1 - NOMINAL) / ROUNDS)

@@ -2,14 +2,14 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import wraps
 from inspect import Parameter, signature
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, get_args
 
-from crossbiome.data.errors import InputError, counted
-from crossbiome.data.journal import Journal, Note, journal, new_journal
+from crossbiome.data.journal import Journal, Note, announce, new_journal
+from crossbiome.errors import InputError, counted
 from crossbiome.io.files import user_path
 from crossbiome.io.inputs import is_path
 
@@ -44,15 +44,6 @@ def command(work: Callable[Options, Returned]) -> Callable[Options, Returned]:
             return returned
 
     return run
-
-
-def announce(notes: Iterable[Note]) -> None:
-    """Log notes, each once. Python shows the warnings by default; the command line shows all."""
-    shown = journal().notes
-    for note in notes:
-        if not shown.get(note):
-            log.log(logging.WARNING if note.warning else logging.INFO, "%s", note.text)
-        shown[note] = True
 
 
 def _explain(error: Exception, opened: Journal) -> None:

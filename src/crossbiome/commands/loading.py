@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from crossbiome.analysis.checks import study_warnings
-from crossbiome.analysis.duplicates import link_duplicates
-from crossbiome.commands.frame import announce  # noqa: F401
+from crossbiome.cohorts.checks import study_warnings
+from crossbiome.cohorts.duplicates import link_duplicates
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.journal import journal, noted
 from crossbiome.data.study import Study, define_study
 from crossbiome.execution.threads import limit_threads
-from crossbiome.io.load import Source, load_dataset
-from crossbiome.options import ReadOptions, pick
+from crossbiome.io.load import load_dataset
+from crossbiome.old_options import ReadOptions, pick
+from crossbiome.options.declaring import Source
 
 
 def load_study(

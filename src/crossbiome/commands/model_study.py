@@ -8,12 +8,13 @@ from crossbiome.commands.loading import checked, design_of
 from crossbiome.data.columns import column, fold, labels, tally
 from crossbiome.data.conditions import named_labels
 from crossbiome.data.dataset import Dataset
-from crossbiome.data.errors import InputError
 from crossbiome.data.outcome import Outcome
 from crossbiome.data.study import Study, define_study, keep_where, require_columns
 from crossbiome.data.units import compact
-from crossbiome.io.load import Source, load_dataset
-from crossbiome.options import ReadOptions, pick, split_list
+from crossbiome.errors import InputError
+from crossbiome.io.load import load_dataset
+from crossbiome.old_options import ReadOptions, pick, split_list
+from crossbiome.options.declaring import Source
 
 
 def load_model_table(table: Source, metadata: Source, options: Mapping[str, Any]) -> Dataset:

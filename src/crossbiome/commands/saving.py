@@ -9,13 +9,12 @@ from typing import Any
 import pandas as pd
 
 from crossbiome import __version__
-from crossbiome.commands.frame import announce
-from crossbiome.data.journal import Note, journal
+from crossbiome.data.journal import Note, announce, journal
 from crossbiome.data.study import Study
 from crossbiome.execution.fingerprint import library_versions
-from crossbiome.io.atomic import check_folder_target, new_folder
-from crossbiome.io.manifest import listed_files
-from crossbiome.io.result import Result, write_result
+from crossbiome.io.output.atomic import check_folder_target, new_folder
+from crossbiome.io.output.result import Result, write_result
+from crossbiome.io.sheets.manifest import listed_files
 
 
 def check_out(
@@ -129,9 +128,10 @@ def save(
         if add_files is not None:
             add_files(staged)
         if result.command != "simulate":
-            from crossbiome.report.render import render_report
+            from crossbiome.commands._frame.pages import draw_report
+            from crossbiome.io.output.result import load_result
 
             # Reading such a table back would double the memory.
             huge = {name: rows for name, rows in result.tables.items() if len(rows) > 1_000_000}
-            render_report(staged, huge)
+            draw_report(load_result(staged, held=huge), staged)
     return replace(result, folder=Path(out))

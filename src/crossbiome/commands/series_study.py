@@ -5,12 +5,13 @@ from typing import Any
 
 from crossbiome.commands.loading import design_of
 from crossbiome.data.columns import column
-from crossbiome.data.errors import InputError
 from crossbiome.data.study import define_study, keep_where
+from crossbiome.errors import InputError
 from crossbiome.execution.threads import limit_threads
-from crossbiome.io.load import Source, load_dataset
+from crossbiome.io.load import load_dataset
 from crossbiome.longitudinal.preparation import Series, prepare_series, without_empty_visits
-from crossbiome.options import ReadOptions, pick
+from crossbiome.old_options import ReadOptions, pick
+from crossbiome.options.declaring import Source
 
 
 def load_series(

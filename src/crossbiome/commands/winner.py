@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 from crossbiome.io.inputs import is_path
-from crossbiome.io.result import Result, load_result
+from crossbiome.io.output.result import Result, load_result
 
 WINNER_FILE = "best.toml"
 Options = TypeVar("Options", bound=Mapping[str, Any])

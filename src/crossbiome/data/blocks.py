@@ -7,11 +7,11 @@ from functools import reduce
 import pandas as pd
 
 from crossbiome.data.dataset import Dataset
-from crossbiome.data.errors import InputError, counted, listing
 from crossbiome.data.joining import joined_values, joint_provenance, spelt_alike
 from crossbiome.data.journal import Note
 from crossbiome.data.levels import named_apart
 from crossbiome.data.units import Units
+from crossbiome.errors import InputError, counted, listing
 
 
 def merge_blocks(blocks: Mapping[str, Dataset]) -> Dataset:

@@ -12,11 +12,11 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.errors import InputError, counted, listing, suggestion
 from crossbiome.data.journal import Note, ReadAs, journal, noted, record_reading
 from crossbiome.data.missing import MISSING as MISSING
 from crossbiome.data.missing import NINES, is_standard, may_be_missing, missing_words
 from crossbiome.data.quantities import Quantity, common_unit, in_unit, quantities
+from crossbiome.errors import InputError, counted, listing, suggestion
 
 # Under such a heading, whole numbers are names.
 _GROUPING = re.compile(

@@ -18,9 +18,9 @@ from crossbiome.data.columns import (
     unit_of,
     with_labels,
 )
-from crossbiome.data.errors import InputError
 from crossbiome.data.journal import noted
-from crossbiome.options import split_list
+from crossbiome.errors import InputError
+from crossbiome.options.declaring import split_list
 
 _CONDITION = re.compile(r"\s*(.+?)\s*(!=|<=|>=|==|=|<|>)\s*(.*?)\s*", re.DOTALL)
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}

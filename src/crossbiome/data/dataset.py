@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.data.display import notebook_html
-from crossbiome.data.errors import InputError, counted, listing
 from crossbiome.data.journal import Note, noted
 from crossbiome.data.units import LARGE, Matrix, Units, dense, scale_rows
+from crossbiome.errors import InputError, counted, listing
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,11 +9,11 @@ import pandas as pd
 from scipy import sparse
 
 from crossbiome.data.dataset import Dataset
-from crossbiome.data.errors import InputError, counted, listing, suggestion
 from crossbiome.data.levels import parent_rows
 from crossbiome.data.lineage import is_lineage, parse_lineage, without_prefix
 from crossbiome.data.taxonomy import completed, name_key, own_names, taxon_name
 from crossbiome.data.units import dense
+from crossbiome.errors import InputError, counted, listing, suggestion
 
 _HOST_SPECIES = {
     "9606": "Homo sapiens",

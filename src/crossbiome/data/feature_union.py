@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.data.dataset import Dataset
-from crossbiome.data.errors import InputError, listing
 from crossbiome.data.journal import Note
 from crossbiome.data.lineage import Lineage, lineage_text
 from crossbiome.data.matching import (
@@ -14,6 +13,7 @@ from crossbiome.data.matching import (
     taxon_key,
 )
 from crossbiome.data.taxonomy import lineages_of, text_of
+from crossbiome.errors import InputError, listing
 
 
 def feature_union(

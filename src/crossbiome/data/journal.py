@@ -4,6 +4,7 @@ Readers write here as they go. The result then says how each table and column wa
 that was read can be replaced, and a run that fails can still show its notes.
 """
 
+import logging
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -56,6 +57,7 @@ class Journal:
     outputs: set[Path] = field(default_factory=set)
 
 
+_LOG = logging.getLogger("crossbiome")
 _OPEN: ContextVar[Journal | None] = ContextVar("journal", default=None)
 
 
@@ -77,6 +79,15 @@ def noted(text: str, *, warning: bool = False) -> Note:
     """A note that is shown even if the run fails before it has a result."""
     journal().notes.setdefault(note := Note(text, warning), False)
     return note
+
+
+def announce(notes: Iterable[Note]) -> None:
+    """Log notes, each once. Python shows the warnings by default; the command line shows all."""
+    shown = journal().notes
+    for note in notes:
+        if not shown.get(note):
+            _LOG.log(logging.WARNING if note.warning else logging.INFO, "%s", note.text)
+        shown[note] = True
 
 
 def retold(notes: Iterable[Note], source: str, *, but: Collection[Note]) -> list[Note]:

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.data.dataset import Dataset
-from crossbiome.data.errors import InputError, choose, listing
 from crossbiome.data.lineage import RANK_NAMES, RANKS, SPECIES, Lineage, cut, lineage_text
 from crossbiome.data.taxonomy import (
     completed,
@@ -19,6 +18,7 @@ from crossbiome.data.taxonomy import (
     text_of,
 )
 from crossbiome.data.units import Matrix, dense, sum_columns
+from crossbiome.errors import InputError, choose, listing
 
 ASV, STRATIFIED = "asv", "stratified"
 _LEVELS = RANK_NAMES | {ASV: ASV, "otu": ASV, STRATIFIED: STRATIFIED}

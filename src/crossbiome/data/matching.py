@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.data.dataset import Dataset
-from crossbiome.data.errors import counted
 from crossbiome.data.journal import Note, noted
 from crossbiome.data.lineage import SPECIES, Lineage
 from crossbiome.data.taxon_ids import Taxon, ids_borne_out
@@ -22,6 +21,7 @@ from crossbiome.data.taxonomy import (
     taxon_name,
     text_of,
 )
+from crossbiome.errors import counted
 
 # A clustering run hands out such numbers afresh, so they mean nothing outside that run.
 _NUMBERED = re.compile(r"(?:z?otu|asv|sv|denovo|cluster|(bin|mag))[\W_]?(\d+)", re.IGNORECASE)

@@ -9,7 +9,6 @@ import pandas as pd
 from scipy import sparse
 
 from crossbiome.data.dataset import Dataset
-from crossbiome.data.errors import InputError, counted, listing
 from crossbiome.data.feature_union import feature_union
 from crossbiome.data.joining import joined_values, joint_provenance, spelt_alike
 from crossbiome.data.journal import Note
@@ -22,6 +21,7 @@ from crossbiome.data.matching import (
 from crossbiome.data.scales import as_fractions
 from crossbiome.data.taxonomy import completed, text_of
 from crossbiome.data.units import Matrix, Units, sum_columns
+from crossbiome.errors import InputError, counted, listing
 
 
 def merge_cohorts(cohorts: Mapping[str, Dataset], *, must_share: bool = True) -> Dataset:

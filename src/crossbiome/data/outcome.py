@@ -10,8 +10,8 @@ import pandas as pd
 
 from crossbiome.data.columns import fold, labels, require_numbers, tally, typed
 from crossbiome.data.conditions import has_label
-from crossbiome.data.errors import InputError, listing
 from crossbiome.data.missing import CONTROL_NAMES as CONTROL_NAMES
+from crossbiome.errors import InputError, listing
 
 _EVENT_NAMES = frozenset({"1", "yes", "true", "dead", "died", "deceased", "event"})
 _CENSORED_NAMES = frozenset({"0", "no", "false", "alive", "living", "censored"})

@@ -1,6 +1,6 @@
 """Refusing a number that is out of range."""
 
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 
 
 def check_range(name: str, value: float, low: float, high: float) -> None:

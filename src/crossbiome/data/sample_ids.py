@@ -12,7 +12,7 @@ import pandas as pd
 
 from crossbiome.data.columns import fold
 from crossbiome.data.dataset import Dataset
-from crossbiome.data.errors import InputError, counted, listing
+from crossbiome.errors import InputError, counted, listing
 
 NO_METADATA, NOT_IN_TABLE = "is not in the metadata", "is not in the table"
 

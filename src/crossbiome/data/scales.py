@@ -7,7 +7,6 @@ import pandas as pd
 
 from crossbiome.data.columns import read_column, require_numbers, tally
 from crossbiome.data.dataset import Dataset
-from crossbiome.data.errors import InputError
 from crossbiome.data.units import (
     Units,
     infer_units,
@@ -16,6 +15,7 @@ from crossbiome.data.units import (
     scale_rows,
     whole_rows,
 )
+from crossbiome.errors import InputError
 
 
 def with_units(

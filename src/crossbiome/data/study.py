@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,10 @@ import pandas as pd
 from crossbiome.data.columns import column, fold, labels, record_column, tally, typed, with_labels
 from crossbiome.data.conditions import keeping_labels, meets, named_labels, parse_condition
 from crossbiome.data.dataset import Dataset
-from crossbiome.data.errors import InputError, counted, listing
 from crossbiome.data.missing import may_be_missing
 from crossbiome.data.outcome import Outcome, define_classes, define_outcome, define_survival
-from crossbiome.options import split_list
+from crossbiome.errors import InputError, counted, listing
+from crossbiome.options.declaring import split_list
 
 ONE_COHORT = "all"
 # Result tables use these in place of a cohort's name.
@@ -72,6 +72,18 @@ class Study:
             subject=self.subject[rows],
             covariates=self.covariates.iloc[rows],
         )
+
+    def described(self) -> dict[str, Any]:
+        """JSON-ready facts about the data, without sample ids."""
+        dataset = self.dataset
+        return dataset.provenance | {
+            "samples": len(dataset.samples),
+            "subjects": len(set(self.subject)),
+            "features": len(dataset.features),
+            "units": str(dataset.units),
+            "cohorts": {name: int((self.cohort == name).sum()) for name in self.cohorts},
+            "outcome": None if self.outcome is None else asdict(self.outcome),
+        }
 
     def require_outcome(self, command: str) -> Outcome:
         if self.outcome is None:

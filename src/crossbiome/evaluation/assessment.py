@@ -5,12 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from crossbiome.data.errors import InputError
-from crossbiome.evaluation import scoring, tables, wording
+from crossbiome.errors import InputError
+from crossbiome.evaluation import scoring, tables
+from crossbiome.evaluation import words as wording
 from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.runner import Fits
 from crossbiome.evaluation.scoring import Schemes
-from crossbiome.models.recipe import Recipe
+from crossbiome.models.pipeline.recipe import Recipe
 
 
 def assess(

@@ -11,8 +11,8 @@ import numpy as np
 from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.runner import Fits
 from crossbiome.execution.seeds import derive_seed
-from crossbiome.models.integration import weighing
-from crossbiome.models.recipe import Recipe
+from crossbiome.models.pipeline.integration import weighing
+from crossbiome.models.pipeline.recipe import Recipe
 from crossbiome.validation.intervals import resample_weights
 from crossbiome.validation.splits import Split
 from crossbiome.validation.targets import FEWEST_TO_SCORE

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 from crossbiome.evaluation.inputs import Inputs
-from crossbiome.models.ensemble import Trainer
-from crossbiome.models.part import Part
-from crossbiome.models.pipeline import Fitter, NothingSelected
-from crossbiome.models.recipe import Recipe
+from crossbiome.models.pipeline.ensemble import Trainer
+from crossbiome.models.pipeline.fitted import Fitter, NothingSelected
+from crossbiome.models.pipeline.part import Part
+from crossbiome.models.pipeline.recipe import Recipe
 from crossbiome.preprocess.step import Sees
 
 

@@ -11,15 +11,15 @@ import pandas as pd
 
 from crossbiome.data.bins import shaping_samples
 from crossbiome.data.columns import fold
-from crossbiome.data.errors import InputError
 from crossbiome.data.levels import at_level
 from crossbiome.data.study import Study
 from crossbiome.data.taxonomy import text_of
 from crossbiome.data.units import Units
-from crossbiome.models.encoding import Encoding
-from crossbiome.models.part import Part
-from crossbiome.models.recipe import NONE, Recipe
-from crossbiome.options import split_list
+from crossbiome.errors import InputError
+from crossbiome.models.pipeline.encoding import Encoding
+from crossbiome.models.pipeline.part import Part
+from crossbiome.models.pipeline.recipe import NONE, Recipe
+from crossbiome.options.declaring import split_list
 from crossbiome.stats.missing import filled, has_missing, medians
 from crossbiome.validation.splits import Split
 from crossbiome.validation.targets import Target, target_of

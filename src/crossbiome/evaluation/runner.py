@@ -19,8 +19,8 @@ from crossbiome.evaluation.inputs import Inputs
 from crossbiome.execution.cache import Cache, open_cache
 from crossbiome.execution.executor import Executor, open_executor
 from crossbiome.execution.fingerprint import code_fingerprint, fingerprint
-from crossbiome.models.integration import MERGE
-from crossbiome.models.recipe import Recipe
+from crossbiome.models.pipeline.integration import MERGE
+from crossbiome.models.pipeline.recipe import Recipe
 from crossbiome.validation.splits import Split
 from crossbiome.validation.targets import FEWEST_TO_TRAIN
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from crossbiome.data.errors import InputError, choose
+from crossbiome.errors import InputError, choose
 from crossbiome.evaluation.cells import cells_of
 from crossbiome.evaluation.inputs import Inputs
-from crossbiome.models.integration import BLOCK
-from crossbiome.models.recipe import Recipe
-from crossbiome.options import split_list
+from crossbiome.models.pipeline.integration import BLOCK
+from crossbiome.models.pipeline.recipe import Recipe
+from crossbiome.options.declaring import split_list
 from crossbiome.validation.splits import SCHEMES, Split, Splitter
 
 FOLDS, REPEATS = 5, 3

@@ -9,8 +9,8 @@ import pandas as pd
 from crossbiome.evaluation.cells import Cell, cells_of
 from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.runner import Fits
-from crossbiome.models.integration import BY_RANK
-from crossbiome.models.recipe import Recipe
+from crossbiome.models.pipeline.integration import BY_RANK
+from crossbiome.models.pipeline.recipe import Recipe
 from crossbiome.validation.intervals import Estimate, cohort_estimate, mean_estimate
 from crossbiome.validation.splits import Split
 

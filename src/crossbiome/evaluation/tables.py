@@ -9,8 +9,8 @@ from crossbiome.data.taxonomy import completed, text_of
 from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.runner import Fits
 from crossbiome.evaluation.scoring import Schemes, pipeline_columns
-from crossbiome.models.pipeline import rank_covariances
-from crossbiome.models.recipe import Recipe
+from crossbiome.models.pipeline.fitted import rank_covariances
+from crossbiome.models.pipeline.recipe import Recipe
 from crossbiome.validation.splits import Split
 
 _TOP = 20

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.data.dataset import Dataset
-from crossbiome.data.errors import InputError
 from crossbiome.data.journal import Note
+from crossbiome.errors import InputError
 from crossbiome.evaluation.clinical.columns import Columns, target_specificity
 from crossbiome.evaluation.clinical.nesting import (
     gathered,
@@ -22,18 +22,18 @@ from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.runner import Fits, open_runner
 from crossbiome.evaluation.scoring import metrics_table
 from crossbiome.evaluation.tables import cohorts_table
-from crossbiome.evaluation.wording import filled_values, shaped_bins, untrained_cohorts
-from crossbiome.models.decision import Decision
-from crossbiome.models.ensemble import Ensemble, Trainer
-from crossbiome.models.expectation import Expectation
+from crossbiome.evaluation.words import filled_values, shaped_bins, untrained_cohorts
 from crossbiome.models.explain.ensembles import backgrounds_of
-from crossbiome.models.familiarity import Familiarity, column_quantiles
-from crossbiome.models.holdout import inner_splits
-from crossbiome.models.model import Model
-from crossbiome.models.pipeline import NothingSelected
-from crossbiome.models.recipe import Recipe
-from crossbiome.options import split_list
+from crossbiome.models.pipeline.ensemble import Ensemble, Trainer
+from crossbiome.models.pipeline.fitted import NothingSelected
+from crossbiome.models.pipeline.recipe import Recipe
+from crossbiome.models.saved.decision import Decision
+from crossbiome.models.saved.expectation import Expectation
+from crossbiome.models.saved.familiarity import Familiarity, column_quantiles
+from crossbiome.models.saved.model import Model
+from crossbiome.options.declaring import split_list
 from crossbiome.preprocess.step import Sees
+from crossbiome.validation.holdout import inner_splits
 from crossbiome.validation.splits import Split
 from crossbiome.validation.targets import FEWEST_TO_TRAIN
 

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 
 _APPLICATION_ID = 0x43425243  # marks a SQLite file as ours
 

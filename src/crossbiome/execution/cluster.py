@@ -9,7 +9,7 @@ from typing import Any
 from distributed import Client, KilledWorker, WorkerPlugin, as_completed, get_worker
 from threadpoolctl import threadpool_limits
 
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 from crossbiome.execution.fingerprint import code_fingerprint
 from crossbiome.execution.progress import progress
 from crossbiome.execution.threads import limit_threads

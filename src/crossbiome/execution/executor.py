@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Protocol
 
-from crossbiome.data.errors import InputError, how_to_install
+from crossbiome.errors import InputError, how_to_install
 from crossbiome.execution.threads import thread_map
 
 

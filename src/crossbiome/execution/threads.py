@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 from crossbiome.execution.progress import progress
 
 Item = TypeVar("Item")

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from itertools import chain, islice, pairwise
 
 from crossbiome.data.columns import Label, Number
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 from crossbiome.io.files import InputFile
 from crossbiome.io.headings import is_corner, names_features
 from crossbiome.io.numbers import is_number, is_text
-from crossbiome.io.tidy import unguard
+from crossbiome.io.output.tidy import unguard
 
 Record = tuple[int, str]
 """A line's number and its text."""

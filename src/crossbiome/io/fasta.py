@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 from crossbiome.io.files import InputFile
 
 _WIDTH = 80

@@ -23,7 +23,7 @@ from typing import IO, Any
 
 import chardet
 
-from crossbiome.data.errors import InputError, suggestion
+from crossbiome.errors import InputError, suggestion
 
 MAX_BYTES = 20 * 10**9
 MAX_EXPANSION = 500

@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from crossbiome.data.columns import MISSING
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 from crossbiome.execution.threads import thread_budget
 
 _SPACES = " '\u2019\xa0\u202f"

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from functools import cache
 
-from crossbiome.data.errors import InputError
 from crossbiome.data.missing import may_be_missing
 from crossbiome.data.quantities import quantities
+from crossbiome.errors import InputError
 from crossbiome.io.files import InputFile
 
 

@@ -8,4 +8,4 @@ from crossbiome.longitudinal.estimator import DeepLinkT
 
 __all__ = ["DeepLinkT"]
 
-make_callable(__name__, "crossbiome.commands.longitudinal", "longitudinal")
+make_callable(__name__, "crossbiome.commands.longitudinal.run", "longitudinal")

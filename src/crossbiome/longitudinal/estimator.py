@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from crossbiome.data.errors import InputError, choose, how_to_install
+from crossbiome.errors import InputError, choose, how_to_install
 from crossbiome.execution.cache import open_cache
 from crossbiome.execution.fingerprint import code_fingerprint, fingerprint
 from crossbiome.execution.threads import limit_threads, thread_map

@@ -8,10 +8,10 @@ from scipy import sparse
 
 from crossbiome.data.columns import column, labels, read_column
 from crossbiome.data.dataset import Dataset
-from crossbiome.data.errors import InputError, counted, listing, suggestion
 from crossbiome.data.study import Study
 from crossbiome.data.taxonomy import name_key, own_names, short_name
 from crossbiome.data.units import Units, dense
+from crossbiome.errors import InputError, counted, listing, suggestion
 from crossbiome.longitudinal.log_ratios import centred, is_closed, log_abundances
 from crossbiome.longitudinal.times import read_times
 from crossbiome.preprocess.complete import complete, missing_notes

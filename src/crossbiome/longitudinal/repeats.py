@@ -12,7 +12,7 @@ from crossbiome.longitudinal.predictor import Task, compete
 from crossbiome.longitudinal.recipes import Recipe
 from crossbiome.longitudinal.visits import Lanes, Visits
 from crossbiome.stats.groups import changes_within, group_averaging
-from crossbiome.stats.linear import orthonormal
+from crossbiome.stats.regression.linear import orthonormal
 
 _MOST_TREND_TERMS, _VISITS_A_TERM = 4, 40
 _MOST_CARRY, _LIGHT_TAILS = 0.9, 2.0

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from crossbiome.data.columns import numbers
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 
 _NUMBERED = r"^([^\d-]*)(-?\d+(?:\.\d+)?)(\D*)$"
 _DAY_AND_MONTH = r"^(\d{1,2})[./-](\d{1,2})[./-]\d{2,4}\b"

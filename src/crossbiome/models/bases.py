@@ -8,10 +8,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 
-from crossbiome.data.errors import InputError, listing
 from crossbiome.data.units import Matrix
+from crossbiome.errors import InputError, listing
 from crossbiome.preprocess.checks import check_table
-from crossbiome.stats.losses import SQUARED, Loss, class_targets
+from crossbiome.stats.regression.losses import SQUARED, Loss, class_targets
 
 
 class Learner(BaseEstimator):

@@ -6,13 +6,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_random_state
 
-from crossbiome.data.errors import InputError
 from crossbiome.data.units import Matrix, dense
+from crossbiome.errors import InputError
 from crossbiome.execution.threads import thread_budget
 from crossbiome.models.bases import Classifier, Learner, Regressor
 from crossbiome.models.binary import shares
 from crossbiome.preprocess.checks import check_number
-from crossbiome.stats.losses import LOGISTIC, MULTINOMIAL, SQUARED
+from crossbiome.stats.regression.losses import LOGISTIC, MULTINOMIAL, SQUARED
 
 # On a smaller share of the table, a thread spends longer waiting than working.
 _CELLS_PER_THREAD = 500_000

@@ -8,9 +8,9 @@ from sklearn.utils import check_consistent_length
 from crossbiome.data.units import Matrix, dense
 from crossbiome.models.bases import Classifier, Learner, Regressor
 from crossbiome.models.binary import shares
-from crossbiome.models.folds import inner_folds
 from crossbiome.preprocess.checks import check_number
-from crossbiome.stats.lasso import LassoSolver
+from crossbiome.stats.regression.lasso import LassoSolver
+from crossbiome.validation.folds import inner_folds
 
 # Penalties, as shares of the smallest one that leaves the model empty.
 _PATH = np.geomspace(0.8, 0.005, 24)

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_random_state
 
-from crossbiome.data.errors import InputError
 from crossbiome.data.units import Matrix, dense
+from crossbiome.errors import InputError
 from crossbiome.execution.kernel import kernel
 from crossbiome.models.binary import BinaryClassifier
 from crossbiome.preprocess.checks import check_number

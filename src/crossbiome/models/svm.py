@@ -8,8 +8,8 @@ from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn.svm import SVC
 
-from crossbiome.data.errors import InputError
 from crossbiome.data.units import Matrix, dense
+from crossbiome.errors import InputError
 from crossbiome.models.binary import BinaryClassifier
 from crossbiome.preprocess.checks import check_number
 from crossbiome.stats.power_distances import power_distances

@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from crossbiome.data.errors import InputError
 from crossbiome.data.units import Matrix
+from crossbiome.errors import InputError
 
 
 def check_number(

@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags, check_array, check_consistent_length
 
-from crossbiome.data.errors import InputError, counted, listing, suggestion
+from crossbiome.errors import InputError, counted, listing, suggestion
 from crossbiome.preprocess.checks import check_number, check_option
 from crossbiome.preprocess.step import Sees
 

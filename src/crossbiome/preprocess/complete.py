@@ -3,9 +3,9 @@
 import numpy as np
 
 from crossbiome.data.dataset import Dataset
-from crossbiome.data.errors import counted
 from crossbiome.data.journal import Note
 from crossbiome.data.units import Matrix, Units, dense
+from crossbiome.errors import counted
 from crossbiome.stats.differential.maaslin2 import rescale
 from crossbiome.stats.missing import filled, has_missing, missing_counts
 

@@ -8,8 +8,8 @@ from scipy.special import expit
 from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.metaestimators import available_if
 
-from crossbiome.data.errors import InputError
 from crossbiome.data.units import dense
+from crossbiome.errors import InputError
 from crossbiome.preprocess.checks import check_option, check_table
 from crossbiome.preprocess.cohort_step import CohortStep, covariate_matrix
 from crossbiome.preprocess.step import Sees

@@ -16,7 +16,7 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 from crossbiome.preprocess.checks import check_number, check_option
 from crossbiome.stats.differential import ancombc, maaslin2
 from crossbiome.stats.differential.estimates import Estimates

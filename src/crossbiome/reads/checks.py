@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from crossbiome.data.errors import InputError, choose, listing
 from crossbiome.data.journal import Note, journal
-from crossbiome.io.sheets import Sheet
+from crossbiome.errors import InputError, choose, listing
+from crossbiome.io.sheets.sheet import Sheet
 from crossbiome.reads import tools
 from crossbiome.reads.databases import (
     VIRAL_MARKERS,

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from crossbiome.data.errors import InputError, listing
+from crossbiome.errors import InputError, listing
 from crossbiome.io.files import user_path
 from crossbiome.reads.outputs import require_whole
 from crossbiome.reads.taxa import Tree

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 from crossbiome.execution.progress import progress
 from crossbiome.reads.outputs import require_room
 from crossbiome.reads.plan import Job, Plan

@@ -17,7 +17,7 @@ import dnaio
 from isal.igzip_lib import IsalError
 from xopen import xopen
 
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 
 _DAMAGE = (
     dnaio.FileFormatError, OSError, EOFError, ValueError, zlib.error, IsalError, LZMAError,

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from crossbiome.data.errors import InputError, counted, listing
 from crossbiome.data.journal import Note
 from crossbiome.data.lineage import SPECIES, Lineage, cut, lineage_text
+from crossbiome.errors import InputError, counted, listing
 from crossbiome.execution.threads import thread_budget, thread_map
 from crossbiome.io.fasta import fasta_text, read_fasta
 from crossbiome.io.files import InputFile

@@ -9,9 +9,9 @@ import pandas as pd
 
 from crossbiome.data.bins import SET_ID, SHAPED
 from crossbiome.data.columns import fold
-from crossbiome.data.errors import counted
 from crossbiome.data.journal import Note
-from crossbiome.io.tidy import read_tidy, write_tidy
+from crossbiome.errors import counted
+from crossbiome.io.output.tidy import read_tidy, write_tidy
 from crossbiome.reads.checks import Run
 from crossbiome.reads.sheet import Sample
 from crossbiome.reads.tables import OUTSIDE, Collector

@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 
 _READS = "reads.txt"
 """The reads, or pairs, that a job passes on."""

@@ -8,11 +8,11 @@ from pathlib import Path
 import pandas as pd
 
 from crossbiome.data.columns import MISSING, fold, labels
-from crossbiome.data.errors import InputError, counted, listing, suggestion
 from crossbiome.data.journal import Note
+from crossbiome.errors import InputError, counted, listing, suggestion
 from crossbiome.io.files import locate
 from crossbiome.io.headings import letters, names_ids, names_samples
-from crossbiome.io.sheets import Sheet
+from crossbiome.io.sheets.sheet import Sheet
 
 _READS = r"(?:fastq|fq|reads?|r|file|mate|shortreads)(?:file|path)?r?"
 _PLACE = r"(?:reads?|fastq|file|path|absolutefilepath)?"

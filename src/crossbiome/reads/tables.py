@@ -9,11 +9,11 @@ import pandas as pd
 
 from crossbiome.data.lineage import RANKS, SPECIES, lineage_text, parse_lineage
 from crossbiome.data.taxonomy import is_unclassified
-from crossbiome.io.dialects import Reading
+from crossbiome.io.containers.formats import read_file
 from crossbiome.io.files import InputFile
-from crossbiome.io.formats import read_file
-from crossbiome.io.table import Table
-from crossbiome.io.tidy import read_tidy
+from crossbiome.io.output.tidy import read_tidy
+from crossbiome.io.tables.dialects import Reading
+from crossbiome.io.tables.table import Table
 from crossbiome.reads.checks import CLASSIFIERS, Run
 from crossbiome.reads.databases import GENOMES
 from crossbiome.reads.outputs import read_cleaning, read_counts

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from crossbiome.data.errors import InputError, listing
 from crossbiome.data.lineage import RANKS, SPECIES, Lineage, parse_lineage, without_prefix
-from crossbiome.io.annotations import is_understood, taxonomy_facts
+from crossbiome.errors import InputError, listing
 from crossbiome.io.files import InputFile
 from crossbiome.io.headings import letters
 from crossbiome.io.numbers import whole_text
-from crossbiome.io.sheets import Sheet
+from crossbiome.io.sheets.sheet import Sheet
+from crossbiome.io.tables.annotations import is_understood, taxonomy_facts
 
 _RANKS = ("superkingdom", *RANKS[1 : SPECIES + 1])
 # As in Kraken's reports, the first rank is Bacteria or Viruses, and no kingdom beneath them.

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
 
-from crossbiome.data.errors import InputError, how_to_install, listing
+from crossbiome.errors import InputError, how_to_install, listing
 from crossbiome.execution.threads import thread_budget
 from crossbiome.reads.outputs import require_room
 

@@ -5,4 +5,4 @@
 
 from crossbiome.callable_packages import make_callable
 
-make_callable(__name__, "crossbiome.commands.simulate", "simulate")
+make_callable(__name__, "crossbiome.commands.simulate.run", "simulate")

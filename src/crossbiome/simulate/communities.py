@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.errors import InputError, choose
 from crossbiome.data.study import Study
 from crossbiome.data.units import dense
+from crossbiome.errors import InputError, choose
 
 _SPECIES_PER_GENUS = 4
 

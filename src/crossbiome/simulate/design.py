@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-from crossbiome.data.errors import InputError, choose
-from crossbiome.options import split_list
+from crossbiome.errors import InputError, choose
+from crossbiome.options.declaring import split_list
 
 PHENOTYPES = ("binary", "linear", "quadratic", "inverse", "logistic")
 _EFFECTS = {1: 1.1, 2: 1.025, 3: 1.075}

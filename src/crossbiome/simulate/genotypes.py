@@ -12,8 +12,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.errors import InputError
 from crossbiome.data.ranges import check_range
+from crossbiome.errors import InputError
 from crossbiome.execution.kernel import kernel
 
 BLOCK = 2048  # variants

@@ -2,7 +2,7 @@
 
 from typing import TypedDict
 
-from crossbiome.options import ReadOptions, RunOptions
+from crossbiome.old_options import ReadOptions, RunOptions
 
 
 class PopulationOptions(TypedDict, total=False):

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import log_ndtr, ndtri
 
-from crossbiome.data.errors import InputError
 from crossbiome.data.ranges import check_range
+from crossbiome.errors import InputError
 from crossbiome.simulate.communities import closed, common_community, draw_counts, species_names
 from crossbiome.simulate.genotypes import BLOCK, SimulatedGenotypes
 

@@ -2,7 +2,7 @@
 
 from typing import TypedDict
 
-from crossbiome.options import SharedOptions
+from crossbiome.old_options import SharedOptions
 
 
 class CohortDesignOptions(TypedDict, total=False):

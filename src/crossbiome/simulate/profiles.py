@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from crossbiome.io.tidy import write_tidy
+from crossbiome.io.output.tidy import write_tidy
 
 MANIFEST, PROFILES = "manifest.tsv", "profiles"
 

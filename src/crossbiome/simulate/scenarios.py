@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 from crossbiome.execution.seeds import derive_seed
 from crossbiome.simulate.communities import (
     closed,

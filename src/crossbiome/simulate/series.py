@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from crossbiome.data.errors import InputError, choose
+from crossbiome.errors import InputError, choose
 
 _FACTORS, _FACTOR_CORRELATION, _CARRIED_OVER = 3, 0.9, 0.3
 _LARGEST_EXPONENT = 700  # beyond it, exp overflows

@@ -2,7 +2,7 @@
 
 from typing import TypedDict
 
-from crossbiome.options import SampleOptions
+from crossbiome.old_options import SampleOptions
 
 
 class FactorOptions(TypedDict, total=False):

@@ -10,9 +10,9 @@ from scipy import special
 
 from crossbiome.stats.differential.ranks import centred_ranks
 from crossbiome.stats.groups import group_codes
-from crossbiome.stats.linear import t_interval
 from crossbiome.stats.meta import pool
 from crossbiome.stats.missing import has_missing, missing_patterns
+from crossbiome.stats.regression.linear import t_interval
 
 FEWEST_SUBJECTS = 5
 FEWEST_CARRIERS = 3

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.optimize import nnls
 from scipy.stats import rankdata
 
-from crossbiome.data.errors import InputError, listing
+from crossbiome.errors import InputError, listing
 from crossbiome.stats.concordance import weighted_concordance
-from crossbiome.stats.cox import non_negative_cox
+from crossbiome.stats.regression.cox import non_negative_cox
 
 TRAINING_METHODS = ("avg", "n-avg", "cs-avg", "reg-a", "reg-s")
 VALIDATED_METHODS = {

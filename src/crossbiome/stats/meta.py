@@ -5,8 +5,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
-from crossbiome.data.errors import choose
-from crossbiome.stats.linear import LinearFit, t_interval, t_test
+from crossbiome.errors import choose
+from crossbiome.stats.regression.linear import LinearFit, t_interval, t_test
 from crossbiome.stats.variance_search import best_variance
 
 POOLED = "pooled"

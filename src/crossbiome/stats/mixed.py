@@ -12,8 +12,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from crossbiome.stats.groups import group_averaging
-from crossbiome.stats.linear import LinearFit, empty_fit, fit_linear, orthonormal, unexplained
 from crossbiome.stats.missing import missing_patterns
+from crossbiome.stats.regression.linear import (
+    LinearFit,
+    empty_fit,
+    fit_linear,
+    orthonormal,
+    unexplained,
+)
 from crossbiome.stats.variance_search import best_variance
 
 _LARGEST_RATIO = 1e8

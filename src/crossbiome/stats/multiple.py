@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crossbiome.data.errors import choose
+from crossbiome.errors import choose
 
 CORRECTIONS = ("bh", "holm")
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 from scipy.stats import rankdata
 
-from crossbiome.data.errors import InputError, choose
+from crossbiome.errors import InputError, choose
 from crossbiome.stats.barc import latent_means
 
 RANK_METHODS = ("mean", "geometric", "stuart", "rra", "barc")

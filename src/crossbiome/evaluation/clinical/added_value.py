@@ -11,8 +11,8 @@ from crossbiome.evaluation.clinical.nesting import Inners, with_predictors
 from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.runner import Fit, Fits
 from crossbiome.evaluation.scoring import differences_table, metrics_table
-from crossbiome.models.predictors import Predictors
-from crossbiome.models.recipe import Recipe
+from crossbiome.models.pipeline.predictors import Predictors
+from crossbiome.models.pipeline.recipe import Recipe
 from crossbiome.validation.splits import Split
 
 

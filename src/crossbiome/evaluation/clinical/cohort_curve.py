@@ -9,7 +9,7 @@ from crossbiome.evaluation.clinical.nesting import splitter_of
 from crossbiome.evaluation.runner import Runner
 from crossbiome.evaluation.scoring import metrics_table
 from crossbiome.execution.seeds import derive_seed
-from crossbiome.models.recipe import Recipe
+from crossbiome.models.pipeline.recipe import Recipe
 from crossbiome.validation.splits import Split
 from crossbiome.validation.targets import FEWEST_TO_TRAIN
 

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.data.columns import column, fold
-from crossbiome.data.errors import InputError
 from crossbiome.data.outcome import Outcome
-from crossbiome.models.decision import SPECIFICITY, check_share
-from crossbiome.models.encoding import Encoding
-from crossbiome.options import split_list
+from crossbiome.errors import InputError
+from crossbiome.models.pipeline.encoding import Encoding
+from crossbiome.models.saved.decision import SPECIFICITY, check_share
+from crossbiome.options.declaring import split_list
 from crossbiome.validation.splits import Split
 
 

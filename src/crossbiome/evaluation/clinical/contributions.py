@@ -11,9 +11,9 @@ from crossbiome.data.taxonomy import completed, text_of
 from crossbiome.data.units import dense
 from crossbiome.evaluation.inputs import Inputs
 from crossbiome.execution.executor import Executor
-from crossbiome.models.ensemble import Trainer
 from crossbiome.models.explain.ensembles import backgrounds_of, explain_ensemble
-from crossbiome.models.recipe import Recipe
+from crossbiome.models.pipeline.ensemble import Trainer
+from crossbiome.models.pipeline.recipe import Recipe
 from crossbiome.validation.splits import Split
 
 _DETAILED = 15

@@ -10,8 +10,8 @@ from crossbiome.evaluation.clinical.nesting import Inners
 from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.runner import Fits
 from crossbiome.evaluation.scoring import pipeline_columns
-from crossbiome.models.decision import choose_cutoff
-from crossbiome.models.recipe import Recipe
+from crossbiome.models.pipeline.recipe import Recipe
+from crossbiome.models.saved.decision import choose_cutoff
 from crossbiome.validation.intervals import Estimate, mean_estimate
 from crossbiome.validation.splits import Split
 from crossbiome.validation.targets import FEWEST_TO_SCORE

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.data.journal import Note
-from crossbiome.evaluation.wording import figures, joined
-from crossbiome.models.card import measure
+from crossbiome.evaluation.words import figures, joined
+from crossbiome.models.saved.card import measure
 from crossbiome.validation.targets import Target
 
 _STRONG = {"auc": 0.15, "c_index": 0.15, "pearson_r": 0.3}

@@ -14,9 +14,9 @@ import numpy as np
 
 from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.runner import Fits, Runner
-from crossbiome.models.holdout import cohort_groups, inner_splits, leaving_out
-from crossbiome.models.predictors import Predictors
-from crossbiome.models.recipe import Recipe
+from crossbiome.models.pipeline.predictors import Predictors
+from crossbiome.models.pipeline.recipe import Recipe
+from crossbiome.validation.holdout import cohort_groups, inner_splits, leaving_out
 from crossbiome.validation.splits import Split, Splitter
 from crossbiome.validation.targets import FEWEST_TO_TRAIN
 

@@ -15,7 +15,7 @@ from crossbiome.evaluation.clinical.nesting import inner_scores, splitter_of, wi
 from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.runner import open_runner
 from crossbiome.evaluation.scoring import pipeline_columns
-from crossbiome.models.recipe import Recipe
+from crossbiome.models.pipeline.recipe import Recipe
 
 
 def other_diseases_table(

@@ -12,7 +12,7 @@ from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.runner import Fit, Fits
 from crossbiome.evaluation.scoring import metrics_table
 from crossbiome.execution.executor import Executor
-from crossbiome.models.recipe import Recipe
+from crossbiome.models.pipeline.recipe import Recipe
 from crossbiome.validation.splits import Split
 
 _SIZES = (1, 2, 4, 8, 16, 32, 64, 128)

@@ -10,7 +10,7 @@ from crossbiome.evaluation.cells import cells_of
 from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.runner import Fits, open_runner
 from crossbiome.execution.seeds import derive_seed
-from crossbiome.models.recipe import Recipe
+from crossbiome.models.pipeline.recipe import Recipe
 from crossbiome.validation.splits import Split
 
 

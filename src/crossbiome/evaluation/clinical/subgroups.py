@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.data.columns import read_column
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 from crossbiome.evaluation.cells import Cell, cells_of
 from crossbiome.evaluation.clinical.decisions import RATES, Calls, estimate_columns, share_estimate
 from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.runner import Fits
 from crossbiome.evaluation.scoring import pipeline_columns
-from crossbiome.models.recipe import Recipe
+from crossbiome.models.pipeline.recipe import Recipe
 from crossbiome.validation.intervals import Estimate, cohort_estimate
 from crossbiome.validation.splits import Split
 from crossbiome.validation.targets import FEWEST_TO_SCORE

@@ -7,9 +7,9 @@ from scipy.stats import rankdata
 from crossbiome.data.taxonomy import completed, text_of
 from crossbiome.data.units import dense
 from crossbiome.evaluation.inputs import Inputs
-from crossbiome.models.recipe import Recipe
+from crossbiome.models.pipeline.recipe import Recipe
 from crossbiome.stats.groups import centre_within, group_codes
-from crossbiome.stats.linear import orthonormal
+from crossbiome.stats.regression.linear import orthonormal
 
 OUTCOME, COHORT = "outcome", "cohort"
 _CELLS = 1 << 21

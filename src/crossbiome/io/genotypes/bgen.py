@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 from crossbiome.io.genotypes.paths import beside
 from crossbiome.io.genotypes.records import Record, expected_copies
 from crossbiome.io.genotypes.samples import read_oxford_samples, sample_frame

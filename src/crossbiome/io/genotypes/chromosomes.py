@@ -10,7 +10,7 @@ from functools import cache
 
 import numpy as np
 
-from crossbiome.data.errors import InputError, listing
+from crossbiome.errors import InputError, listing
 
 HOSTS = {
     "human": 22,

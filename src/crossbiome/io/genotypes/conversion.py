@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 from crossbiome.execution.fingerprint import code_fingerprint, fingerprint
 from crossbiome.io.genotypes.plink import PgenFile
 from crossbiome.io.genotypes.records import Record
 from crossbiome.io.genotypes.variant_table import VariantTable
-from crossbiome.io.scratch import scratch_in
+from crossbiome.io.output.scratch import scratch_in
 
 _CELLS_A_FILE = 1 << 23  # the writer must know its number of variants beforehand
 _HEADER = "#CHROM\tPOS\tID\tREF\tALT\tFILTER\tINFO\n"

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.errors import InputError, counted, how_to_install, listing
 from crossbiome.data.journal import Note, ReadAs, noted, record_reading
+from crossbiome.errors import InputError, counted, how_to_install, listing
 from crossbiome.execution.fingerprint import fingerprint
 from crossbiome.execution.threads import thread_map
 from crossbiome.io.files import InputFile, library_errors

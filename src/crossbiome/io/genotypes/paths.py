@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from itertools import dropwhile
 from pathlib import Path
 
-from crossbiome.data.errors import InputError, listing, suggestion
 from crossbiome.data.journal import journal
+from crossbiome.errors import InputError, listing, suggestion
 
 GenotypeSource = Path | str | Sequence[Path | str]
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 from crossbiome.io.files import library_errors
 from crossbiome.io.genotypes.variant_table import VariantTable
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.errors import InputError, listing
 from crossbiome.data.sample_ids import match_ids, require_distinct
+from crossbiome.errors import InputError, listing
 from crossbiome.io.files import InputFile
 
 

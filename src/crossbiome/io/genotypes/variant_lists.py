@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from crossbiome.data.errors import InputError, counted, listing
 from crossbiome.data.journal import Note
+from crossbiome.errors import InputError, counted, listing
 from crossbiome.io.files import InputFile
 from crossbiome.io.genotypes.collection import Genotypes
 

@@ -10,7 +10,7 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 from crossbiome.io.genotypes.chromosomes import declared_autosomes
 from crossbiome.io.genotypes.records import POLYPLOID, Record, expected_copies
 from crossbiome.io.genotypes.samples import sample_frame

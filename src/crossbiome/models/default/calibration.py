@@ -5,7 +5,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from crossbiome.models.default.contrast import Contrast
-from crossbiome.models.folds import deal_folds
+from crossbiome.validation.folds import deal_folds
 
 _FOLDS = 4
 _NEUTRAL_SLOPE = 4.0  # leaves a probability near one half as it is

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import logit
 from sklearn.utils import check_consistent_length, check_random_state
 
-from crossbiome.data.errors import InputError
 from crossbiome.data.units import Matrix, recognise_units
+from crossbiome.errors import InputError
 from crossbiome.execution.seeds import derive_seed
 from crossbiome.execution.threads import thread_map
 from crossbiome.models.binary import BinaryClassifier

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit
 
-from crossbiome.data.errors import InputError
 from crossbiome.data.units import dense
-from crossbiome.models.ensemble import Ensemble
+from crossbiome.errors import InputError
 from crossbiome.models.explain.additive import Additive
 from crossbiome.models.explain.learners import Background, background_of, explain_learner
-from crossbiome.models.integration import seen_by
-from crossbiome.models.part import Part
-from crossbiome.models.predictors import Predictors
+from crossbiome.models.pipeline.ensemble import Ensemble
+from crossbiome.models.pipeline.integration import seen_by
+from crossbiome.models.pipeline.part import Part
+from crossbiome.models.pipeline.predictors import Predictors
 from crossbiome.preprocess.step import Sees
 from crossbiome.validation.targets import Target
 

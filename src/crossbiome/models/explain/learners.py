@@ -11,7 +11,7 @@ from crossbiome.models.explain.blend import blend_background, explain_blend
 from crossbiome.models.explain.sampling import sampled_shapley
 from crossbiome.models.explain.tree_shap import tree_shap
 from crossbiome.models.explain.trees import arrivals, boosted_trees, forest_trees
-from crossbiome.models.familiarity import column_quantiles
+from crossbiome.models.saved.familiarity import column_quantiles
 
 Background: TypeAlias = dict[str, np.ndarray]
 """What an explanation compares a sample with, where the learner does not keep that itself."""

@@ -5,7 +5,7 @@ import pandas as pd
 
 from crossbiome.data.taxonomy import completed, text_of
 from crossbiome.data.units import dense
-from crossbiome.models.prediction import Prediction
+from crossbiome.models.saved.prediction import Prediction
 
 _MAIN = 12
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 from crossbiome.execution.kernel import kernel
 from crossbiome.execution.threads import thread_map
 from crossbiome.models.explain.additive import Additive

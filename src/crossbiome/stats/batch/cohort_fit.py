@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crossbiome.data.errors import InputError
+from crossbiome.errors import InputError
 
 # Covariates are collinear once less than this share of their variance is their own.
 _COLLINEAR = 1e-9

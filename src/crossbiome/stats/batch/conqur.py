@@ -6,7 +6,7 @@ import numpy as np
 
 from crossbiome.execution.kernel import kernel
 from crossbiome.execution.threads import thread_map
-from crossbiome.stats.quantile_regression import fit_quantiles
+from crossbiome.stats.regression.quantile_regression import fit_quantiles
 
 _STEPS = 200
 TAUS = 1 / _STEPS + np.arange(_STEPS - 1) * (1 / _STEPS)

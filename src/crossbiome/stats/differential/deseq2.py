@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.errors import InputError, how_to_install
+from crossbiome.errors import InputError, how_to_install
 from crossbiome.execution.threads import thread_budget
 from crossbiome.stats.differential.estimates import CONSTANT, TOO_FEW, Estimates, varies
 from crossbiome.stats.size_factors import positive_ratio_factors

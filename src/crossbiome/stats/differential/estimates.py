@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from crossbiome.stats.linear import t_test
+from crossbiome.stats.regression.linear import t_test
 
 CONSTANT = "does not vary"
 TOO_FEW = "present in too few samples"

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from crossbiome.data.errors import choose
 from crossbiome.data.units import Matrix, scale_rows
+from crossbiome.errors import choose
 from crossbiome.stats.differential.estimates import Estimates
 from crossbiome.stats.differential.ttest import linear_model
 from crossbiome.stats.missing import prevalence

@@ -8,7 +8,7 @@ from scipy import sparse, special
 from crossbiome.stats.differential.estimates import CONSTANT, LOPSIDED, Estimates, skewed_p, varies
 from crossbiome.stats.differential.ranks import centred_ranks
 from crossbiome.stats.groups import group_averaging, group_codes, has_repeats
-from crossbiome.stats.linear import orthonormal, unexplained
+from crossbiome.stats.regression.linear import orthonormal, unexplained
 
 
 def wilcoxon(

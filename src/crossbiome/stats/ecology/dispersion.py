@@ -13,7 +13,7 @@ from crossbiome.stats.ecology.permutation import (
     plan_exchange,
 )
 from crossbiome.stats.groups import group_averaging, group_codes, in_main_cohort, indicators
-from crossbiome.stats.linear import orthonormal
+from crossbiome.stats.regression.linear import orthonormal
 
 # Two subjects are equally far from their centroid, whatever their scatter.
 _FEWEST_SUBJECTS = 3

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from crossbiome.data.errors import choose
 from crossbiome.data.units import Matrix, dense
+from crossbiome.errors import choose
 from crossbiome.execution.kernel import kernel
 from crossbiome.execution.threads import thread_map
 

@@ -15,7 +15,7 @@ from crossbiome.stats.ecology.permutation import (
     permutation_p,
     plan_exchange,
 )
-from crossbiome.stats.linear import orthonormal
+from crossbiome.stats.regression.linear import orthonormal
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,6 @@ from scipy import sparse
 
 from crossbiome.execution.kernel import kernel
 from crossbiome.execution.seeds import derive_seed
-from crossbiome.stats.design import build_design
 from crossbiome.stats.ecology.distances import inner_products
 from crossbiome.stats.ecology.permutation import (
     Exchange,
@@ -19,7 +18,8 @@ from crossbiome.stats.ecology.permutation import (
     plan_exchange,
 )
 from crossbiome.stats.groups import group_averaging, group_codes
-from crossbiome.stats.linear import orthonormal
+from crossbiome.stats.regression.design import build_design
+from crossbiome.stats.regression.linear import orthonormal
 
 _BAND = 192
 # From this many levels, adding up the pairs within groups beats a matrix product for each level.

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from crossbiome.execution.threads import thread_map
 from crossbiome.stats.groups import centre_within, group_averaging, group_codes, indicators
-from crossbiome.stats.linear import orthonormal
+from crossbiome.stats.regression.linear import orthonormal
 
 SAMPLES, SUBJECTS, WITHIN_SUBJECTS = "samples", "whole subjects", "within subjects"
 

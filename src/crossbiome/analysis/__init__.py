@@ -1,1 +1,0 @@
-"""Diversity, biomarker and correlation analyses of a study, by cohort and pooled."""

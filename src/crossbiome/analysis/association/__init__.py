@@ -1,1 +1,0 @@
-"""Every feature against every term of the metadata."""

@@ -1,1 +1,0 @@
-"""Links between two tables on the same samples, by cohort and pooled."""

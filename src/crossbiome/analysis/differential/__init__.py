@@ -1,1 +1,0 @@
-"""Differential abundance across cohorts. `markers` runs it; `methods` lists the tests."""

@@ -1,1 +1,0 @@
-"""Alpha and beta diversity, by cohort and pooled."""

@@ -1,0 +1,193 @@
+"""The ``crossbiome`` command, built from the list of commands and their declarations.
+
+A command's options are imported only when it is named, and its engine only when it runs.
+"""
+
+import gc
+import inspect
+import io
+import logging
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import MISSING
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import App, Group, Parameter, Token
+
+import crossbiome
+from crossbiome.commands import command_package, declaration, kinds_of
+from crossbiome.errors import InputError
+from crossbiome.options.declaring import Input, Option, Options, Output, Shell, options_of
+
+_LAST_PANELS = ("Running", "Reading the files")
+
+
+def build_app() -> App:
+    app = App(
+        name="crossbiome",
+        help=crossbiome.__doc__,
+        version=crossbiome.__version__,
+        help_format="plaintext",
+        default_parameter=Parameter(negative=()),
+        result_action="return_none",
+    )
+    _register(app, crossbiome.COMMANDS)
+    app.register_install_completion_command(help="Set up tab completion in your shell.")
+    return app
+
+
+def _register(app: App, commands: Sequence[str]) -> None:
+    for position, name in enumerate(commands):
+        purpose = str(command_package(name).__doc__).partition("\n")[0]
+        lazy = f"{__name__}:{name.replace(' ', '__')}"
+        app.command(lazy, name=name.split()[-1], help=purpose, sort_key=position)
+
+
+def __getattr__(attribute: str) -> App | Callable[..., None]:
+    """Cyclopts asks for a command here when the user names it."""
+    name = attribute.replace("__", " ")
+    if name.partition(" ")[0] not in crossbiome.COMMANDS:
+        raise AttributeError(attribute)
+    legacy = Path(__file__).with_name("old_cli") / f"{name.replace(' ', '_')}.py"
+    if legacy.exists() and name != "simulate":
+        return getattr(import_module("crossbiome.old_cli.option_help"), legacy.stem)
+    if not (kinds := kinds_of(name)):
+        return _shell_function(name)
+    _register(app := App(name=name), kinds)
+    return app
+
+
+def _shell_function(name: str) -> Callable[..., None]:
+    package, group = command_package(name), declaration(name)
+
+    def function(*inputs: Any, **given: Any) -> None:
+        module = import_module(f"{package.__name__}.run")
+        options = {key: value for key, value in given.items() if "__" not in key}
+        for key in given.keys() - options.keys():
+            outer, _, inner = key.partition("__")
+            options.setdefault(outer, {})[inner] = given[key]
+        options = _shell_defaults(group) | options
+        inputs = module.arrange(inputs) if group.takes_more_inputs else inputs
+        returned = getattr(module, name.split()[-1])(*inputs, **options)
+        module.show(returned, group.of(*inputs, **options))
+
+    parameters = list(_parameters(group))
+    built: Any = function
+    built.__doc__ = package.__doc__
+    built.__signature__ = inspect.Signature(parameters)
+    built.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return function
+
+
+def _shell_defaults(group: type[Options]) -> dict[str, Any]:
+    """Python writes nothing unless it is asked to; a shell has nowhere else to put a result."""
+    marks = ((option.name, option.mark(Output)) for option in options_of(group))
+    return {name: mark.in_shell for name, mark in marks if mark and mark.in_shell}
+
+
+def _parameters(group: type[Options]) -> Iterator[inspect.Parameter]:
+    options, kinds = options_of(group), inspect.Parameter
+    inherited = (_title(base) for base in group.__mro__[1:])
+    titles = ["Options", *(title for title in inherited if title not in _LAST_PANELS)]
+    titles = [*dict.fromkeys(titles), *_LAST_PANELS]
+    panels = {title: Group(title, sort_key=place) for place, title in enumerate(titles, 1)}
+    for option in options:
+        if option.positional:
+            yield _parameter(option, option.name, kinds.POSITIONAL_ONLY)
+    if group.takes_more_inputs:
+        yield kinds("more", kinds.VAR_POSITIONAL, annotation=Annotated[Path, Parameter(show=False)])
+    for option in options:
+        if option.nested:
+            prefix = (option.mark(Shell) or Shell()).parameter.get("name", option.flag)
+            panel = Group(option.help.partition(".")[0], sort_key=len(panels) + 1)
+            for inner in options_of(option.nested):
+                shown = Parameter(name=f"{prefix}.{inner.flag[2:]}", group=panel)
+                yield _parameter(inner, f"{option.name}__{inner.name}", kinds.KEYWORD_ONLY, shown)
+        elif not option.positional:
+            own = option.group is group or option.name == "out"
+            panel = panels["Options" if own else _title(option.group)]
+            shown = Parameter(name=option.flag, group=panel)
+            yield _parameter(option, option.name, kinds.KEYWORD_ONLY, shown)
+
+
+def _title(group: type) -> str:
+    return str(group.__doc__).partition(".")[0]
+
+
+def _parameter(option: Option, name: str, kind: Any, *shown: Parameter) -> inspect.Parameter:
+    default, output = option.default, option.mark(Output)
+    if output and output.in_shell:
+        default = MISSING if output.in_shell is ... else output.in_shell
+    hint: Any = str
+    if output or option.mark(Input):
+        hint = Path
+    elif option.choices:
+        hint = Literal[option.choices]
+    elif option.kinds in ((bool,), (float,), (int,)) and not option.is_list:
+        (hint,) = option.kinds
+    repeatable = option.is_list and not option.positional
+
+    def as_typed(_: Any, tokens: Sequence[Token]) -> list[str] | str:
+        """Python's own checks take it from here, with their letter case and commas."""
+        return [token.value for token in tokens] if repeatable else tokens[-1].value
+
+    about = Parameter(
+        help=option.help,
+        show_default=(bool(default) and default is not MISSING) or type(default) in (int, float),
+        converter=as_typed if option.choices else None,
+        **(option.mark(Shell) or Shell()).parameter,
+    )
+    return inspect.Parameter(
+        name,
+        kind,
+        default=inspect.Parameter.empty
+        if default is MISSING
+        else None
+        if default == ()
+        else default,
+        annotation=Annotated[list[hint] if repeatable else hint, *shown, about],
+    )
+
+
+class _NoteFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        label = "Warning" if record.levelno >= logging.WARNING else "Note"
+        return f"{label}: {record.getMessage()}"
+
+
+def console() -> None:
+    """The installed command."""
+    # Imports make many objects and no garbage; searching them is a fifth of a small run.
+    gc.set_threshold(200_000)
+    # Commands give BLAS one thread, so the pool that it starts on loading would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Some libraries give the root logger a handler, which would print every note again.
+    logging.getLogger("crossbiome").propagate = False
+    for stream in (sys.stdout, sys.stderr):  # Windows redirects in cp1252, which lacks most letters
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        main()
+    finally:
+        gc.freeze()  # spares the last search, at exit
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run one command. Bad input ends with a message and exit status 1."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_NoteFormatter())
+    log = logging.getLogger("crossbiome")
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        build_app()(arguments)
+    except BrokenPipeError:  # whoever read the output, such as head, has had enough
+        sys.exit(141)
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)
+    finally:
+        log.removeHandler(handler)

@@ -1,0 +1,176 @@
+"""One run of a command: its destination, its workspace, its record and its saving."""
+
+import os
+import platform
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crossbiome import __version__
+from crossbiome.commands._frame.pages import draw_report, has_page
+from crossbiome.data.journal import Note, announce, journal
+from crossbiome.data.study import Study
+from crossbiome.errors import InputError
+from crossbiome.execution.fingerprint import library_versions
+from crossbiome.io.inputs import is_path
+from crossbiome.io.output.atomic import check_file_target, check_folder_target, new_folder
+from crossbiome.io.output.result import Result, load_result, write_result
+from crossbiome.io.output.workspace import open_workspace
+from crossbiome.io.sheets.manifest import listed_files
+from crossbiome.options.declaring import Input, Option, Options, Output, options_of
+from crossbiome.options.running import OutputOptions
+
+_HUGE = 1_000_000  # rows; reading such a table back for the report would double the memory
+
+
+class Run:
+    """What the frame offers a command's function.
+
+    Attributes
+    ----------
+    options
+        Those that are recorded. A command that works out a default from the data replaces them.
+    out
+        The result folder, if there is one.
+    """
+
+    def __init__(self, name: str, options: Options, held: ExitStack) -> None:
+        self.name, self.options, self._held = name, options, held
+        self.force = isinstance(options, OutputOptions) and options.force
+        self._destinations = options.destinations() if isinstance(options, OutputOptions) else []
+        folders = (path for _, mark, path in self._destinations if mark.kind == "folder")
+        self.out = next(folders, None)
+        self._writers: list[Callable[[Path], object]] = []
+        journal().outputs.update(path for *_, path in self._destinations)
+        for _, mark, source in options.marked(Input) if self._destinations else ():
+            listed = listed_files(source) if mark.lists_files else []
+            journal().inputs.update(Path(path) for path in (source, *listed) if is_path(path))
+
+    def guard(self, *more_inputs: Path) -> None:
+        """Refuse a destination that cannot be written, or that would replace an input.
+
+        The frame calls it first. A command calls it again with the files that only it knows of.
+        """
+        journal().inputs.update(more_inputs)
+        for flag, mark, path in self._destinations:
+            try:
+                if mark.kind == "folder":
+                    check_folder_target(path, force=self.force, command=self.name)
+                elif mark.kind == "file":
+                    check_file_target(path, force=self.force)
+            except InputError as error:
+                raise InputError(str(error).replace(" --out", f" {flag}")) from None
+
+    def workspace(self, *, keep: bool = False) -> Path:
+        """A folder for large or resumable work, which one run holds at a time.
+
+        It outlives a failed or killed run, and with ``keep`` a finished one too.
+        """
+        folder = self._held.enter_context(open_workspace(self.out, keep=keep))
+        self.guard()  # another run may have finished while this one waited
+        return folder
+
+    def cache(self, named: Path | str | None) -> Path | None:
+        """The file of finished work: the user's, or one that lets a killed run resume."""
+        if named is not None:
+            return Path(named)
+        return None if self.out is None else self.workspace() / "finished.sqlite"
+
+    def add_files(self, write: Callable[[Path], object]) -> None:
+        """Have ``write`` put further files into the result folder while it is being prepared."""
+        self._writers.append(write)
+
+    def result(
+        self,
+        tables: Mapping[str, pd.DataFrame],
+        *,
+        summary: str,
+        study: Study | None = None,
+        data: Mapping[str, Any] | None = None,
+        notes: Iterable[Note] = (),
+        left_out: Mapping[str, str] | None = None,
+        settings: Mapping[str, Any] | None = None,
+        files: dict[str, str] | None = None,
+        **record: Any,
+    ) -> Result:
+        """A command's tables, with all that every result holds.
+
+        Parameters
+        ----------
+        study
+            Brings its own ``data``, ``notes`` and ``left_out``.
+        left_out
+            The reason for each sample id, which becomes a table.
+        settings
+            What the run worked out and its page needs, beside the options.
+        """
+        tables = dict(tables)
+        if study is not None:
+            data = study.described() | dict(data or {})
+            notes, left_out = [*study.dataset.notes, *notes], study.dataset.left_out
+        announce(notes := list(dict.fromkeys([*notes, *journal().notes])))
+        if readings := journal().readings:
+            tables["reading"] = pd.DataFrame(map(asdict, readings.values()), dtype=object)
+        if left_out is not None:
+            columns = ["sample_id", "reason"]
+            tables["left_out"] = pd.DataFrame(left_out.items(), columns=columns, dtype=object)
+        command, _, kind = self.name.partition(" ")
+        named = {"kind": kind} if kind else {}
+        shared = {
+            "summary": summary,
+            "options": named | _recorded(self.options, os.path.abspath),
+            "settings": named | _recorded(self.options, os.path.basename) | dict(settings or {}),
+            "seed": getattr(self.options, "seed", 0),
+            "versions": package_versions(),
+            "data": dict(data or {}),
+            "notes": [asdict(note) for note in notes],
+        }
+        return Result(command, tables, shared | record, files or {})
+
+    def save(self, result: Result) -> Result:
+        """Write the result folder, with its figures and report, all at once."""
+        if self.out is None:
+            return result
+        with new_folder(self.out, force=self.force) as staged:
+            write_result(result, staged)
+            for write in self._writers:
+                write(staged)
+            if has_page(result.command):
+                huge = {name: rows for name, rows in result.tables.items() if len(rows) > _HUGE}
+                draw_report(load_result(staged, held=huge), staged)
+        return replace(result, folder=self.out)
+
+
+def package_versions() -> dict[str, str]:
+    return {"crossbiome": __version__, "python": platform.python_version()} | library_versions()
+
+
+def _recorded(options: Options, path_text: Callable[[Any], str]) -> dict[str, Any]:
+    """The options as JSON. Where the result went is left out, so that a repeat cannot erase it."""
+
+    def plain(option: Option, value: Any) -> Any:
+        if isinstance(value, Options):
+            return _recorded(value, path_text)
+        if isinstance(value, list | tuple | range):
+            return [plain(option, item) for item in value]
+        if isinstance(value, Mapping):
+            return {str(name): plain(option, item) for name, item in value.items()}
+        if isinstance(value, Result) and value.folder is not None:
+            value = value.folder
+        is_file = isinstance(value, os.PathLike) or option.mark(Input) or option.mark(Output)
+        if is_path(value) and is_file and value not in option.choices:
+            return path_text(value)
+        if value is None or isinstance(value, str | int | float):
+            return value
+        return value.item() if isinstance(value, np.generic) else f"<{type(value).__name__}>"
+
+    return {
+        option.name: plain(option, getattr(options, option.name))
+        for option in options_of(type(options))
+        if option.name != "force" and (option.mark(Output) or Output("cache")).kind == "cache"
+    }

@@ -1,0 +1,1 @@
+"""Test every feature, and Shannon diversity, against each of many metadata columns."""

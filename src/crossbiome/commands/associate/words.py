@@ -1,0 +1,204 @@
+"""What a scan has to say: its finding, its methods, and what the reader should beware of."""
+
+import pandas as pd
+
+from crossbiome.cohorts.samples import describe_pooling
+from crossbiome.commands.associate.designs import Question
+from crossbiome.commands.associate.models import MODELS, Settings
+from crossbiome.commands.associate.scan import SHANNON, Scanned
+from crossbiome.data.journal import Note
+from crossbiome.data.study import ONE_COHORT, Study
+from crossbiome.data.units import Units
+from crossbiome.errors import counted, listing
+from crossbiome.preprocess.complete import LOGS
+from crossbiome.stats.meta import POOLED
+from crossbiome.stats.regression.nested import AUTO, Adjustment
+from crossbiome.stats.regression.newton import NOT_CONVERGED, SEPARATION
+
+_ADJUSTED = {
+    Adjustment.THINNED: "depth goes with the term; --keep-depth turns it off",
+    Adjustment.ROBUST: "sandwich errors, for repeated subjects, count models or --robust",
+    Adjustment.SMALL_SAMPLE: "Bartlett's factor; not with --test lr",
+    Adjustment.CAPPED: "the lesser of likelihood ratio and score; not with --test lr",
+}
+_TESTS = {AUTO: "likelihood-ratio", "lr": "likelihood-ratio", "wald": "Wald", "score": "score"}
+_HIGH_INFLATION = 10
+_NOTABLE_LOSS = 0.1
+
+
+def leading(results: pd.DataFrame, model: str) -> pd.DataFrame:
+    """The pooled rows of one model, and those of Shannon diversity."""
+    own = (results["method"] == model) | (results["feature"] == SHANNON)
+    return results[own & (results["cohort"] == POOLED)]
+
+
+def describe_terms(
+    scanned: list[Scanned], results: pd.DataFrame, settings: Settings
+) -> pd.DataFrame:
+    """One row a term: how it was read, its samples, and what the first model found."""
+    rows, described = leading(results, settings.models[0]), []
+    verdicts = {
+        "tested": rows["p"].notna(), "significant": rows["significant"],
+        "significant_bonferroni": rows["p_bonferroni"] < settings.fdr,
+    }  # fmt: skip
+    found = pd.DataFrame(verdicts).groupby(rows["term"]).sum().to_dict("index")
+    for own in scanned:
+        term = own.term
+        cells = [cell for cell in own.cohorts.values() if isinstance(cell.question, Question)]
+        kind = "labels" if term.references else "number"
+        kept = [cell.kept_reads.min() for cell in cells if cell.kept_reads is not None]
+        reasons = [cell.question for cell in own.cohorts.values()]
+        described.append({
+            "term": term.name,
+            "kind": "proportions" if term.share else "group" if term.values.shape[1] > 1 else kind,
+            "reference": term.share or ", ".join(term.references.values()),
+            "contrasts": len(own.contrasts),
+            "n": sum(cell.samples for cell in cells),
+            "missing": int(term.values.isna().to_numpy().any(axis=1).sum()),
+            "variance_inflation": max(
+                (c.question.inflation for c in cells if isinstance(c.question, Question)),
+                default=float("nan"),
+            ),
+            "least_reads_kept": float(min(kept, default=1)),
+            **found[term.name],
+            "status": "" if cells else max(reasons, key=reasons.count),
+        })  # fmt: skip
+    return pd.DataFrame(described)
+
+
+def design_notes(study: Study, scanned: list[Scanned], terms: pd.DataFrame) -> list[Note]:
+    """Terms that are untested, short of samples, nearly collinear, or tied to depth."""
+    where = "" if study.cohorts == [ONE_COHORT] else " within any cohort"
+    warnings = [
+        f"{listing(own['term'])} cannot be tested{where}: {reason}."
+        for reason, own in terms[terms["status"] != ""].groupby("status")
+    ]
+    terms = terms[terms["status"] == ""]
+    if len(lossy := terms[terms["missing"] > _NOTABLE_LOSS * len(study.y)]):
+        warnings.append(
+            f"{listing(lossy['term'])} {'is' if len(lossy) == 1 else 'are'} missing for up to "
+            f"{lossy['missing'].max():,} of {len(study.y):,} samples. Each term is tested in the "
+            "samples that have it."
+        )
+    if len(vague := terms[terms["variance_inflation"] > _HIGH_INFLATION]):
+        warnings.append(
+            f"The covariates nearly determine {listing(vague['term'])}: they raise an effect's "
+            f"variance up to {vague['variance_inflation'].max():,.0f} times, so little can show."
+        )
+    notes = [Note(text, warning=True) for text in warnings]
+    posed = [
+        (own.term.name, cell.question)
+        for own in scanned
+        for cell in own.cohorts.values()
+        if isinstance(cell.question, Question)
+    ]
+    if names := dict.fromkeys(name for _, question in posed for name in question.base.redundant):
+        text = (
+            f"What in {listing(names)} follows from earlier covariates is left out of the models."
+        )
+        notes.append(Note(text))
+    if names := dict.fromkeys(name for name, question in posed if (question.places < 0).any()):
+        text = (
+            f"Some effects of {listing(names)} cannot be told from the covariates or lack their "
+            "reference level, at least in a cohort. The test there is of the rest."
+        )
+        notes.append(Note(text, warning=True))
+    if len(deep := terms[terms["least_reads_kept"] < 1]):
+        notes.append(Note(
+            f"Read depth goes with {listing(deep['term'])}, which would make features with zeros "
+            "look associated. For them (in the ordinal, rank and hurdle models) and for Shannon "
+            "diversity, the deeper samples are thinned, to as little as "
+            f"{deep['least_reads_kept'].min():.0%} of their reads. "
+            "--keep-depth uses all reads."
+        ))  # fmt: skip
+    return notes
+
+
+def model_notes(results: pd.DataFrame, settings: Settings) -> list[Note]:
+    """Models whose p-values cannot be trusted, and fits that failed."""
+    warnings = []
+    counts = [name for name in settings.models if MODELS[name].response == "counts"]
+    if counts and settings.test != AUTO:
+        warnings.append(
+            f"On real tables, --test {settings.test} can give {listing(counts)} far too small "
+            "p-values."
+        )
+    if "linear" in settings.models:
+        warnings.append("Skewed abundances can give 'linear' far too small p-values.")
+    if "rank" in settings.models or settings.test == "score":
+        warnings.append(
+            "For a rare feature and a small level, the 'rank' model and the score test can give "
+            "too small p-values."
+        )
+    if warnings:
+        warnings[-1] += " The default model and test hold their error rate."
+    notes = [Note(text, warning=True) for text in warnings]
+    if failed := int((results["status"] == NOT_CONVERGED).sum()):
+        notes.append(Note(f"{counted(failed, 'fit')} did not converge, and so gave no test."))
+    if separated := int((results["status"] == SEPARATION).sum()):
+        kept = "no test" if settings.test == "wald" else "a test, but no estimate of it"
+        text = (
+            f"In {counted(separated, 'fit')} an effect is infinite (separation). Those have {kept}."
+        )
+        notes.append(Note(text))
+    return notes + _adjustment_notes(results)
+
+
+def _adjustment_notes(results: pd.DataFrame) -> list[Note]:
+    tally = results.loc[results["cohort"] == POOLED, "adjustments"].value_counts().to_dict()
+    if not (altered := sum(count for text, count in tally.items() if text)):
+        return []
+    kinds = "; ".join(
+        f"{rows:,} {flag.label} ({why})"
+        for flag, why in _ADJUSTED.items()
+        if (rows := sum(count for text, count in tally.items() if flag.label in text))
+    )
+    text = f"The column 'adjustments' marks {counted(altered, 'test')} unlike a plain fit: {kinds}."
+    return [Note(text)]
+
+
+def summary(results: pd.DataFrame, terms: pd.DataFrame, settings: Settings) -> str:
+    rows = leading(results, settings.models[0])
+    text = (
+        f"{rows['significant'].sum():,} of {counted(rows['p'].count(), 'test')} are significant at "
+        f"a false discovery rate of {100 * settings.fdr:g}% ({settings.models[0]}), and "
+        f"{terms['significant_bonferroni'].sum():,} after Bonferroni's correction."
+    )
+    most = terms[terms["significant"] > 0].nlargest(3, "significant")
+    named = ", ".join(f"{row.term} ({row.significant:,})" for row in most.itertuples())
+    return f"{text} Most are with {named}." if named else text
+
+
+def methods_paragraph(study: Study, settings: Settings) -> str:
+    units = study.dataset.units
+    values = "its relative abundance" if units.is_abundance else "its values"
+    responses = {
+        "categories": f"{values} in up to {settings.quantiles} quantile groups",
+        "abundance": f"its {LOGS}" if units is Units.CONCENTRATIONS else values,
+        "counts": "its reads, with the logarithm of the sample's reads as an offset",
+    }
+    models = "; ".join(
+        f"{MODELS[name].title} of {responses[MODELS[name].response]}" for name in settings.models
+    )
+    covariates = list(study.covariates.columns)
+    adjusted = f", adjusted for {listing(covariates, 60)}" if covariates else ""
+    sentences = [
+        f"Each feature was tested against each term by {models}, with a {_TESTS[settings.test]} "
+        f"test of the whole term{adjusted}."
+    ]
+    if study.dataset.units.is_abundance:
+        sentences.append("Shannon diversity was tested by linear regression.")
+    if study.has_repeats or settings.robust:
+        sentences.append("Errors and tests were made robust, with subjects as clusters.")
+    elif any(map(settings.is_robust, settings.models)):
+        sentences.append("The count models had robust (sandwich) errors.")
+    if settings.test == AUTO and any(MODELS[n].response == "counts" for n in settings.models):
+        sentences.append("For counts, the robust score statistic was used where it was smaller.")
+    if study.cohorts != [ONE_COHORT]:
+        pooling = describe_pooling(settings.estimator, settings.interval)
+        sentences.append(f"Models were fitted in each cohort, and their effects pooled {pooling}.")
+    sentences.append(
+        "P-values were corrected over all features and terms by the methods of Benjamini and "
+        "Hochberg, and of Bonferroni."
+    )
+    return " ".join(sentences)

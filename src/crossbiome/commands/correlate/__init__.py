@@ -1,0 +1,1 @@
+"""Correlate two tables on the same samples, in each cohort and pooled over cohorts."""

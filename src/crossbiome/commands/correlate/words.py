@@ -1,0 +1,70 @@
+"""A correlation analysis in words."""
+
+import pandas as pd
+
+from crossbiome.cohorts.samples import describe_pooling, group_names
+from crossbiome.commands.correlate.pairs import OVERALL, strongest_links
+from crossbiome.data.dataset import Dataset
+from crossbiome.data.journal import Note
+from crossbiome.data.study import Study
+from crossbiome.data.units import Units
+from crossbiome.errors import counted
+from crossbiome.preprocess.complete import LOGS, missing_notes
+from crossbiome.stats.meta import POOLED
+
+
+def summarise(pooled: pd.DataFrame, community: pd.DataFrame, fdr: float) -> str:
+    tested = pooled[(pooled["group"] == OVERALL) & pooled["q"].notna()]
+    linked = tested[tested["q"] <= fdr]
+    sentences = [
+        f"Of {counted(len(tested), 'pair')} of features tested, {len(linked):,} "
+        f"{'is' if len(linked) == 1 else 'are'} correlated at q ≤ {fdr:g}."
+    ]
+    for top in strongest_links(linked, fdr, 1).itertuples():
+        sentences.append(f"The strongest is {top.feature} with {top.term} (rho {top.effect:.2f}).")
+    whole = community[(community["cohort"] == POOLED) & (community["method"] == "dcor")].iloc[0]
+    if not whole["status"]:
+        sentences.append(
+            f"As wholes, the tables have a distance correlation of {whole['statistic']:.2f} "
+            f"({whole['by_chance']:.2f} by chance; p = {whole['p']:.2g})."
+        )
+    return " ".join(sentences)
+
+
+def value_notes(first: Dataset, second: Dataset) -> list[Note]:
+    """What was done about concentrations and missing values."""
+    remedy = (
+        "Each pair is correlated in the samples that have both. To compare the tables as wholes, "
+        "a missing value is taken as its feature's median."
+    )
+    notes = []
+    for name, dataset in (("First", first), ("Second", second)):
+        texts = [note.text for note in missing_notes(dataset, remedy)]
+        if dataset.units is Units.CONCENTRATIONS:
+            texts.append(f"Pairs use the concentrations as given, and the whole table {LOGS}.")
+        notes += [Note(f"{name} table: {text}") for text in texts]
+    return notes
+
+
+def describe_methods(
+    study: Study, *, min_prevalence: float, permutations: int, estimator: str, interval: str
+) -> str:
+    sentences = [
+        f"Features present in at least {min_prevalence:.0%} of the samples were correlated by "
+        f"Spearman's method{', overall and in each class' if group_names(study) else ''}, with "
+        "p-values corrected for the skewness that ties cause."
+    ]
+    if len(study.cohorts) > 1:
+        sentences.append(
+            f"Each cohort's Fisher z was pooled {describe_pooling(estimator, interval)}."
+        )
+    sentences.append(
+        f"Distance correlation and co-inertia (RV) were tested by {permutations:,} permutations"
+        f"{' within cohorts, after centring each cohort' if len(study.cohorts) > 1 else ''}."
+    )
+    if study.has_repeats:
+        sentences.append(
+            "A subject's samples shared one unit of weight in the correlations, and only its "
+            "first sample entered the permutation tests."
+        )
+    return " ".join([*sentences, "q-values are Benjamini and Hochberg's."])

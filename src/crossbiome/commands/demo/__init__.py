@@ -1,0 +1,1 @@
+"""Run the main job on simulated cohorts."""

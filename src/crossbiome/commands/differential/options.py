@@ -1,0 +1,51 @@
+"""The options of ``differential``."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from crossbiome.errors import InputError
+from crossbiome.options.declaring import Names, Share
+from crossbiome.options.running import SeededOptions
+from crossbiome.options.studies import FalseDiscoveryRate, PoolingOptions, StudyOptions, TableInputs
+
+MethodName: TypeAlias = Literal[
+    "two-part",
+    "wilcoxon",
+    "wilcoxon-blocked",
+    "ttest",
+    "maaslin2",
+    "lefse",
+    "ancombc",
+    "ancombc2",
+    "metagenomeseq",
+    "deseq2",
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DifferentialOptions(TableInputs, StudyOptions, PoolingOptions, SeededOptions):
+    method: Sequence[MethodName] | MethodName = ()
+    """One or more, comma-separated; the report leads with the first. The default is two-part, or
+    wilcoxon for unbounded values such as log expression."""
+    covariates: Names = ()
+    """Metadata columns to adjust for, comma-separated."""
+    formula: str | None = None
+    """The model, such as 'diagnosis * sex + age'. Each term with the outcome in it is tested."""
+    reference: Names = ()
+    """Reference levels, as sex=female. A level alone is the outcome's, if it has over two classes
+    (default: the control, or else the largest)."""
+    normalise: Literal["tss", "tmm", "css"] | None = None
+    """By default each method uses its authors' choice."""
+    transform: Literal["log", "ast", "none"] | None = None
+    """For ttest (default none) and maaslin2 (log); ast is the arcsine square root."""
+    min_prevalence: Share | None = None
+    """Test only the features that are present in this share of the samples (default: 0, or 0.1
+    for maaslin2 and ANCOM-BC)."""
+    fdr: FalseDiscoveryRate = 0.05
+    """A feature is significant when its q-value is below this."""
+
+    def check(self) -> None:
+        super().check()
+        if self.formula is not None and self.covariates:
+            raise InputError("Give --covariates or --formula, not both.")

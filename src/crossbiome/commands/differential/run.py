@@ -1,0 +1,95 @@
+"""Find biomarkers, by cohort and pooled."""
+
+from dataclasses import replace
+
+from scipy import sparse
+
+from crossbiome.cohorts.samples import in_id_order, sample_notes
+from crossbiome.commands._frame.command import command
+from crossbiome.commands._frame.loading import load_study
+from crossbiome.commands._frame.printing import print_result, print_table
+from crossbiome.commands._frame.run import Run
+from crossbiome.commands.differential import words
+from crossbiome.commands.differential.contrasts import define_contrasts
+from crossbiome.commands.differential.inputs import (
+    default_method,
+    require_suitable,
+)
+from crossbiome.commands.differential.markers import find_markers, tabulate
+from crossbiome.commands.differential.methods import METHODS
+from crossbiome.commands.differential.options import DifferentialOptions
+from crossbiome.data.taxonomy import short_name
+from crossbiome.errors import InputError, listing
+from crossbiome.io.output.result import Result
+from crossbiome.stats.differential.deseq2 import require_pydeseq2
+from crossbiome.stats.meta import POOLED
+from crossbiome.stats.regression.design import formula_variables
+
+
+@command(DifferentialOptions)
+def differential(options: DifferentialOptions, run: Run) -> Result:
+    """Test every feature against an outcome in each cohort, and pool the cohorts' estimates.
+
+    Returns
+    -------
+    Result
+        ``results`` has a row for each feature, term, cohort and method, with cohort ``pooled`` for
+        the overall result. ``agreement`` says which methods and cohorts found each feature.
+
+    Examples
+    --------
+    >>> result = crossbiome.differential(
+    ...     "abundance.tsv", "metadata.tsv", outcome="diagnosis", case="CRC", cohort="study"
+    ... )
+    >>> markers = result.results.query("cohort == 'pooled' and significant")
+    """
+    formula = options.formula
+    variables = options.covariates if formula is None else formula_variables(formula)
+    study = in_id_order(load_study(options, covariates=variables))
+    if study.outcome is None:
+        raise InputError("differential needs --outcome, the metadata column to test.")
+    run.options = options = replace(options, method=options.method or default_method(study.dataset))
+    _check(options)
+    require_suitable(study.dataset.units, options)
+    contrasts, notes = define_contrasts(study, study.outcome, formula, list(options.reference))
+    findings = find_markers(study, contrasts, options)
+    # With many features and cohorts the tables are as large as the values, which can now go.
+    blank = sparse.csr_array(study.dataset.values.shape)
+    study = replace(study, dataset=replace(study.dataset, values=blank))
+    tables = tabulate(findings)
+    return run.result(
+        tables,
+        study=study,
+        summary=words.summary(tables["results"], contrasts, options),
+        notes=notes + sample_notes(study) + findings.notes,
+        methods=words.methods_paragraph(study, contrasts, options, formula),
+        terms=words.describe_terms(contrasts),
+        effects={name: words.describe_effect(name, options) for name in options.method},
+    )
+
+
+def show(result: Result, options: DifferentialOptions) -> None:
+    rows = result.results
+    rows = rows[(rows["cohort"] == POOLED) & (rows["method"] == rows["method"].iloc[0])]
+    top = rows[rows["significant"]].groupby("term", sort=False).head(10)
+    if not top.empty:
+        top = top.assign(feature=top["feature"].map(short_name))
+        print_table(top.filter(["feature", "term", "part", "effect", "ci_low", "ci_high", "q"]))
+    print_result(result)
+
+
+def _check(options: DifferentialOptions) -> None:
+    for option, value, able in (
+        (
+            "--normalise",
+            options.normalise,
+            [n for n, m in METHODS.items() if not m.normalises_itself],
+        ),
+        ("--transform", options.transform, [n for n, m in METHODS.items() if m.scale]),
+    ):
+        if value and not set(able) & set(options.method):
+            raise InputError(
+                f"{option} has no effect on {listing(options.method)}; it is for {listing(able)}."
+            )
+    if "deseq2" in options.method:
+        require_pydeseq2()

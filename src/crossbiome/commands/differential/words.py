@@ -1,0 +1,101 @@
+"""A result of `differential` in words."""
+
+import pandas as pd
+
+from crossbiome.cohorts.samples import describe_pooling
+from crossbiome.commands.differential.contrasts import Contrast
+from crossbiome.commands.differential.methods import METHODS
+from crossbiome.commands.differential.options import DifferentialOptions
+from crossbiome.data.columns import fold
+from crossbiome.data.study import Study
+from crossbiome.data.units import Units
+from crossbiome.errors import counted
+from crossbiome.stats.meta import POOLED
+
+_SCALES = {"log": "log2", "ast": "arcsine square root"}
+
+
+def describe_terms(contrasts: list[Contrast]) -> dict[str, str]:
+    """``CRC against control`` for a comparison of two groups; any other term by its name."""
+    titles = {}
+    for contrast in contrasts:
+        term, title = contrast.term, contrast.term
+        if contrast.groups is not None and (contrast.design[:, -1] == contrast.case).all():
+            title = f"{contrast.groups[1]} against {contrast.groups[0]}"
+            if fold(contrast.groups[0]) in ("no", "false") or contrast.groups[0].isdigit():
+                title = f"{term.rpartition('[')[0]} {title}"
+        if any(f"{term}:" in other.term or f":{term}" in other.term for other in contrasts):
+            title += " (interacting terms at their reference or zero)"
+        titles[term] = title
+    return titles
+
+
+def describe_effect(name: str, options: DifferentialOptions) -> str:
+    method = METHODS[name]
+    scale = _SCALES.get(options.transform or method.scale) if method.scale else None
+    return f"{method.effect} ({scale})" if scale else method.effect
+
+
+def summary(results: pd.DataFrame, contrasts: list[Contrast], options: DifferentialOptions) -> str:
+    needed = "feature", "term", "method", "effect", "p", "significant", "cohorts"
+    overall = results["cohort"] == POOLED
+    pooled = pd.DataFrame({name: results[name][overall] for name in needed})
+    sentences = []
+    for term, title in describe_terms(contrasts).items():
+        rows = pooled[(pooled["term"] == term) & (pooled["method"] == options.method[0])]
+        found = rows[rows["significant"]]
+        cohorts = int(rows["cohorts"].max())
+        if not cohorts:
+            sentences.append(f"{title}: not tested.")
+            continue
+        higher = (found["effect"] > 0).sum()
+        sentences.append(
+            f"{title}: {options.method[0]} finds {len(found):,} of "
+            f"{counted(rows['p'].count(), 'tested feature')} at q < {options.fdr:g}"
+            + (f", pooled over {cohorts} cohorts" if cohorts > 1 else "")
+            + (f"; {higher:,} higher and {len(found) - higher:,} lower." if len(found) else ".")
+        )
+    if len(options.method) > 1:
+        votes = pooled.groupby(["term", "feature"])["significant"].all()
+        sentences.append(f"Found by all {len(options.method)} methods: {votes.sum():,}.")
+    return " ".join(sentences)
+
+
+def methods_paragraph(
+    study: Study, contrasts: list[Contrast], options: DifferentialOptions, formula: str | None
+) -> str:
+    used = [f"{METHODS[m].title} (effect: {describe_effect(m, options)})" for m in options.method]
+    sentences = [f"Features were tested with {'; '.join(used)}."]
+    if "two-part" in options.method:
+        amount = "log concentration where detected"
+        if study.dataset.units.is_abundance:
+            amount = "log abundance where present, whose effects were centred on the median feature"
+        sentences.append(
+            f"The two-part test joins a score test of presence with a linear model of {amount}."
+        )
+    if study.dataset.units is Units.CONCENTRATIONS:
+        sentences.append("Concentrations were not normalised.")
+    if options.normalise in ("tmm", "css"):
+        sentences.append(
+            f"Counts were normalised by {options.normalise.upper()}, except for methods that "
+            "have a normalisation of their own."
+        )
+    if formula is not None:
+        sentences.append(f"The model was {formula}.")
+    elif not study.covariates.columns.empty:
+        sentences.append(f"Tests were adjusted for {', '.join(study.covariates)}.")
+    if references := contrasts[0].references:
+        levels = ", ".join(f"{level} for {name}" for name, level in references.items())
+        sentences.append(f"Reference levels were {levels}.")
+    if study.has_repeats:
+        sentences.append("Samples of one subject were not treated as independent.")
+    if len(study.cohorts) > 1 and options.method != ("wilcoxon-blocked",):
+        sentences.append(
+            "Each cohort was analysed alone, and the estimates were pooled "
+            f"{describe_pooling(options.estimator, options.interval)}."
+        )
+    sentences.append(
+        "P-values were adjusted by the Benjamini-Hochberg procedure over the features, for each "
+        "method, term and cohort."
+    )
+    return " ".join(sentences)

@@ -1,0 +1,1 @@
+"""Compare alpha and beta diversity, in each cohort and pooled over cohorts."""

@@ -1,0 +1,95 @@
+"""The terms that diversity is explained by."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from crossbiome.cohorts.comparison import confounding_notes, reference_class, require_separable
+from crossbiome.cohorts.samples import group_names, outcome_values
+from crossbiome.data.columns import fold
+from crossbiome.data.journal import Note
+from crossbiome.data.study import Study
+from crossbiome.errors import InputError, listing
+from crossbiome.stats.regression.design import build_design
+
+# Each level costs as much permutation time as a whole two-class test.
+_MOST_LEVELS = 300
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """``terms`` has a column for the cohort (if there are several), each covariate, the outcome.
+
+    Attributes
+    ----------
+    classes
+        The outcome's classes, the reference first; none for a numeric or absent outcome.
+    """
+
+    terms: pd.DataFrame
+    cohort: str | None
+    outcome: str | None
+    classes: list[str]
+    notes: list[Note]
+
+    def within_cohort(self, rows: np.ndarray) -> pd.DataFrame:
+        return self.terms.iloc[rows].drop(columns=self.cohort or [])
+
+
+def define_model(study: Study, cohort: str | None, reference: str | None) -> Model:
+    """Order the terms, and refuse an outcome that cannot be told from the others."""
+    cohort = cohort if len(study.cohorts) > 1 else None
+    terms = {} if cohort is None else {cohort: study.cohort}
+    for name, values in study.covariates.items():
+        if cohort is None or fold(name) != fold(cohort):
+            terms[name] = values.to_numpy()
+    classes, notes = _reference_first(study, reference)
+    outcome = None if study.outcome is None else study.outcome.column
+    if outcome is not None:
+        if fold(outcome) in map(fold, terms):
+            raise InputError(
+                f"{outcome!r} is the outcome, so it cannot also be --cohort or a covariate. "
+                "Without --outcome, PERMANOVA tests the cohort and each covariate."
+            )
+        terms[outcome] = outcome_values(study)
+    frame = pd.DataFrame(terms, index=range(len(study.y)))
+    for name, values in frame.select_dtypes(exclude="number").items():
+        if values.nunique() > _MOST_LEVELS:
+            raise InputError(
+                f"{name!r} has {values.nunique():,} different labels, such as "
+                f"{listing(values.unique()[:4])}, and a term may have {_MOST_LEVELS}. If they "
+                "name people, give the column as --subject."
+            )
+    model = Model(frame, cohort, outcome, classes, notes)
+    if outcome is not None:
+        require_separable(study, frame, outcome)
+        notes += _confounding(study, model, outcome)
+    return model
+
+
+def _reference_first(study: Study, reference: str | None) -> tuple[list[str], list[Note]]:
+    classes = group_names(study)
+    if study.outcome is None or not classes:
+        if reference is not None:
+            raise InputError("--reference names a class of --outcome, and there are no classes.")
+        return [], []
+    if reference is not None:
+        variable, sign, level = str(reference).partition("=")
+        named = sign and fold(variable) == fold(study.outcome.column)
+        reference = level if named else str(reference)
+    first, notes = reference_class(study, reference)
+    return sorted(classes, key=lambda name: name != first), notes
+
+
+def _confounding(study: Study, model: Model, outcome: str) -> list[Note]:
+    notes = []
+    for name in study.cohorts if len(study.covariates.columns) else ():
+        terms = model.within_cohort(np.flatnonzero(study.cohort == name))
+        design = build_design(terms, allow_collinear=True)
+        own = design.positions(outcome)
+        others = np.delete(design.matrix, own, axis=1)
+        for column in own:
+            matrix = np.column_stack([others, design.matrix[:, column]])
+            notes += confounding_notes(matrix, design.columns[column], name)
+    return notes

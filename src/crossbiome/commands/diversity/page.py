@@ -1,0 +1,167 @@
+"""The page of ``diversity``."""
+
+import pandas as pd
+
+from crossbiome.commands.diversity.effects import STANDARDISED, headline_effects
+from crossbiome.io.output.result import Result
+from crossbiome.reporting.blocks import Block, Details, Page, Plot, Section, Table
+from crossbiome.reporting.cells import cell
+from crossbiome.reporting.forest_plot import forest_plot
+from crossbiome.reporting.ordination_plots import (
+    box_plot,
+    class_styles,
+    ordination_panels,
+    ordination_plot,
+)
+from crossbiome.reporting.style import cohort_styles, label
+from crossbiome.stats.ecology.distances import DISTANCES
+from crossbiome.stats.meta import POOLED
+
+_INDICES = {
+    "shannon": "Shannon diversity",
+    "simpson": "Simpson diversity",
+    "heip": "Heip evenness",
+    "richness": "Richness",
+    "chao1": "Chao1 richness",
+}
+_ESTIMATES = ["effect", "ci_low", "ci_high", "p", "q", "n", "cohorts", "i2", "cochran_p", "status"]
+# Classes and cohorts past these are in the tables only.
+_MOST_CONTRASTS = 3
+_MOST_PANELS = 30
+
+
+def page(result: Result) -> Page:
+    metrics = result.record["settings"]["distance"]
+    communities = [
+        Section(f"Beta diversity: {DISTANCES[metric]}", _beta(result, metric)) for metric in metrics
+    ]
+    omnibus = result.mirkat[result.mirkat["distance"] == "omnibus"]
+    caption = "MiRKAT's omnibus test allows for having tried every distance."
+    together = [Table(omnibus[["cohort", "p", "q", "n"]], caption)] if len(omnibus) else []
+    sections = [
+        Section("Alpha diversity", _alpha(result)),
+        *communities,
+        Section("All distances together", together),
+    ]
+    return Page("Diversity", sections)
+
+
+def _alpha(result: Result) -> list[Block]:
+    alpha, effects, classes = result.alpha, result.alpha_effects, result.record["classes"]
+    if "shannon" not in alpha:
+        return []
+    group = alpha["outcome"] if classes else pd.Series("all", index=alpha.index)
+    styles = class_styles(classes or ["all"])
+    figure = box_plot(alpha["shannon"], alpha["cohort"], group, styles, axis=_INDICES["shannon"])
+    caption = "Medians and quartiles, with whiskers from the 5th to the 95th percentile."
+    blocks: list[Block] = [Plot("shannon", figure, alpha, caption)]
+    if effects.empty:
+        return blocks
+    richness = "chao1" if "chao1" in alpha else "richness"
+    others = [name for name in ("heip", richness) if len(classes) <= 2]
+    for name in ["shannon", *others]:
+        blocks += _forests(effects[effects["feature"] == name], name, _INDICES[name], classes)
+    return [*blocks, *_effect_tables(effects, "alpha_effects.tsv")]
+
+
+def _forests(effects: pd.DataFrame, name: str, title: str, classes: list[str]) -> list[Plot]:
+    plots = []
+    by_term = headline_effects(effects).groupby("term", sort=False)
+    for position, (term, rows) in enumerate(list(by_term)[:_MOST_CONTRASTS]):
+        if rows["effect"].isna().all():
+            continue
+        contrast = f"{classes[position + 1]} against {classes[0]}" if classes else f"per {term}"
+        figure = forest_plot(
+            rows["cohort"].tolist(), rows["effect"], rows["ci_low"], rows["ci_high"],
+            axis="Standardised mean difference" if classes else "Standard deviations per unit",
+            pooled=rows["cohort"] == POOLED, title=label(f"{title}, {contrast}", 44), width=2.2,
+        )  # fmt: skip
+        pooled = rows.iloc[-1]
+        caption = (
+            f"{title}, {contrast}{', adjusted for the covariates' if pooled['adjusted'] else ''}, "
+            f"with 95% intervals. Pooled p = {cell(pooled['p'])}."
+        )
+        if pooled["cohorts"] > 1:
+            caption += (
+                f" I² = {pooled['i2']:.0f}%; Cochran's Q has p = {cell(pooled['cochran_p'])}."
+            )
+        suffix = f"-{classes[position + 1]}" if len(classes) > 2 else ""
+        plots.append(Plot(f"forest-{name}{suffix}", figure, rows, caption))
+    return plots
+
+
+def _effect_tables(effects: pd.DataFrame, file: str) -> list[Block]:
+    pooled = effects[effects["cohort"] == POOLED].astype({"cohorts": int})
+    headline = headline_effects(pooled)[["feature", "term", *_ESTIMATES]]
+    linear = pooled[pooled["method"] != STANDARDISED][["feature", "term", "adjusted", *_ESTIMATES]]
+    return [
+        Table(
+            _filled(headline), f"Pooled effects in standard deviations. {file} has each cohort's."
+        ),
+        Details("Pooled linear models, in each measure's units", [Table(_filled(linear))]),
+    ]
+
+
+def _beta(result: Result, metric: str) -> list[Block]:
+    tables = {
+        name: table[table["distance"] == metric].drop(columns="distance")
+        for name, table in result.tables.items()
+        if "distance" in table
+    }
+    blocks: list[Block] = [*_ordinations(tables, metric, result.record)]
+    permanova, effects = tables["permanova"], tables["axis_effects"]
+    if len(permanova):
+        order = "all others" if result.record["settings"]["marginal"] else "those above it"
+        caption = f"PERMANOVA of all samples. Each term is adjusted for {order}."
+        tests = permanova.drop(columns=["test", "sum_of_squares"])
+        pooled = tests["cohort"] == POOLED
+        blocks.append(Table(_filled(tests[pooled].drop(columns=["cohort", "q"])), caption))
+        if not pooled.all():
+            blocks.append(Details("PERMANOVA in each cohort", [Table(_filled(tests[~pooled]))]))
+    for name, title in (("dispersion", "Differences in dispersion"), ("mirkat", "MiRKAT")):
+        if len(tables[name]):
+            blocks.append(Details(title, [Table(_filled(tables[name]))]))
+    if len(effects):
+        classes = result.record["classes"]
+        drawn = metric == result.record["settings"]["distance"][0] and len(classes) <= 2
+        for axis in ("PCo1", "PCo2") if drawn else ():
+            blocks += _forests(effects[effects["feature"] == axis], axis, axis, classes)
+        blocks.append(Details("Effects on the axes", _effect_tables(effects, "axis_effects.tsv")))
+    return blocks
+
+
+def _ordinations(tables: dict[str, pd.DataFrame], metric: str, record: dict) -> list[Plot]:
+    points, outcome = tables["ordination"], record["data"]["outcome"]
+    explained = tables["axes"].set_index(["cohort", "axis"])["explained"]
+    names = [f"{axis} ({explained[POOLED, axis]:.1%})" for axis in ("PCo1", "PCo2")]
+    cohorts = sorted(set(points["cohort"]))
+    views = {}
+    if len(cohorts) > 1 or outcome is None:
+        views["cohort"] = ("cohort", cohort_styles(cohorts))
+    if outcome is not None:
+        views["outcome"] = (outcome["column"], class_styles(record["classes"]))
+    plots = []
+    for column, (name, styles) in views.items():
+        figure = ordination_plot(
+            points[["PCo1", "PCo2"]], points[column], styles, names=names, title=f"By {name}"
+        )
+        caption = f"Principal coordinates of all samples, coloured by {name}."
+        plots.append(Plot(f"pcoa-{metric}-{column}", figure, points, caption))
+    if outcome is None or len(cohorts) == 1:
+        return plots
+    tests = tables["permanova"][tables["permanova"]["term"] == outcome["column"]]
+    notes = {
+        row.cohort: f"R² {row.r2:.1%}, p = {row.p:.2g}" if pd.notna(row.p) else "not tested"
+        for row in tests[tests["cohort"] != POOLED].head(_MOST_PANELS).itertuples()
+    }
+    figure = ordination_panels(
+        points[["cohort_PCo1", "cohort_PCo2"]], points["outcome"], views["outcome"][1],
+        points["cohort"], notes,
+    )  # fmt: skip
+    caption = f"Each cohort's own first two coordinates, and its PERMANOVA of {outcome['column']}."
+    return [*plots, Plot(f"pcoa-{metric}-each-cohort", figure, points, caption)]
+
+
+def _filled(table: pd.DataFrame) -> pd.DataFrame:
+    """Without the columns that say nothing here."""
+    return table.loc[:, (table.notna() & table.ne("")).any()]

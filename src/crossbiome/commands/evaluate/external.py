@@ -1,0 +1,83 @@
+"""Adding an external test table to the training table."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from crossbiome.data.columns import WHICH_TABLE, column, fold
+from crossbiome.data.dataset import Dataset
+from crossbiome.data.journal import retold
+from crossbiome.data.merging import finest_together
+from crossbiome.data.sample_ids import NOT_IN_TABLE
+from crossbiome.data.study import ONE_COHORT
+from crossbiome.data.units import Units, dense, scale_rows
+from crossbiome.models.saved.expectation import Expectation
+
+
+def join_external(
+    training: Dataset, test: Dataset, cohort: str | None
+) -> tuple[Dataset, pd.Index, str]:
+    """Both tables as one, in the training table's features; the ids of the test samples; and the
+    column of cohorts. What the test table could not measure is left out of both.
+
+    ``cohort`` is the training sheet's column of studies. Where either sheet has none, the test
+    samples form a cohort of their own, which batch correction must not take for a known one.
+    """
+    if cohort is None:
+        cohort = WHICH_TABLE
+        training = replace(training, metadata=training.metadata.assign(**{cohort: ONE_COHORT}))
+    known = training.relative()
+    expects = Expectation.of(known, training.taxonomy, training)
+    found = expects.align(test, None)
+    aligned, notes, measured = found.X, found.notes, np.flatnonzero(~found.unmeasured)
+    if found.unmeasured.any():
+        known, aligned = known[:, measured], aligned[:, measured]
+        totals, theirs = known.sum(axis=1), np.median(aligned.sum(axis=1))
+        # Counts of the remaining features give shares of what is left. Training must then, too.
+        if training.units.is_abundance and abs(theirs - 1) < abs(theirs - np.median(totals)):
+            known = scale_rows(known, 1 / np.where(totals > 0, totals, 1))
+    if isinstance(known, np.ndarray):
+        values = np.vstack([known, dense(aligned)])
+    else:
+        values = sparse.vstack([known, sparse.csr_array(aligned)], format="csr")
+
+    spelling = {fold(title): title for title in training.metadata.columns}
+    sheet = test.metadata.rename(columns=lambda title: spelling.get(fold(title), title))
+    studies = column(training.metadata, cohort, "--cohort")
+    if studies.name not in sheet:
+        name = "test (external)" if "test" in set(studies.dropna().map(fold)) else "test"
+        sheet = sheet.assign(**{str(studies.name): name})
+    taken = test.samples.isin(training.samples)
+    sheet.index = test.samples.where(~taken, test.samples + " (test)")
+    depths = [
+        np.full(len(d.samples), np.nan) if (reads := d.reads()) is None else reads
+        for d in (training, test)
+    ]
+    digests = training.provenance.get("inputs", {}) | {
+        f"test: {file}": digest for file, digest in test.provenance.get("inputs", {}).items()
+    }
+    joined = replace(
+        training,
+        values=values,
+        taxonomy=training.taxonomy.iloc[measured],
+        metadata=pd.concat([training.metadata, sheet]),
+        units=Units.FRACTIONS if training.units.is_abundance else training.units,
+        unclassified=None,
+        finest=finest_together([training, test]),
+        depth=None if training.reads() is None else np.concatenate(depths),
+        provenance=training.provenance | {"inputs": digests},
+        left_out=training.left_out | {f"{k} (test)": why for k, why in test.left_out.items()},
+        notes=(*training.notes, *retold([*test.notes, *notes], "--test", but=training.notes)),
+    )
+    return joined, sheet.index, cohort
+
+
+def of_one_sheet(training: Dataset, test: Dataset) -> tuple[Dataset, Dataset]:
+    """Where both share a sheet, a sample is left out once, and only if neither side uses it."""
+    own = {name: why for name, why in training.left_out.items() if why != NOT_IN_TABLE}
+    used = {*training.samples, *test.samples}
+    reasons = training.left_out | test.left_out | own
+    left_out = {name: why for name, why in reasons.items() if name not in used}
+    return replace(training, left_out=left_out), replace(test, left_out={})

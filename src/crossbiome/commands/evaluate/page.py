@@ -1,0 +1,3 @@
+"""The report of ``evaluate``."""
+
+from crossbiome.reporting.evaluation.page import page as page

@@ -1,0 +1,1 @@
+"""Test every genetic variant against every feature."""

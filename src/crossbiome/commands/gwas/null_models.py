@@ -1,0 +1,148 @@
+"""Each feature's model without any variant, fitted once."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from crossbiome.commands.gwas.pair_tests import DistanceTest, LinearTest, OrdinalTest, Test
+from crossbiome.data.dataset import Dataset
+from crossbiome.data.units import dense
+from crossbiome.errors import InputError
+from crossbiome.execution.threads import thread_map
+from crossbiome.stats.missing import filled, prevalence
+from crossbiome.stats.regression.linear import unexplained
+from crossbiome.stats.regression.ordinal import (
+    NO_VARIATION,
+    OrdinalFit,
+    cumulative_probabilities,
+    fit_ordinal,
+    quantile_categories,
+)
+from crossbiome.stats.regression.ordinal_score import ScoreModel
+
+MODELS = ("ordinal", "presence", "linear", "pearson", "deviance", "distance")
+RESIDUAL_MODELS = ("pearson", "deviance")
+TRANSFORMS = ("rank-normal", "log", "none")
+
+_LEAST_OUTSIDE_A_CATEGORY = 10
+_MOST_CELLS = 2 * 10**8  # people x features; the models take 60 bytes for each
+
+
+@dataclass(frozen=True, eq=False)
+class NullModels:
+    """``features`` has a row for each, with its ``status``; the rest is of those ``tested``."""
+
+    features: pd.DataFrame
+    test: Test
+    codes: list[np.ndarray] = field(default_factory=list)
+    fits: list[OrdinalFit] = field(default_factory=list)
+
+    @property
+    def tested(self) -> np.ndarray:
+        return self.features.loc[self.features["status"] == "", "feature"].to_numpy()
+
+
+def scaled_design(basis: np.ndarray) -> np.ndarray:
+    """The covariates with unit variance, as `fit_ordinal` likes them."""
+    return np.asfortranarray(basis * np.sqrt(len(basis)))
+
+
+def distance_model(distances: np.ndarray, name: str, basis: np.ndarray) -> NullModels:
+    features = pd.DataFrame({"feature": [name], "prevalence": np.nan, "status": ""})
+    return NullModels(features, DistanceTest(distances, basis.astype(np.float32)))
+
+
+def feature_models(
+    dataset: Dataset, excused: np.ndarray, basis: np.ndarray, model: str, transform: str,
+    min_prevalence: float,
+) -> NullModels:  # fmt: skip
+    """``excused`` says why a feature is not to be tested, or is empty. ``basis`` is orthonormal
+    and spans the covariates."""
+    present = prevalence(dataset.values)
+    rare = np.where(present < min_prevalence - 1e-12, "too rare", "")
+    status = np.where(excused == "", rare, excused).astype(object)
+    features = pd.DataFrame({"feature": dataset.features, "prevalence": present})
+    common = np.flatnonzero(status == "")
+    _check_size(len(common), len(basis), min_prevalence)
+    values = dense(filled(dataset.relative()[:, common])).astype(float)
+    if model == "linear":
+        responses = _transformed(values, transform)
+        residuals = _residuals(responses, basis)
+        varying = np.isfinite(unexplained(residuals, responses))
+        status[common[~varying]] = NO_VARIATION
+        _require_any(status)
+        test = LinearTest(residuals[:, varying], basis.shape[1], adjusted=True)
+        return NullModels(features.assign(status=status), test)
+
+    design = scaled_design(basis)
+    small_design = np.ascontiguousarray(design, np.float32)
+
+    def fit(column: np.ndarray) -> str | tuple[np.ndarray, OrdinalFit, ScoreModel | np.ndarray]:
+        codes = (column != 0).astype(int) if model == "presence" else quantile_categories(column)
+        if len(codes) - np.bincount(codes).max() < _LEAST_OUTSIDE_A_CATEGORY:
+            return "nearly all samples are in one category"
+        if not (null := fit_ordinal(codes, design)).converged:
+            return null.status
+        cumulative = cumulative_probabilities(null, design)
+        if model in RESIDUAL_MODELS:
+            return codes, null, ordinal_residuals(codes, cumulative, model)
+        scored = ScoreModel(codes, cumulative, small_design)
+        if scored.weights.sum() < 1:
+            return "the covariates predict it perfectly"
+        return codes.astype(np.int8), null, scored
+
+    fitted = thread_map(fit, np.ascontiguousarray(values.T), description="Null models")
+    status[common] = [own if isinstance(own, str) else "" for own in fitted]
+    _require_any(status)
+    codes, fits, parts = map(list, zip(*(f for f in fitted if not isinstance(f, str)), strict=True))
+    features["status"] = status
+    if model in RESIDUAL_MODELS:
+        centred = _residuals(np.column_stack(parts), basis[:, :0])
+        return NullModels(features, LinearTest(centred, 0, adjusted=False), codes, fits)
+    return NullModels(features, OrdinalTest(parts, basis.astype(np.float32)), codes, fits)
+
+
+def ordinal_residuals(codes: np.ndarray, cumulative: np.ndarray, kind: str) -> np.ndarray:
+    """Pearson's or the deviance residuals, with the categories counted 0, 1, 2, ..."""
+    chances = np.maximum(np.diff(cumulative), 1e-15)
+    levels = np.arange(chances.shape[1])
+    expected = chances @ levels
+    if kind == "pearson":
+        variance = np.vecdot(chances, np.square(levels - expected[:, None]))
+        return (codes - expected) / np.sqrt(variance)
+    return np.sign(codes - expected) * np.sqrt(-2 * np.log(chances[np.arange(len(codes)), codes]))
+
+
+def _transformed(values: np.ndarray, transform: str) -> np.ndarray:
+    if transform == "rank-normal":
+        return special.ndtri((pd.DataFrame(values).rank().to_numpy() - 0.5) / len(values))
+    if transform == "none":
+        return values
+    if (values < 0).any():
+        raise InputError("--transform log needs values that are not negative. Use rank-normal.")
+    return np.log2(values + np.where(values > 0, values, values.max()).min(axis=0) / 2)
+
+
+def _residuals(responses: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    centred = responses - responses.mean(axis=0)
+    return centred - basis @ (basis.T @ centred)
+
+
+def _check_size(features: int, people: int, min_prevalence: float) -> None:
+    if not features:
+        raise InputError(
+            f"No feature is present in {100 * min_prevalence:g}% of the people. Lower "
+            "--min-prevalence, or choose a coarser --level."
+        )
+    if features * people > _MOST_CELLS:
+        raise InputError(
+            f"{features:,} features of {people:,} people are over the limit of {_MOST_CELLS:,} "
+            "values. Raise --min-prevalence, or choose some with --features."
+        )
+
+
+def _require_any(status: np.ndarray) -> None:
+    if (status != "").all():
+        raise InputError(f"No feature can be tested: {'; '.join(sorted(set(status)))}.")

@@ -1,0 +1,117 @@
+"""A scan's finding, notes and methods, in words."""
+
+import numpy as np
+import pandas as pd
+
+from crossbiome.commands.gwas.hits import MOST_REFITS, NOT_REFITTED
+from crossbiome.commands.gwas.null_models import RESIDUAL_MODELS
+from crossbiome.commands.gwas.p_values import LEAST_P
+from crossbiome.commands.gwas.running import Totals
+from crossbiome.commands.gwas.scan import SEX_OR_MITOCHONDRIAL
+from crossbiome.commands.gwas.settings import Settings
+from crossbiome.data.journal import Note
+from crossbiome.data.taxonomy import short_name
+from crossbiome.errors import counted, listing
+from crossbiome.io.genotypes.collection import FAILED
+
+_NOTABLE_INFLATION = 1.1
+_MEGABASES = 1000  # no chromosome has so many
+_LEAST_FOR_A_WARNING = 200  # among fewer variants, true effects move the median
+_SPREAD_OF_LAMBDA = 2.33  # its standard error, times the root of the number of variants
+_TESTS = {
+    "ordinal": "the score test of a proportional-odds model of its quintiles, with a saddlepoint "
+    "correction",
+    "presence": "the score test of a logistic model of its presence, with a saddlepoint correction",
+    "linear": "linear regression (transform: {transform})",
+    "pearson": "correlation with the Pearson residuals of a proportional-odds model",
+    "deviance": "correlation with the deviance residuals of a proportional-odds model",
+    "distance": "regression of the people's pairwise distances on their differences in dosage",
+}
+
+
+def summarise(
+    hits: pd.DataFrame, inflation: pd.DataFrame, variants: int, settings: Settings
+) -> str:
+    scope = f"{counted(variants, 'variant')} against {counted(len(inflation), 'feature')}"
+    chance = f"chance alone gives {settings.threshold * variants * len(inflation):.2g}"
+    calibration = f"Median lambda is {inflation['lambda'].median():.3f}."
+    if hits.empty:
+        return f"Of {scope}, no pair reaches p ≤ {settings.threshold:g}. {calibration}"
+    best, leads = hits.iloc[0], hits[hits["lead"]]
+    p = f"p {'=' if best['p'] > LEAST_P else '<'} {best['p']:.2g}"
+    return (
+        f"Of {scope}, p ≤ {settings.threshold:g} is reached by {counted(len(hits), 'pair')} "
+        f"({chance}). Loci: {len(leads):,}, with {leads['study_wide'].sum():,} past the "
+        f"study-wide threshold of {settings.threshold / len(inflation):.2g}. The strongest is "
+        f"{best['variant']} with {short_name(best['feature'])} ({p}). {calibration}"
+    )
+
+
+def scan_notes(
+    totals: Totals, inflation: pd.DataFrame, features: pd.DataFrame, hits: pd.DataFrame,
+    settings: Settings,
+) -> list[Note]:  # fmt: skip
+    notes = []
+    if totals.resumed:
+        notes.append(Note(f"Reused {counted(totals.resumed, 'part')} of an earlier scan."))
+    if totals.left_out:
+        notes.append(Note(f"Variants left out: {left_out_text(totals)}."))
+    if SEX_OR_MITOCHONDRIAL in totals.left_out:
+        notes.append(Note("Chromosomes X and Y and the mitochondria are not tested.", True))
+    places = totals.skyline[0]
+    if 0 < places["pos"].max() < min(_MEGABASES, totals.tested / places["chrom"].nunique()):
+        text = (
+            f"Positions reach only about {places['pos'].max()}, so they are no base pairs. They "
+            "may be megabases. Loci are then bounded by r² alone, and not by --clump-kb."
+        )
+        notes.append(Note(text, warning=True))
+    if len(untested := features.loc[features["status"] != "", "status"]):
+        reasons = "; ".join(f"{why} ({n:,})" for why, n in untested.value_counts().items())
+        notes.append(Note(f"Features left out: {reasons}."))
+    if settings.model in ("linear", *RESIDUAL_MODELS):
+        text = (
+            f"The {settings.model} model has no correction for rare alleles and sparse features, "
+            "where its p can be too small. The default, --model ordinal, has one."
+        )
+        notes.append(Note(text, warning=True))
+    margin = 4 * _SPREAD_OF_LAMBDA / np.sqrt(totals.tested)
+    inflated = inflation["lambda"] / inflation["divisor"] > _NOTABLE_INFLATION + margin
+    if inflated.any() and totals.tested >= _LEAST_FOR_A_WARNING:
+        notes.append(Note(
+            f"Lambda is above {_NOTABLE_INFLATION} for "
+            f"{listing(map(short_name, inflation.loc[inflated, 'feature']), 3)}. Unless very many "
+            "variants have effects, ancestry, relatives or batches remain to allow for.", True,
+        ))  # fmt: skip
+    if settings.corrects and (inflation["divisor"] != inflation["lambda"]).any():
+        notes.append(Note(
+            "Lambda is too uncertain or too far below 1 to divide by in full; inflation.tsv gives "
+            "the divisors.", True,
+        ))  # fmt: skip
+    if "status" in hits and (hits["status"] == NOT_REFITTED).any():
+        notes.append(Note(f"Only {MOST_REFITS:,} hits were refitted, the leads first."))
+    return notes
+
+
+def left_out_text(totals: Totals) -> str:
+    text = "; ".join(f"{reason} ({n:,})" for reason, n in sorted(totals.left_out.items()))
+    return text + (". --keep-failed tests the failed ones" if FAILED in totals.left_out else "")
+
+
+def describe_methods(settings: Settings, adjusted: list[str], components: int) -> str:
+    terms = [*adjusted, *([counted(components, "principal component")] if components else [])]
+    sentences = [
+        "Each autosomal variant's dosage was tested against each feature by "
+        + _TESTS[settings.model].format(transform=settings.transform)
+        + (f", adjusted for {', '.join(terms)}." if terms else "."),
+        "Missing calls counted as the variant's mean.",
+        "People were left out until no two were second-degree relatives or closer (KING-robust)."
+        if settings.relatives == "drop"
+        else "Relatives were kept.",
+        "Each statistic was divided by its feature's lambda."
+        if settings.corrects
+        else "No genomic control was applied.",
+        f"Hits within {settings.clump_kb:g} kb of a stronger one, and with r² ≥ "
+        f"{settings.clump_r2:g}, joined its locus. The study-wide threshold is the genome-wide one "
+        "divided by the number of features.",
+    ]
+    return " ".join(sentences)

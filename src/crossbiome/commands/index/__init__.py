@@ -1,0 +1,1 @@
+"""Build a database for profile from your own genomes."""

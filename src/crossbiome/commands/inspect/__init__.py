@@ -1,0 +1,1 @@
+"""Show what was read, and what would spoil an analysis."""

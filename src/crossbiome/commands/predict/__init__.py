@@ -1,0 +1,1 @@
+"""Score new samples with a saved model."""

@@ -1,0 +1,77 @@
+"""Replacing the report of a saved result."""
+
+from pathlib import Path
+
+from jinja2 import UndefinedError
+
+from crossbiome import COMMANDS
+from crossbiome.commands._frame.command import command
+from crossbiome.commands._frame.pages import draw_report, has_page
+from crossbiome.commands._frame.run import Run
+from crossbiome.commands.report.options import ReportOptions
+from crossbiome.errors import InputError
+from crossbiome.io.files import user_path
+from crossbiome.io.output.atomic import RESULT_MARKER, claim, scratch_in
+from crossbiome.io.output.result import Result, load_result
+from crossbiome.reporting.render import REPORT
+
+
+@command(ReportOptions)
+def report(options: ReportOptions, run: Run) -> Path:
+    """Draw ``report.html`` and the figures again from the tables of a result folder.
+
+    Nothing is replaced until everything is drawn, and other files in the folder are left alone.
+
+    Returns
+    -------
+    Path
+        Of ``report.html``.
+
+    Examples
+    --------
+    >>> saved = crossbiome.diversity("abundance.tsv", permutations=99, out="diversity")
+    >>> crossbiome.report("diversity").name
+    'report.html'
+    """
+    folder = options.folder
+    if isinstance(folder, Result):
+        if folder.folder is None:
+            raise InputError(
+                f"This result is not saved. Give {folder.command} a folder as out=, and it gets "
+                "its report there."
+            )
+        folder = folder.folder
+    folder = user_path(folder)
+    result = load_result(folder)
+    if result.command == "simulate":
+        raise InputError(
+            f"{folder} holds simulated data, which have no report. Give its tables to a command "
+            "such as evaluate."
+        )
+    if result.command not in COMMANDS:
+        raise InputError(
+            f"{folder} is a result of {result.command!r}, which this crossbiome cannot draw. "
+            "Upgrade to open it."
+        )
+    if not has_page(result.command):
+        raise InputError(f"{folder} is a result of {result.command}, which has no report.")
+    with scratch_in(folder, folder) as staged:
+        try:
+            draw_report(load_result(folder), staged)  # another run may have replaced it by now
+        except InputError:
+            raise
+        except (AttributeError, LookupError, TypeError, ValueError, UndefinedError) as error:
+            raise InputError(
+                f"{folder} cannot be drawn ({type(error).__name__}: {error}). If its tables or "
+                "run.json were edited, restore them or run the analysis again."
+            ) from error
+        drawn = [*staged.glob("*/*"), staged / REPORT]
+        claim(folder, (path.relative_to(staged).as_posix() for path in drawn), staged)
+        for path in [*drawn, staged / RESULT_MARKER]:
+            (folder / path.parent.relative_to(staged)).mkdir(exist_ok=True)
+            path.replace(folder / path.relative_to(staged))
+    return folder / REPORT
+
+
+def show(page: Path, options: ReportOptions) -> None:
+    print(f"Report: {page}")

@@ -1,0 +1,3 @@
+"""Make data with known truth."""
+
+KINDS = ("cohorts", "genotypes", "series", "reads")

@@ -1,0 +1,1 @@
+"""Fit a model on all samples and save it."""

@@ -1,0 +1,291 @@
+"""What an evaluation says in words: its verdict, its notes and its methods paragraph."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from crossbiome import __version__
+from crossbiome.data.journal import Note
+from crossbiome.data.outcome import Outcome
+from crossbiome.data.units import Units
+from crossbiome.errors import counted, listing
+from crossbiome.evaluation.inputs import Inputs
+from crossbiome.evaluation.runner import Fits
+from crossbiome.evaluation.scoring import Schemes, all_splits
+from crossbiome.models.default.contrast import Contrast
+from crossbiome.models.pipeline.integration import BLOCK, MERGE, by_block
+from crossbiome.models.pipeline.recipe import Choice, Recipe
+from crossbiome.models.saved.card import SETTINGS
+from crossbiome.preprocess.complete import missing_notes
+from crossbiome.preprocess.step import Sees, most_seen
+from crossbiome.validation.targets import FEWEST_TO_TRAIN, Target
+
+_DESIGNS = {
+    "external": "training on all samples and testing on an external table",
+    "lodo": "leave-one-dataset-out validation",
+    "cross": "training on each cohort and testing on each other one",
+    "cv": "{k_fold} of the pooled samples",
+    "within": "{k_fold} within each cohort",
+}
+_SEEN = {
+    Sees.NOTHING: "Every step was fitted on the training samples alone.",
+    Sees.FEATURES: "Some steps used the held-out samples' features, but never their labels.",
+    Sees.LABELS: "Some ensembles were weighted by held-out labels, but no sample's score depended "
+    "on its own subject's label.",
+}
+_LEARNERS = {
+    "default": "crossbiome's default model",
+    "coxboost": "a Cox model by likelihood-based boosting",
+    "forest": "a random forest",
+    "xgboost": "gradient-boosted trees (XGBoost)",
+    "lasso": "L1-penalised logistic regression",
+    "mlp": "a multilayer perceptron",
+    "knn": "k nearest neighbours",
+    "svm": "a support vector machine with a radial kernel",
+}
+_STAGES = {
+    "filter": "filtering by {}",
+    "transform": "a {} transform",
+    "correct": "batch correction with {}",
+    "select": "feature selection with {}",
+    "normalise": "{} normalisation",
+    "resample": "oversampling with {}",
+    "scale": "{} scaling",
+}
+_MAIN_PARAMETERS = {"forest": "n_estimators", "xgboost": "n_estimators"}
+
+
+def figures(value: float, low: float, high: float) -> str:
+    digits = ".2f" if abs(value) < 10 else ".4g"
+    return f"{value:{digits}} (95% interval {low:{digits}} to {high:{digits}})"
+
+
+def achievement(outcome: Outcome, shown: bool) -> str:
+    """``told CRC from control``, or that this was not shown."""
+    case, control = " or ".join(outcome.case), " or ".join(outcome.control)
+    if control.casefold() in ("0", "no", "false"):
+        case = f"{outcome.column} = {case}"  # "1 from 0" would say nothing
+    did, do, what = {
+        "binary": ("told", "tell", f"{case} from {control}"),
+        "multiclass": ("told", "tell", f"the classes of {outcome.column} apart"),
+        "numeric": ("followed", "follow", outcome.column),
+        "survival": ("ranked", "rank", f"the risk of {outcome.event}"),
+    }[outcome.kind]
+    return f"{did} {what}" if shown else f"was not shown to {do} {what} better than chance,"
+
+
+def verdict(metrics: pd.DataFrame, target: Target) -> str:
+    """One sentence on the first scheme and pipeline that have a score."""
+    metric, measure, chance = target.skill
+    scored = metrics.dropna(subset="value")
+    mean = scored[(scored["test"] == "mean") & (scored["metric"] == metric)].iloc[0]
+    own = scored[(scored["scheme"] == mean.scheme) & (scored["pipeline"] == mean.pipeline)]
+    cells = own[(own["test"] != "mean") & (own["metric"] == metric)]
+    if mean.scheme == "cross":
+        cells = cells[cells["train"] != cells["test"]]
+    article = "a mean" if len(cells) > 1 else "an" if measure == "AUC" else "a"
+    finding = f"{achievement(target.outcome, mean.ci_low > chance)} with {article} {measure} of "
+    finding += figures(mean.value, mean.ci_low, mean.ci_high)
+    if target.outcome.kind == "numeric":
+        means = own[own["test"] == "mean"].set_index("metric")["value"]
+        finding += f"; the RMSE was {means['rmse']:.3g} and R² {means['r2']:.2f}"
+        finding += ", so a cohort's own mean predicts it better" if means["r2"] < 0 else ""
+    elif len(cells) > 1:
+        units = "pairs" if mean.scheme == "cross" else "cohorts"
+        finding += f"; the {len(cells)} {units} ranged from {cells['value'].min():.2f}"
+        finding += f" to {cells['value'].max():.2f}"
+    return f"{SETTINGS[mean.scheme]}, the {mean.pipeline} model{_saw(mean.sees)} {finding}."
+
+
+def _saw(sees: str) -> str:
+    return f" (which saw held-out {sees})" if sees != Sees.NOTHING else ""
+
+
+def search_verdict(headline: pd.DataFrame, target: Target, pipelines: int) -> str:
+    best, (metric, measure, chance) = headline.iloc[0], target.skill
+    finding = f"had an {best.metric.upper()} of"
+    if best.metric == metric:
+        finding = f"{achievement(target.outcome, best.ci_low > chance)} with {measure}"
+    return (
+        f"{SETTINGS[best.scheme]}, the best of {pipelines:,} pipelines, {best.pipeline}"
+        f"{_saw(best.sees)}, {finding} "
+        f"{figures(best.value, best.ci_low, best.ci_high)} once corrected for the search, and "
+        f"{best.uncorrected:.2f} before."
+    )
+
+
+def search_methods(pipelines: int, race: bool, described: int) -> str:
+    dropping = ", dropping those that clearly trailed the leader after each split" if race else ""
+    which = "These were the best and the plainest" if described > 1 else "This was the best"
+    return (
+        f" {which} of {pipelines:,} pipelines that we compared"
+        f"{dropping}. The winner's score was corrected for its selection by resampling the "
+        "held-out predictions of all pipelines that finished."
+    )
+
+
+def run_notes(
+    inputs: Inputs, metrics: pd.DataFrame, recipes: Sequence[Recipe], schemes: Schemes, fits: Fits
+) -> list[Note]:
+    splits = all_splits(schemes)
+    notes = untrained_cohorts(inputs, recipes, np.concatenate([split.train for split in splits]))
+    notes += shaped_bins(inputs) + filled_values(inputs)
+    if withheld := max(split.withheld for split in splits):
+        notes.append(
+            Note(
+                f"Up to {counted(withheld, 'sample')} were kept out of a model's training, because "
+                "their subject or a duplicate was in its test cohort. If studies merely reuse "
+                "subject ids, make the ids distinct."
+            )
+        )
+    undefined = metrics[(metrics["status"] != "ok") & (metrics["test"] != "mean")]
+    for reason, rows in undefined.groupby("status"):
+        where = listing(rows["test"].unique())
+        if set(rows["scheme"]) == {"cross"} and rows["train"].nunique() < rows["test"].nunique():
+            where = f"models trained on {listing(rows['train'].unique())}"
+        if rows["pipeline"].nunique() < len(recipes):
+            where += f" with {listing(rows['pipeline'].unique())}"
+        notes.append(Note(f"No score for {where}: {reason.rstrip('.')}.", warning=True))
+    for recipe in recipes:
+        models = [fits[recipe, split] for split in splits if not fits[recipe, split].failure]
+        if empty := sum(model.features == 0 for model in models):
+            text = (
+                f"{recipe} selected no feature in {empty} of {len(models)} splits. There, every "
+                "sample was given the same score, which is no better than chance."
+            )
+            notes.append(Note(text, warning=True))
+    return notes
+
+
+def filled_values(inputs: Inputs) -> list[Note]:
+    values = next(iter(inputs.parts.values())).X
+    return missing_notes(values, "Each is taken as its feature's median in the training samples.")
+
+
+def shaped_bins(inputs: Inputs) -> list[Note]:
+    if inputs.all_shaped_bins:
+        text = (
+            "The novel bins were assembled from the reads of all these samples, so held-out "
+            "scores may read too high. For a fair one, let profile hold a cohort out."
+        )
+        return [Note(text, warning=True)]
+    text = "Each model used only novel bins that were assembled without its test samples."
+    return [Note(text)] * bool(inputs.shaped)
+
+
+def untrained_cohorts(inputs: Inputs, recipes: Sequence[Recipe], rows: np.ndarray) -> list[Note]:
+    """A warning for the cohorts among these training rows that a model does not learn from."""
+    rows, notes = np.unique(rows), []
+    cohort = inputs.cohort[rows]
+    merging = [r for r in recipes if r.integrate == MERGE or by_block(r.integrate)]
+    for name in sorted(set(cohort)) if len(merging) < len(recipes) else ():
+        if reason := inputs.lacks(rows[cohort == name], FEWEST_TO_TRAIN):
+            text = f"Cohort {name!r} has no model of its own in the ensembles: {reason}."
+            notes.append(Note(text, warning=True))
+    if inputs.target.outcome.kind == "binary" and any(
+        recipe.choices[-1].name == "default" for recipe in merging
+    ):
+        compared = Contrast.of(inputs.y, inputs.cohort, inputs.subject, rows).rows
+        if len(unused := np.setdiff1d(rows, compared)):
+            text = (
+                "The default model compares cases with the controls of their own cohort, so it "
+                f"does not learn from the {counted(len(unused), 'sample')} of "
+                f"{listing(sorted(set(inputs.cohort[unused])))}, where there is one class. "
+                "--model forest pools all samples."
+            )
+            notes.append(Note(text, warning=True))
+    return notes
+
+
+def methods(inputs: Inputs, recipes: Sequence[Recipe], schemes: Schemes) -> str:
+    """A paragraph for a paper."""
+    features = len(inputs.taxonomies[recipes[0].level])
+    values = "relative abundances" if inputs.units.is_abundance else "values"
+    if inputs.units is Units.CONCENTRATIONS:
+        values = "concentrations"
+    sentences = [
+        f"We predicted {inputs.target.outcome} from the {values} of {counted(features, 'feature')} "
+        f"in {counted(len(inputs.y), 'sample')} of {counted(len(set(inputs.cohort)), 'cohort')}, "
+        f"using crossbiome {__version__} with seed {inputs.seed}.",
+        *_pipelines([inputs.effective(recipe) for recipe in recipes]),
+        f"Performance was estimated by {joined([_design(name, schemes) for name in schemes])}.",
+        _SEEN[most_seen(*(recipe.sees for recipe in recipes))],
+    ]
+    if len(set(inputs.subject)) < len(inputs.subject):
+        sentences.append("No subject had samples on both sides of a split.")
+    sentences.append(
+        "Metrics were computed within each cohort, and averaged with equal weights. A cohort's 95% "
+        "interval rests on a bootstrap of its subjects, and that of the mean also on the variation "
+        "between cohorts."
+    )
+    return " ".join(sentences)
+
+
+def _design(scheme: str, schemes: Schemes) -> str:
+    folds = max(split.fold for split in schemes[scheme])
+    repeats = max(split.repeat for split in schemes[scheme])
+    k_fold = f"{counted(repeats, 'repeat')} of stratified {folds}-fold cross-validation"
+    return _DESIGNS[scheme].format(k_fold=k_fold)
+
+
+def _pipelines(recipes: Sequence[Recipe]) -> list[str]:
+    """A sentence for each of one or two. Of more, each ingredient is named once."""
+    if len(recipes) <= 2:
+        return list(dict.fromkeys(f"We fitted {_describe(recipe)}." for recipe in recipes))
+    methods = [recipe.integrate for recipe in recipes]
+    ingredients = {
+        "learner": [_learner(recipe) for recipe in recipes],
+        "taxonomic level": [recipe.level for recipe in recipes if recipe.level],
+        "preprocessing step": [_step(step) for recipe in recipes for step in recipe.choices[:-1]],
+        "integration method": methods if set(methods) != {MERGE} else [],
+    }
+    return [f"We compared {len(recipes)} pipelines on the same splits."] + [
+        f"The {noun}s were {joined(list(dict.fromkeys(used)))}."
+        if len(set(used)) > 1
+        else f"The {noun} was {used[0]}."
+        for noun, used in ingredients.items()
+        if used
+    ]
+
+
+def _describe(recipe: Recipe) -> str:
+    text = _learner(recipe) + (f" at the level of {recipe.level}" if recipe.level else "")
+    if steps := recipe.choices[:-1]:
+        text += f" after {joined([_step(step) for step in steps])}"
+    if recipe.integrate.startswith(BLOCK):
+        text += f", on the block {recipe.integrate.removeprefix(BLOCK)}"
+    elif recipe.integrate != MERGE:
+        member = "block" if by_block(recipe.integrate) else "training cohort"
+        text += f", on each {member} alone, and combined these by {recipe.integrate}"
+    return text
+
+
+def _learner(recipe: Recipe) -> str:
+    learner = recipe.choices[-1]
+    text = _LEARNERS[learner.name]
+    if learner.kind == "numeric":
+        text = text.replace("logistic", "linear")
+    tuning = f", tuned by {recipe.tune} trials of Bayesian optimisation in inner folds"
+    return text + _parameters(learner, recipe) + tuning * bool(recipe.tune)
+
+
+def _step(choice: Choice) -> str:
+    return _STAGES[choice.stage].format(choice.name) + _parameters(choice)
+
+
+def _parameters(choice: Choice, recipe: Recipe | None = None) -> str:
+    """Those that the user set, after the one that a reader would ask for."""
+    main = {"filter": "cutoff", "select": "q"}.get(choice.stage) or _MAIN_PARAMETERS.get(
+        choice.name
+    )
+    shown = {main: choice.declares(main)} if main and not (recipe and recipe.tune) else {}
+    pairs = [
+        f"{name} = {value:g}" if isinstance(value, float) else f"{name} = {value}"
+        for name, value in (shown | choice.parameters).items()
+    ]
+    return f" ({', '.join(pairs)})" if pairs else ""
+
+
+def joined(items: Sequence[str]) -> str:
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else items[0]

@@ -1,1 +1,0 @@
-"""Admixture proportions: choosing variants, fitting, choosing K, naming and projecting."""

@@ -1,1 +1,0 @@
-"""The genome-wide scan of every variant against every feature."""

@@ -1,0 +1,1 @@
+"""Writing tables and result folders, whole or not at all."""

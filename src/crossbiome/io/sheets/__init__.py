@@ -1,0 +1,1 @@
+"""Sample sheets, manifests and other tables of text."""

@@ -1,0 +1,1 @@
+"""From a feature table, in any layout, to a Dataset."""

@@ -1,0 +1,1 @@
+"""Recipes, the steps that they name, and fitted pipelines and ensembles."""

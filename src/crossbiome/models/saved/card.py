@@ -1,0 +1,124 @@
+"""What a model says about itself."""
+
+from __future__ import annotations
+
+import textwrap
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from crossbiome.errors import counted
+
+FORMAT = "crossbiome model"
+INTENDED_USE = "For research only. It has not been validated or approved for diagnosis."
+SETTINGS = {
+    "external": "In the external test",
+    "lodo": "In cohorts left out of training",
+    "cross": "Trained on one cohort and tested on another",
+    "cv": "In cross-validation, which does not test a new cohort",
+    "within": "In cross-validation within cohorts, which does not test a new cohort",
+}
+"""How a sentence on the performance under each scheme begins."""
+
+
+def measure(metric: str) -> str:
+    """A metric's name in prose."""
+    return {"c_index": "C-index", "pearson_r": "correlation"}.get(metric, metric.upper())
+
+
+@dataclass(frozen=True, repr=False)
+class ModelCard:
+    """Facts about a model, as plain values. Print it to read it.
+
+    Attributes
+    ----------
+    cohorts
+        Each training cohort's samples, and its first metric while it was held out.
+    held_out
+        How the model was validated (``scheme``), and the mean of that metric with its interval.
+    decision
+        The target ``specificity`` and the ``cutoff``, for a model of two classes.
+    holds_samples
+        Whether the learner keeps rows of the training table.
+    holds_quantiles
+        Whether a correction keeps each training cohort's quantiles of the features.
+    """
+
+    summary: str
+    pipeline: str
+    outcome: dict[str, Any]
+    samples: int
+    features: int
+    units: str
+    profiler: dict[str, Any]
+    predictors: list[str]
+    cohorts: list[dict[str, Any]]
+    held_out: dict[str, Any]
+    decision: dict[str, Any]
+    sees: str
+    holds_samples: bool
+    holds_quantiles: bool
+    seed: int
+    versions: dict[str, str]
+    exclude: list[str]
+    format: str = FORMAT
+    intended_use: str = INTENDED_USE
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self).copy()
+
+    def __repr__(self) -> str:
+        source = ", ".join(f"{name} {value}" for name, value in self.profiler.items() if value)
+        source += "" if self.profiler["database"] else "; the file named no profiler or database"
+        known = [{k: v for k, v in row.items() if v is not None} for row in self.cohorts]
+        lines = [
+            self.summary,
+            f"Training table: {self.units}, {source}.",
+            f"It also needs the metadata columns {', '.join(self.predictors)}."
+            * bool(self.predictors),
+            f"It reads every table with --exclude {','.join(self.exclude)}." * bool(self.exclude),
+            self._performance(),
+            self._decision(),
+            self.contents,
+            self.intended_use,
+        ]
+        text = "\n".join(textwrap.fill(line, 100) for line in lines if line)
+        table = pd.DataFrame(known).to_string(index=False, float_format="{:.3g}".format, na_rep="-")
+        return f"{text}\n\n{table}"
+
+    def _performance(self) -> str:
+        found = self.held_out
+        if not found:
+            return "Its performance on held-out samples was not measured."
+        return (
+            f"{SETTINGS[found['scheme']]}, its {measure(found['metric'])} was {found['value']:.2f} "
+            f"(95% interval {found['ci_low']:.2f} to {found['ci_high']:.2f})."
+        )
+
+    def _decision(self) -> str:
+        if not self.decision:
+            return ""
+        return (
+            f"A score above {self.decision['cutoff']:.3g} is called a case. That cut-off aims at "
+            f"{self.decision['specificity'] * 100:g}% specificity; evaluate shows what such a "
+            "cut-off achieves in a new cohort."
+        )
+
+    @property
+    def contents(self) -> str:
+        kept = []
+        if self.holds_samples:
+            samples = counted(self.samples, "training sample")
+            kept.append(f"its learner keeps the profiles and labels of up to {samples}")
+        if self.holds_quantiles:
+            kept.append(
+                "ConQuR keeps each training cohort's quantiles of the features, from which single "
+                "samples' counts can be read"
+            )
+        if not kept:
+            return "The file holds no sample ids and no rows of the training table."
+        return (
+            f"The file holds no sample ids, but {', and '.join(kept)}. Share it only as you would "
+            "that data."
+        )

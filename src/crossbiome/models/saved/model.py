@@ -1,0 +1,125 @@
+"""A fitted model, with all that it needs to score a new table."""
+
+from __future__ import annotations
+
+from copy import copy
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crossbiome.data.outcome import Outcome
+from crossbiome.errors import InputError, counted
+from crossbiome.models.explain.learners import Background
+from crossbiome.models.pipeline.encoding import Encoding
+from crossbiome.models.pipeline.ensemble import Ensemble
+from crossbiome.models.pipeline.integration import seen_by
+from crossbiome.models.pipeline.predictors import Predictors
+from crossbiome.models.saved.card import ModelCard
+from crossbiome.models.saved.decision import Decision
+from crossbiome.models.saved.expectation import Expectation
+from crossbiome.models.saved.familiarity import Familiarity
+from crossbiome.options.declaring import split_list
+from crossbiome.preprocess.step import Sees, most_seen
+
+_STORED_ROWS = ("samples_", "support_vectors_")
+_STORED_QUANTILES = "levels_"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """What `crossbiome.train` returns and a model file holds.
+
+    Attributes
+    ----------
+    shares
+        The importance of each of ``expects``' features; 0 for those that are not used.
+    protected
+        The covariates whose effects batch correction keeps.
+    clinical, predictors
+        The metadata columns that the model takes beside the features, and how it joins them.
+    usual
+        Each feature's 5th, 50th and 95th percentiles among the controls, or in all samples where
+        the outcome has no controls.
+    record
+        JSON-ready and free of sample ids: the facts of the `card`.
+    """
+
+    ensemble: Ensemble
+    expects: Expectation
+    shares: np.ndarray
+    protected: Encoding
+    clinical: Encoding
+    predictors: Predictors | None
+    decision: Decision | None
+    familiarity: Familiarity
+    usual: np.ndarray
+    backgrounds: list[Background]
+    record: dict[str, Any]
+
+    def __repr__(self) -> str:
+        return self.summary
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.ensemble.target.outcome
+
+    @property
+    def summary(self) -> str:
+        data = self.record["data"]
+        return (
+            f"{self.record['pipeline']} model of {self.outcome}, trained on "
+            f"{counted(data['samples'], 'sample')} of {counted(len(data['cohorts']), 'cohort')}, "
+            f"with {counted(len(self.ensemble.used), 'feature')}."
+        )
+
+    @property
+    def importance(self) -> pd.Series:
+        """The share of each feature that reaches a learner, largest first."""
+        shares = pd.Series(self.shares, self.expects.taxonomy.index, name="importance")
+        return shares.iloc[self.ensemble.used].sort_values(ascending=False, kind="stable")
+
+    @property
+    def sees(self) -> Sees:
+        steps = [step for member in self.ensemble.members for _, step in member.steps]
+        return most_seen(
+            seen_by(self.ensemble.method), *(getattr(step, "sees", Sees.NOTHING) for step in steps)
+        )
+
+    def adapting(self, adapt: bool = True) -> Model:
+        """A copy whose batch correction does, or does not, learn each new cohort's effects."""
+        if adapt and all(c.stage != "correct" for c, _ in self.ensemble.members[0].steps):
+            raise InputError(
+                "--adapt needs the feature means and variances that batch correction stores, and "
+                "this model has none. Train it with --transform log --correct combat."
+            )
+        unseen = "adapt" if adapt else "keep"
+        members = [
+            replace(
+                member,
+                steps=tuple(
+                    (c, copy(step).set_params(unseen=unseen) if c.stage == "correct" else step)
+                    for c, step in member.steps
+                ),
+            )
+            for member in self.ensemble.members
+        ]
+        return replace(self, ensemble=replace(self.ensemble, members=members))
+
+    @property
+    def card(self) -> ModelCard:
+        """What `crossbiome.inspect` shows of the model."""
+        record, data = self.record, self.record["data"]
+        return ModelCard(
+            self.summary, record["pipeline"], data["outcome"], data["samples"],
+            len(self.ensemble.used), data["units"], record["profiler"], list(self.clinical.levels),
+            record["cohorts"], record["held_out"], asdict(self.decision) if self.decision else {},
+            str(self.sees), self._stores(*_STORED_ROWS), self._stores(_STORED_QUANTILES),
+            record["seed"], record["versions"], split_list(record.get("exclude")),
+        )  # fmt: skip
+
+    def _stores(self, *names: str) -> bool:
+        """Whether a step has one of these fitted attributes."""
+        steps = (step for member in self.ensemble.members for _, step in member.steps)
+        return any(hasattr(step, name) for step in steps for name in names)

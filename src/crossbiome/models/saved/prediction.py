@@ -1,0 +1,166 @@
+"""A model's scores, calls and explanations for a new table."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from crossbiome.data.dataset import Dataset
+from crossbiome.data.journal import Note
+from crossbiome.data.units import Matrix
+from crossbiome.errors import InputError, counted, listing
+from crossbiome.models.explain.additive import Additive
+from crossbiome.models.explain.ensembles import explain_ensemble, with_predictors
+from crossbiome.models.pipeline.part import Part
+from crossbiome.models.saved.expectation import Aligned
+from crossbiome.models.saved.model import Model
+from crossbiome.preprocess.step import Sees
+from crossbiome.stats.missing import has_missing
+
+_REACHES = (1.0, 1.0, 0.4) * 16  # of each trial, from the median to the end of the training range
+_UNSETTLED = "its call depends on values that the table did not measure"
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """All samples of a table in a model's terms. Those whose ``status`` is "ok" can be scored.
+
+    Attributes
+    ----------
+    part
+        The ``aligned`` table, with training medians for what was not measured.
+    clinical
+        Samples x the model's coded predictors.
+    unfamiliar
+        Why each sample gets no call, as for being unlike the training samples; or empty.
+    """
+
+    model: Model
+    samples: pd.Index
+    aligned: Aligned
+    part: Part
+    clinical: np.ndarray
+    status: np.ndarray
+    unfamiliar: np.ndarray
+
+    @classmethod
+    def of(cls, model: Model, dataset: Dataset, cohort: np.ndarray) -> Prediction:
+        abundances = model.expects.units.is_abundance
+        aligned = model.expects.align(dataset, model.shares)
+        X = aligned.filled(model.expects.fill)
+        covariates = model.protected.encode(dataset.metadata, "The model's --protect")
+        clinical = model.clinical.encode(dataset.metadata, "The model's --predictors")
+        part = Part(
+            X, cohort=cohort, depth=dataset.reads(), covariates=covariates, abundances=abundances
+        )
+        status = np.full(X.shape[0], "ok", dtype=object)
+        status[np.isnan(covariates).any(axis=1)] = "a protected covariate is missing"
+        if abundances:
+            status[aligned.X.sum(axis=1) == 0] = "has none of the model's features"
+            status[dataset.values.sum(axis=1) == 0] = "nothing was classified"
+        else:
+            blank = np.isnan(aligned.X[:, model.ensemble.used]).all(axis=1)
+            status[blank] = "none of the model's features was measured"
+        if "ok" not in status:
+            raise InputError(f"No sample can be scored: {'; '.join(sorted(set(status)))}.")
+        # Stand-ins would make a sample of another body site look familiar.
+        unfamiliar = model.familiarity.reasons(replace(part, X=aligned.X) if abundances else part)
+        prediction = cls(model, dataset.samples, aligned, part, clinical, status, unfamiliar)
+        unsettled = prediction._unsettled() & (unfamiliar == "")
+        return replace(prediction, unfamiliar=np.where(unsettled, _UNSETTLED, unfamiliar))
+
+    @property
+    def rows(self) -> np.ndarray:
+        return np.flatnonzero(self.status == "ok")
+
+    def _unsettled(self) -> np.ndarray:
+        """The samples whose call changes when unmeasured values vary over their range.
+
+        Every sample meets the same trial values, so the answer does not depend on the others.
+        """
+        model, unsettled = self.model, np.zeros(len(self.samples), bool)
+        incomplete = self.aligned.unmeasured.any() or has_missing(self.aligned.X)
+        if not (incomplete and (model.decision or model.outcome.classes)):
+            return unsettled
+
+        def calls(X: Matrix) -> np.ndarray:
+            scores = self._scores(replace(self.part, X=X))
+            return scores > model.decision.cutoff if model.decision else scores.argmax(axis=1)
+
+        low, high = model.familiarity.bounds[0], model.familiarity.bounds[1]
+        chance_of_high = np.minimum(model.familiarity.prevalence, 0.5)
+        generator, called = np.random.default_rng(0), calls(self.part.X)
+        for reach in _REACHES:
+            ends = np.where(generator.random(len(low)) < chance_of_high, high, low)
+            trial = reach * ends + (1 - reach) * model.expects.fill
+            unsettled |= calls(self.aligned.filled(trial)) != called
+        return unsettled
+
+    def _scores(self, part: Part) -> np.ndarray:
+        model, rows, target = self.model, self.rows, self.model.ensemble.target
+        known = model.ensemble.score(part.take(rows), seed=model.record["seed"])
+        if model.predictors:
+            known = model.predictors.score(self.clinical[rows], known, target)
+        scores = np.full((len(self.samples), *known.shape[1:]), np.nan)
+        scores[rows] = known
+        return scores
+
+    def table(self, prevalence: float | None = None) -> pd.DataFrame:
+        model, scores = self.model, self._scores(self.part)
+        columns, familiar = model.ensemble.target.score_columns(scores), self.unfamiliar == ""
+        if "predicted" in columns:
+            columns["predicted"] = np.where(familiar, columns["predicted"], "")
+        if model.decision:
+            trusted = familiar & (self.status == "ok")
+            calls = np.where(scores > model.decision.cutoff, "case", "control").astype(object)
+            columns["call"] = np.where(trusted, calls, None)  # type: ignore[call-overload]
+            if prevalence is not None:
+                columns["risk"] = np.where(trusted, model.decision.risk(scores, prevalence), np.nan)
+        flags = {"unfamiliar": ~familiar, "unfamiliar_because": self.unfamiliar}
+        closing = {"status": self.status, "sees": str(model.sees)}
+        return pd.DataFrame({"sample_id": self.samples} | columns | flags | closing)
+
+    def explanation(self) -> Additive:
+        """For `rows`: a term for each feature that the model uses, then for each predictor."""
+        model, ensemble = self.model, self.model.ensemble
+        found = explain_ensemble(ensemble, model.backgrounds, self.part.take(self.rows))
+        if not model.predictors:
+            return found
+        return with_predictors(found, model.predictors, self.clinical[self.rows], ensemble.target)
+
+    def notes(self) -> list[Note]:
+        notes = list(self.aligned.notes)
+        if has_missing(self.aligned.X):
+            gaps = int(np.isnan(self.aligned.X[:, ~self.aligned.unmeasured]).sum())
+            text = f"The training medians stand in for {counted(gaps, 'missing value')}."
+            notes += [Note(text)] * bool(gaps)
+        if self.model.sees is not Sees.NOTHING:
+            text = (
+                "This model sees the features of each whole new cohort, so a score depends on the "
+                "other samples. It assumes a mix of outcomes like that of its training cohorts."
+            )
+            notes.append(Note(text))
+        if lacking := int(np.isnan(self.clinical).any(axis=1).sum()):
+            text = f"A predictor is missing for {counted(lacking, 'sample')}"
+            notes.append(Note(f"{text}; it was given the average effect."))
+        for reason in sorted(set(self.status) - {"ok"}):
+            named = listing(self.samples[self.status == reason], 5)
+            notes.append(Note(f"No score for {named}: {reason}.", warning=True))
+        strange = np.where(self.status == "ok", self.unfamiliar, "")
+        if (unsettled := strange == _UNSETTLED).any():
+            text = (
+                f"No call for {counted(unsettled.sum(), 'sample')}, in which it depends on values "
+                f"that were not measured: {listing(self.samples[unsettled], 5)}. Give the complete "
+                "table, or train on the features that this one has."
+            )
+            notes.append(Note(text, warning=True))
+        for reason in sorted(set(strange) - {"", _UNSETTLED}):
+            text = (
+                f"Unlike the training samples, because {reason}: "
+                f"{listing(self.samples[strange == reason], 5)}. Do not rely on such a score; "
+                "check the body site, the profiler and the number of reads."
+            )
+            notes.append(Note(text, warning=True))
+        return notes

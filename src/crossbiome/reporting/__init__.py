@@ -1,0 +1,1 @@
+"""Blocks, style, common plots and HTML, drawn from a saved result. It knows no command."""

@@ -1,0 +1,64 @@
+"""The sections that end every page: samples left out, methods and provenance."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from crossbiome.errors import counted
+from crossbiome.io.output.result import Result
+from crossbiome.reporting.blocks import Block, Details, Section, Table
+
+
+def closing_sections(result: Result) -> list[Section]:
+    methods = result.record.get("methods")
+    return [
+        Section("How the input was read", _reading(result)),
+        Section("Samples left out", _left_out(result.left_out)),
+        Section("Methods", [methods] if methods else []),
+        Section("Provenance", _provenance(result)),
+    ]
+
+
+def _reading(result: Result) -> list[Block]:
+    if "reading" not in result.tables:
+        return []
+    shown = result.reading.fillna("").set_axis(["Kind", "Name", "Read as", "Missing"], axis=1)
+    return [Table(shown, "From reading.tsv.", most=40)]
+
+
+def _left_out(left_out: pd.DataFrame) -> list[Block]:
+    if left_out.empty:
+        return ["No sample was left out."]
+    reasons = left_out["reason"].value_counts().rename_axis("Reason").reset_index(name="Samples")
+    named = left_out.rename(columns={"sample_id": "Sample", "reason": "Reason"})
+    return [
+        Table(reasons),
+        Details(counted(len(left_out), "sample"), [Table(named, "From left_out.tsv.", most=500)]),
+    ]
+
+
+def _provenance(result: Result) -> list[Block]:
+    record = result.record
+    data = {key: v for key, v in record["data"].items() if key not in ("inputs", "outcome")}
+    settings = record["settings"] | {"seed": record["seed"]}
+    files = [*(f"{name}.tsv" for name in result.tables), *result.files, "run.json"]
+    return [
+        f"The folder of this report holds {', '.join(files)}, and each figure as SVG and PNG "
+        "with its table in figures/.",
+        Details("Data", [_facts(data, "Fact", "Value")]),
+        Details("Settings", [_facts(settings, "Option", "Value")]),
+        Details("Input files", [_facts(record["data"].get("inputs", {}), "File", "SHA-256")]),
+        Details("Software", [_facts(record["versions"], "Package", "Version")]),
+    ]
+
+
+def _facts(facts: Mapping[str, Any], *header: str) -> Table:
+    rows = [(name, _words(value)) for name, value in facts.items() if value not in (None, [], {})]
+    return Table(pd.DataFrame(rows, columns=list(header)))
+
+
+def _words(value: Any) -> str:
+    if isinstance(value, dict):
+        return "; ".join(f"{name}: {_words(item)}" for name, item in value.items())
+    return ", ".join(map(_words, value)) if isinstance(value, list) else str(value)

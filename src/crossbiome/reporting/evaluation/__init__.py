@@ -1,0 +1,1 @@
+"""The sections and plots that show how well pipelines predict."""

@@ -1,0 +1,158 @@
+"""Figures of held-out scores: ROC and precision-recall curves, calibration and confusion."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from sklearn.metrics import auc, precision_recall_curve, roc_curve
+
+from crossbiome.reporting.blocks import Plot
+from crossbiome.reporting.evaluation.panels import REPEATS, diagonal, small_multiples
+from crossbiome.reporting.heat_map import heat_map
+from crossbiome.reporting.style import CASE, CONTROL, INK, add_legend, canvas, label, panel
+
+_SIDE, _GAP, _LEFT, _BOTTOM = 3.4, 0.85, 0.65, 0.5
+_MOST_BINS, _SAMPLES_A_BIN = 10, 15
+_MOST_WRITTEN = 12  # classes whose cells have room for a count
+
+
+def curves_plot(
+    name: str,
+    predictions: pd.DataFrame,
+    styles: Mapping[str, dict[str, Any]],
+    areas: Mapping[str, float],
+) -> Plot | None:
+    """One ROC and one precision-recall curve for each test cohort that has both classes."""
+    figure, roc, precision_recall = _two_squares()
+    tables, legend = [], {}
+    for cohort, rows in predictions.groupby("test"):
+        if rows["label"].nunique() < 2:
+            continue
+        line = {key: styles[cohort][key] for key in ("color", "linestyle")}
+        legend[f"{cohort} (AUC {areas[cohort]:.2f})" if cohort in areas else cohort] = line
+        false_rate, true_rate, _ = roc_curve(rows["label"], rows["score"])
+        precision, recall, _ = precision_recall_curve(
+            rows["label"], rows["score"], drop_intermediate=True
+        )
+        roc.plot(false_rate, true_rate, **line)
+        precision_recall.plot(recall, precision, drawstyle="steps-post", **line)
+        for curve, x, y in (
+            ("roc", false_rate, true_rate),
+            ("precision_recall", recall, precision),
+        ):
+            tables.append(pd.DataFrame({"cohort": cohort, "curve": curve, "x": x, "y": y}))
+    if not tables:
+        return None
+    diagonal(roc)
+    roc.set(title="ROC", xlabel="1 − specificity", ylabel="Sensitivity")
+    precision_recall.set(
+        title="Precision and recall", xlabel="Recall (sensitivity)", ylabel="Precision",
+        xlim=(-0.02, 1.02), ylim=(-0.02, 1.02),
+    )  # fmt: skip
+    add_legend(figure, legend)
+    caption = (
+        "Held-out samples. Guessing follows the diagonal on the left; on the right it gives the "
+        "cohort's share of cases, where each curve ends."
+    )
+    if predictions["sample_id"].duplicated().any():
+        caption += REPEATS
+    if len(legend) < predictions["test"].nunique():
+        caption += " A cohort with only one class has no curve."
+    return Plot(name, figure, pd.concat(tables), caption)
+
+
+def calibration_plot(name: str, predictions: pd.DataFrame, case: str, control: str) -> Plot:
+    """The share of cases against the score, and how each class's scores are spread."""
+    score, is_case = predictions["score"], predictions["label"] == 1
+    count = int(np.clip(predictions["sample_id"].nunique() // _SAMPLES_A_BIN, 2, _MOST_BINS))
+    cuts = np.quantile(score, np.arange(1, count) / count)
+    table = predictions.groupby(np.searchsorted(cuts, score)).agg(
+        mean_score=("score", "mean"), share_of_cases=("label", "mean"), n=("score", "size")
+    )
+    figure, calibration, spread = _two_squares()
+    diagonal(calibration)
+    calibration.plot(table["mean_score"], table["share_of_cases"], color=INK, marker="o")
+    calibration.set(title="Calibration", xlabel="Mean score", ylabel="Share of cases")
+
+    edges, tables = np.linspace(0, 1, 21), [table.assign(panel="calibration")]
+    for kind, names, scores, colour in (
+        ("controls", control, score[~is_case], CONTROL),
+        ("cases", case, score[is_case], CASE),
+    ):
+        counts = np.histogram(scores, edges)[0]
+        spread.stairs(
+            counts / max(len(scores), 1), edges, fill=True, alpha=0.5, color=colour,
+            label=f"{kind.capitalize()}: {label(names, 28)}",
+        )  # fmt: skip
+        bins = {"score_from": edges[:-1].round(2), "score_to": edges[1:].round(2)}
+        tables.append(pd.DataFrame({"panel": kind, "n": counts} | bins))
+    spread.set(title="Scores by class", xlabel="Score", ylabel="Share of the class", xlim=(0, 1))
+    spread.set_ylim(0, spread.get_ylim()[1] * 1.15)
+    spread.legend(loc="upper right")
+    caption = (
+        f"Left: held-out scores in {len(table)} groups of similar size. Points on the diagonal "
+        "mean that a score can be read as a probability, where cases are as common as they are "
+        "here. Right: the less the classes overlap, the better the model separates them."
+    )
+    return Plot(name, figure, pd.concat(tables), caption)
+
+
+def class_curves_plot(
+    name: str,
+    predictions: pd.DataFrame,
+    styles: Mapping[str, dict[str, Any]],
+    classes: Sequence[str],
+) -> Plot:
+    """For each class, the ROC curve against all others in each cohort that has both."""
+    figure, areas = small_multiples(classes, "1 − specificity", "Sensitivity")
+    tables, legend = [], {}
+    for kind, axes in zip(classes, areas, strict=True):
+        diagonal(axes)
+        found = []
+        for cohort, rows in predictions.groupby("test"):
+            if (truth := rows["label"] == kind).nunique() < 2:
+                continue
+            legend[cohort] = {key: styles[cohort][key] for key in ("color", "linestyle")}
+            x, y, _ = roc_curve(truth, rows[f"score_{kind}"])
+            axes.plot(x, y, **legend[cohort])
+            found.append(auc(x, y))
+            tables.append(pd.DataFrame({"class": kind, "cohort": cohort, "x": x, "y": y}))
+        note = f"Mean AUC {np.mean(found):.2f}" if found else "No curve"
+        axes.text(1, 0.03, note, ha="right")
+    add_legend(figure, dict(sorted(legend.items())))
+    caption = (
+        "Each class against all the others, in each held-out cohort that has it. Guessing follows "
+        "the diagonal."
+    )
+    if predictions["sample_id"].duplicated().any():
+        caption += REPEATS
+    return Plot(name, figure, pd.concat(tables), caption)
+
+
+def confusion_plot(name: str, predictions: pd.DataFrame, classes: Sequence[str]) -> Plot:
+    """How often each class was given each class as its likeliest."""
+    counts = pd.crosstab(predictions["label"], predictions["predicted"])
+    counts = counts.reindex(index=classes, columns=classes, fill_value=0)
+    figure = heat_map(
+        100 * counts.div(counts.sum(axis=1), axis=0), scale="% of the true class", limits=(0, 100),
+        marks=counts.map("{:,}".format) if len(classes) <= _MOST_WRITTEN else None,
+        text="{:.0f}%".format, colour_map="Blues", rows_title="True", columns_title="Predicted",
+    )  # fmt: skip
+    caption = (
+        "Held-out samples of all cohorts, by their true and their likeliest class. A rare class "
+        "can be ranked well and yet seldom be the likeliest."
+    )
+    if predictions["sample_id"].duplicated().any():
+        caption += REPEATS
+    table = counts.rename_axis(index="label", columns="predicted").stack().reset_index(name="n")
+    return Plot(name, figure, table, caption)
+
+
+def _two_squares() -> tuple[Figure, Axes, Axes]:
+    figure, first = canvas(
+        _SIDE, _SIDE, left=_LEFT, bottom=_BOTTOM, right=_GAP + _SIDE + 0.2, top=0.3
+    )
+    return figure, first, panel(figure, _LEFT + _SIDE + _GAP, _BOTTOM, _SIDE, _SIDE)

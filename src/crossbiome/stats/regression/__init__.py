@@ -1,0 +1,1 @@
+"""Regressions of many features at once, and their tests."""
