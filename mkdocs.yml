@@ -15,6 +15,7 @@ validation:
   anchors: warn
 
 markdown_extensions:
+  - md_in_html
   - pymdownx.highlight
   - pymdownx.superfences
   - toc: {permalink: true, toc_depth: 3}
@@ -79,6 +80,7 @@ nav:
       - duplicates.md
       - simulation-model.md
   - Reference:
+      - commands.md
       - api.md
       - limits.md
       - performance.md

@@ -1,7 +1,8 @@
-"""MkDocs hooks: the README and the changelog are pages of the manual too."""
+"""MkDocs hooks: the README, the changelog and the reference of commands are pages too."""
 
 import re
 from pathlib import Path
+from runpy import run_path
 
 from mkdocs.structure.files import File
 
@@ -14,6 +15,8 @@ def on_files(files, config):
         text = (ROOT / name).read_text("utf-8").replace("](docs/", "](")
         text = text.replace("](CHANGELOG.md", "](changelog.md")
         files.append(File.generated(config, page, content=text))
+    reference = run_path(str(ROOT / "docs/reference.py"))["reference"]
+    files.append(File.generated(config, "commands.md", content=reference()))
     return files
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import crossbiome
 from crossbiome import COMMANDS
+from crossbiome.commands import kinds_of
 from tests.cohorts import DESIGN, small_study, write_study
 from tests.genetics.scan_data import population, write_vcf
 
@@ -34,7 +35,8 @@ EXAMPLES = {
     "simulate reads": "simulate reads --samples 2 --depth 100 --hidden hidden.fna",
     "report": "report",
 }
-assert {name.split()[0] for name in EXAMPLES} == set(COMMANDS), "Give each command an example."
+_NAMES = {name for command in COMMANDS for name in kinds_of(command) or [command]}
+assert set(EXAMPLES) == _NAMES, "Give each command an example."
 WRITE_A_FILE = ("train", "predict", "correct")
 WITH_OUT = [name for name in EXAMPLES if name not in ("inspect", "report")]
 

@@ -1,6 +1,7 @@
 """The manual's examples: all must name commands and options that exist, and most are run."""
 
 import ast
+import doctest
 import inspect
 import os
 import re
@@ -11,7 +12,6 @@ import sys
 import tomllib
 from importlib import import_module
 from pathlib import Path
-from typing import get_args, get_type_hints
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from cyclopts import CycloptsError
 from markdown_it import MarkdownIt
 
 import crossbiome
-from crossbiome.cli import app, main
+from crossbiome.cli import build_app, main
 from crossbiome.simulate.cohorts import simulate_cohorts
 from crossbiome.simulate.profiles import write_profiles
 
@@ -57,7 +57,7 @@ def examples(page):
 def check_command(words):
     match words:
         case ["crossbiome", *arguments]:
-            app.parse_args(arguments, exit_on_error=False, print_error=False)
+            build_app().parse_args(arguments, exit_on_error=False, print_error=False)
         case ["make", target, *_]:
             assert f"\n{target}:" in (ROOT / "Makefile").read_text("utf-8")
         case ["pip", "install", wanted]:
@@ -70,14 +70,6 @@ def check_command(words):
             assert (ROOT / script).is_file()
         case _:
             assert words[0] in ("cd", "apt-get")
-
-
-def keywords_of(function):
-    parameters = inspect.signature(function).parameters
-    if "options" not in parameters:
-        return set(parameters)
-    (group,) = get_args(get_type_hints(function, localns={"ModelCard": object})["options"])
-    return {*parameters, *group.__annotations__}
 
 
 def called(call, imported):
@@ -103,7 +95,9 @@ def check_python(code):
     }
     for call in nodes:
         if isinstance(call, ast.Call) and (function := called(call, imported)) and call.keywords:
-            assert {keyword.arg for keyword in call.keywords} <= keywords_of(function)
+            assert {keyword.arg for keyword in call.keywords} <= set(
+                inspect.signature(function).parameters
+            )
 
 
 def is_run(language, example):
@@ -239,3 +233,41 @@ def test_a_pages_examples_run(page, stand_ins, tmp_path, monkeypatch):
         if "--out" not in example and example[1] != "report":  # examples may share the default
             shutil.rmtree("results", ignore_errors=True)
         main(example[1:])
+
+
+SOURCES = sorted(
+    ".".join(path.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__")
+    for path in ROOT.glob("src/**/*.py")
+    if ">>> " in path.read_text("utf-8")
+)
+
+
+@pytest.mark.parametrize("module", SOURCES)
+def test_a_docstrings_examples_run(module, stand_ins, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(stand_ins[0], tmp_path / "work"))
+    failed, tried = doctest.testmod(import_module(module), extraglobs={"crossbiome": crossbiome})
+    assert (failed, tried > 0) == (0, True)
+
+
+def test_mypy_sees_every_option_and_its_choices(tmp_path):
+    lines = {
+        "import crossbiome": "",
+        "from crossbiome.longitudinal import DeepLinkT": "",
+        "found: crossbiome.Result = crossbiome.evaluate('t', outcome='y', folds=3)": "",
+        "crossbiome.differential('t', 'm', method=['ttest', 'lefse'], covariates='a,b')": "",
+        "crossbiome.simulate('cohorts', scenario=2)": "",
+        "crossbiome.evalute()": "attr-defined",
+        "crossbiome.evaluate(outcme=3)": "call-arg",
+        "crossbiome.evaluate(outcome=3)": "arg-type",
+        "crossbiome.differential(estimator='ml')": "arg-type",
+        "crossbiome.longitudinal(fdrr=0.1)": "call-arg",
+        "crossbiome.simulate('cohorts', scenaro=2)": "call-",
+        "crossbiome.load_dataset(levle='genus')": "call-arg",
+    }
+    (script := tmp_path / "use.py").write_text("\n".join(lines))
+    command = [sys.executable, "-m", "mypy", script]
+    said = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
+    errors = dict(re.findall(r"use\.py:(\d+): error: .*\[(.*)\]", said))
+    for number, code in enumerate(lines.values(), 1):
+        found = errors.get(str(number), "")
+        assert found.startswith(code) and bool(found) == bool(code), said

@@ -20,9 +20,9 @@ from cyclopts import App, Group, Parameter, Token
 import crossbiome
 from crossbiome.commands import command_package, declaration, kinds_of
 from crossbiome.errors import InputError
-from crossbiome.options.declaring import Input, Option, Options, Output, Shell, options_of
+from crossbiome.options.declaring import Input, Option, Options, Output, Shell, options_of, panels
 
-_LAST_PANELS = ("Running", "Reading the files")
+_Kind = inspect.Parameter
 
 
 def build_app() -> App:
@@ -42,14 +42,14 @@ def build_app() -> App:
 def _register(app: App, commands: Sequence[str]) -> None:
     for position, name in enumerate(commands):
         purpose = str(command_package(name).__doc__).partition("\n")[0]
-        lazy = f"{__name__}:{name.replace(' ', '__')}"
+        lazy = f"{__name__}:command_{name.replace(' ', '__')}"
         app.command(lazy, name=name.split()[-1], help=purpose, sort_key=position)
 
 
 def __getattr__(attribute: str) -> App | Callable[..., None]:
     """Cyclopts asks for a command here when the user names it."""
-    name = attribute.replace("__", " ")
-    if name.partition(" ")[0] not in crossbiome.COMMANDS:
+    name = attribute.removeprefix("command_").replace("__", " ")
+    if not attribute.startswith("command_"):
         raise AttributeError(attribute)
     legacy = Path(__file__).with_name("old_cli") / f"{name.replace(' ', '_')}.py"
     if legacy.exists() and name != "simulate":
@@ -89,37 +89,22 @@ def _shell_defaults(group: type[Options]) -> dict[str, Any]:
 
 
 def _parameters(group: type[Options]) -> Iterator[inspect.Parameter]:
-    options, kinds = options_of(group), inspect.Parameter
-    inherited = (_title(base) for base in group.__mro__[1:])
-    titles = ["Options", *(title for title in inherited if title not in _LAST_PANELS)]
-    titles = [*dict.fromkeys(titles), *_LAST_PANELS]
-    panels = {title: Group(title, sort_key=place) for place, title in enumerate(titles, 1)}
-    for option in options:
+    for option in options_of(group):
         if option.positional:
-            yield _parameter(option, option.name, kinds.POSITIONAL_ONLY)
+            yield _parameter(option, option.name, _Kind.POSITIONAL_ONLY)
     if group.takes_more_inputs:
-        yield kinds("more", kinds.VAR_POSITIONAL, annotation=Annotated[Path, Parameter(show=False)])
-    for option in options:
-        if option.nested:
-            prefix = (option.mark(Shell) or Shell()).parameter.get("name", option.flag)
-            panel = Group(option.help.partition(".")[0], sort_key=len(panels) + 1)
-            for inner in options_of(option.nested):
-                shown = Parameter(name=f"{prefix}.{inner.flag[2:]}", group=panel)
-                yield _parameter(inner, f"{option.name}__{inner.name}", kinds.KEYWORD_ONLY, shown)
-        elif not option.positional:
-            own = option.group is group or option.name == "out"
-            panel = panels["Options" if own else _title(option.group)]
-            shown = Parameter(name=option.flag, group=panel)
-            yield _parameter(option, option.name, kinds.KEYWORD_ONLY, shown)
-
-
-def _title(group: type) -> str:
-    return str(group.__doc__).partition(".")[0]
+        hidden = Annotated[Path, Parameter(show=False)]
+        yield inspect.Parameter("more", _Kind.VAR_POSITIONAL, annotation=hidden)
+    for place, (title, flags) in enumerate(panels(group).items(), 1):
+        panel = Group(title, sort_key=place)
+        for flag, (path, option) in flags.items():
+            shown = Parameter(name=flag, group=panel)
+            yield _parameter(option, "__".join(path), _Kind.KEYWORD_ONLY, shown)
 
 
 def _parameter(option: Option, name: str, kind: Any, *shown: Parameter) -> inspect.Parameter:
-    default, output = option.default, option.mark(Output)
-    if output and output.in_shell:
+    default = None if option.default == () else option.default
+    if (output := option.mark(Output)) and output.in_shell:
         default = MISSING if output.in_shell is ... else output.in_shell
     hint: Any = str
     if output or option.mark(Input):
@@ -131,24 +116,20 @@ def _parameter(option: Option, name: str, kind: Any, *shown: Parameter) -> inspe
     repeatable = option.is_list and not option.positional
 
     def as_typed(_: Any, tokens: Sequence[Token]) -> list[str] | str:
-        """Python's own checks take it from here, with their letter case and commas."""
+        """The declaration checks a choice, in any letter case and between commas."""
         return [token.value for token in tokens] if repeatable else tokens[-1].value
 
     about = Parameter(
         help=option.help,
-        show_default=(bool(default) and default is not MISSING) or type(default) in (int, float),
+        show_default=default is not False and default not in (None, "", MISSING),
         converter=as_typed if option.choices else None,
-        **(option.mark(Shell) or Shell()).parameter,
     )
+    special = Parameter(**(option.mark(Shell) or Shell()).parameter)
     return inspect.Parameter(
         name,
         kind,
-        default=inspect.Parameter.empty
-        if default is MISSING
-        else None
-        if default == ()
-        else default,
-        annotation=Annotated[list[hint] if repeatable else hint, *shown, about],
+        default=inspect.Parameter.empty if default is MISSING else default,
+        annotation=Annotated[list[hint] if repeatable else hint, *shown, about, special],
     )
 
 

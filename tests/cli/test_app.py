@@ -3,12 +3,14 @@ import subprocess
 import sys
 from importlib import import_module
 from inspect import signature
-from typing import get_args, get_type_hints
 
 import pytest
 
 import crossbiome
 from crossbiome import COMMANDS
+from crossbiome.commands import command_package, declaration
+from crossbiome.options.declaring import options_of
+from tests.examples import EXAMPLES
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["evaluate", "--help"], ["search", "--help"]])
@@ -29,15 +31,37 @@ def test_every_command_has_help_and_a_python_function(cli, command):
     assert callable(getattr(crossbiome, command))
 
 
-@pytest.mark.parametrize("command", [])
-def test_help_lists_every_option_of_the_python_function(cli, command):
-    function = getattr(import_module(f"crossbiome.commands.{command}"), command)
-    hints = get_type_hints(function, localns={"ModelCard": object})
-    parameters = signature(function).parameters.values()
-    names = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY and p.name != "second_options"]
-    names += get_args(hints["options"])[0].__annotations__ if "options" in hints else []
-    printed = cli(command, "--help")[1]
-    assert not [name for name in names if f"--{name.replace('_', '-')} " not in printed]
+@pytest.mark.parametrize("command", EXAMPLES)
+def test_help_and_the_docstring_explain_every_option(cli, command):
+    printed = cli(*command.split(), "--help")[1]
+    function = getattr(
+        import_module(f"{command_package(command).__name__}.run"), command.split()[-1]
+    )
+    for option in options_of(declaration(command)):
+        assert f"\n{option.name}\n    {option.help}" in function.__doc__
+        assert signature(function).parameters[option.name]
+        assert option.nested or f"{option.flag} " in printed
+
+
+def test_a_choice_takes_any_letter_case_and_a_list_takes_commas():
+    options = declaration("differential")(method=["Wilcoxon,TTEST", "wilcoxon"], covariates="a, b")
+    assert (options.method, options.covariates) == (("wilcoxon", "ttest"), ("a", "b"))
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"fdr": 5}, "--fdr must be above 0 and at most 1, not 5"),
+        ({"fdr": float("nan")}, "--fdr must be"),
+        ({"fdr": "low"}, "--fdr must be a number"),
+        ({"threads": 1.5}, "--threads must be a whole number"),
+        ({"estimator": "rml"}, "Did you mean 'reml'"),
+        ({"table": "<DataFrame>"}, "was given a DataFrame"),
+    ],
+)
+def test_a_bad_value_is_refused_before_any_file_is_read(given, message):
+    with pytest.raises(crossbiome.InputError, match=message):
+        crossbiome.differential(**{"table": "nowhere.tsv"} | given)
 
 
 def test_shared_options_are_explained(cli):

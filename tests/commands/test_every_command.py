@@ -1,4 +1,4 @@
-"""No command loses an input, and none leaves a failed run looking finished."""
+"""Every command spares its inputs, leaves no failed run looking finished, and can be repeated."""
 
 import json
 import shutil
@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+import crossbiome
+from crossbiome.commands import declaration
 from crossbiome.reads.tools import installed
 from tests.examples import EXAMPLES, WITH_OUT, WRITE_A_FILE, write_inputs
 from tests.reads.support import require_tools
@@ -87,3 +89,24 @@ def test_a_run_on_a_full_disk_is_never_marked_done(name, arguments, cli):
     assert not cut.is_file() and not (cut / "run.json").exists()
     assert cli(*arguments, "--out", cut)[0] == 0
     assert tables_of(cut) == tables_of(whole)
+
+
+@pytest.mark.parametrize("name", [name for name in WITH_OUT if name != "train"])
+def test_the_record_repeats_the_run(name, arguments, cli, tmp_path, monkeypatch):
+    first, option = Path("first").resolve(), "out"
+    if name == "predict":
+        arguments += ["--explain", "--where", "days<12"]
+    if name == "correct":
+        option = "report"
+    assert cli(*arguments, f"--{option}", first)[0] == 0
+    monkeypatch.chdir(tmp_path)
+    ending = "_explained" * (name == "predict")
+    saved = crossbiome.load_result(f"{first}{ending}")
+    options = saved.record["options"]
+    unrecorded = declaration(name).__dataclass_fields__.keys() - options.keys()
+    assert unrecorded <= {"out", "report", "force", "takes_more_inputs"}
+    getattr(crossbiome, saved.command)(**options, **{option: "second"})
+    again = crossbiome.load_result(f"second{ending}")
+    assert again.record["options"] == options
+    for table in saved.tables.keys() - {"reading"}:  # which names files as they were typed
+        assert again.tables[table].equals(saved.tables[table]), table

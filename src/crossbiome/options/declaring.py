@@ -40,6 +40,9 @@ Declared = TypeVar("Declared", bound="Options")
 Mark = TypeVar("Mark")
 Returned = TypeVar("Returned")
 
+_LAST_PANELS = ("Running", "Reading the files")
+_DECLARED: dict[type, tuple["Option", ...]] = {}
+
 
 @dataclass(frozen=True)
 class Range:
@@ -208,7 +211,7 @@ class Options:
 
     def values(self, group: type["Options"] | None = None) -> dict[str, Any]:
         """The options by name: all, or those of one inherited group."""
-        return {own.name: getattr(self, own.name) for own in options_of(group or type(self))}
+        return {field.name: getattr(self, field.name) for field in options_of(group or type(self))}
 
     def given(self, group: type["Options"] | None = None) -> dict[str, Any]:
         """Those of `values` that are not at their defaults."""
@@ -230,30 +233,56 @@ class Options:
                 yield from ((option, mark, item) for item in items)
 
 
-@cache
-def options_of(group: type) -> tuple[Option, ...]:
+def options_of(group: type[Options]) -> tuple[Option, ...]:
     """The options that a class declares or inherits, the positional ones first."""
+    if group not in _DECLARED:
+        _DECLARED[group] = _declared(group)
+    return _DECLARED[group]
+
+
+def _declared(group: type[Options]) -> tuple[Option, ...]:
     found = []
-    for own in sorted(fields(group), key=lambda own: bool(own.kw_only)):
-        parts = list(_parts(own.type))
+    for field in sorted(fields(group), key=lambda field: bool(field.kw_only)):
+        parts = list(_parts(field.type))
         choices = [
             choice for part in parts if get_origin(part) is Literal for choice in get_args(part)
         ]
         found.append(
             Option(
-                name=own.name,
-                default=own.default,
-                positional=not own.kw_only,
+                name=field.name,
+                default=field.default,
+                positional=not field.kw_only,
                 is_list=Sequence in parts,
                 kinds=tuple(dict.fromkeys(filter(_is_kind, parts))),
                 choices=tuple(dict.fromkeys(choices)),
                 marks=tuple(
                     p for p in parts if isinstance(p, Range | Input | Output | Shell | _Whole)
                 ),
-                group=next(base for base in group.__mro__ if own.name in get_annotations(base)),
+                group=next(base for base in group.__mro__ if field.name in get_annotations(base)),
             )
         )
     return tuple(found)
+
+
+def panels(group: type[Options]) -> dict[str, dict[str, tuple[tuple[str, ...], Option]]]:
+    """A command's flags under their titles, each with its keywords in Python and its option.
+
+    A title is the first sentence of the docstring of the class that declares the option.
+    """
+    titles = {base: str(base.__doc__).partition(".")[0] for base in group.__mro__[1:]}
+    usual = [title for title in titles.values() if title not in _LAST_PANELS]
+    found: dict[str, dict[str, Any]] = {title: {} for title in ("Options", *usual, *_LAST_PANELS)}
+    for option in options_of(group):
+        if option.nested:
+            prefix = (option.mark(Shell) or Shell()).parameter.get("name", option.flag)
+            found[option.help.partition(".")[0]] = {
+                f"{prefix}.{inner.flag[2:]}": ((option.name, inner.name), inner)
+                for inner in options_of(option.nested)
+            }
+        elif not option.positional:
+            title = "Options" if option.name == "out" else titles.get(option.group, "Options")
+            found[title][option.flag] = (option.name,), option
+    return {title: flags for title, flags in found.items() if flags}
 
 
 def _parts(hint: Any) -> Iterator[Any]:
@@ -318,7 +347,7 @@ def takes(
         public: Any = update_wrapper(function, work)
         returned = signature(work).return_annotation
         public.__signature__ = signature(group).replace(return_annotation=returned)
-        public.__annotations__ = {own.name: own.type for own in fields(declared)}
+        public.__annotations__ = {field.name: field.type for field in fields(declared)}
         public.__annotations__["return"] = returned
         public.__doc__ = _with_parameters(cleandoc(work.__doc__ or ""), declared)
         del public.__wrapped__
