@@ -4,6 +4,9 @@ import pytest
 
 import crossbiome
 from crossbiome.commands.correct import checks as batch_checks
+from crossbiome.commands.correct.options import CorrectOptions
+from crossbiome.models.pipeline.registry import STAGES
+from crossbiome.options.declaring import options_of
 from crossbiome.preprocess.batch import ComBat
 
 rng = np.random.default_rng(0)
@@ -192,3 +195,22 @@ def test_force_does_not_replace_the_input(tmp_path):
     with pytest.raises(crossbiome.InputError, match=r"table\.tsv"):
         correct(path, out=path, force=True)
     pd.testing.assert_frame_equal(pd.read_csv(path, sep="\t", index_col=0), COUNTS)
+
+
+def test_the_methods_are_those_of_the_pipeline():
+    (method,) = (option for option in options_of(CorrectOptions) if option.name == "method")
+    assert set(method.choices) == set(STAGES["correct"])
+
+
+def test_the_record_repeats_the_run(tmp_path):
+    table, sheet = tmp_path / "counts.tsv", tmp_path / "sheet.tsv"
+    counts = np.random.default_rng(1).poisson(20, (len(IDS), 8))
+    pd.DataFrame(counts, IDS, list("abcdefgh")).to_csv(table, sep="\t")
+    SHEET.to_csv(sheet, sep="\t")
+    options = {"cohort": "study", "outcome": "diagnosis", "case": "CRC", "covariates": "age"}
+    first = crossbiome.correct(
+        table, sheet, method="conqur", reference="b", seed=3, report=tmp_path / "page", **options
+    )
+    again = crossbiome.correct(**crossbiome.load_result(tmp_path / "page").record["options"])
+    pd.testing.assert_frame_equal(again.table, first.table)
+    pd.testing.assert_frame_equal(again.variance, first.variance)

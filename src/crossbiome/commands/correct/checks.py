@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.commands.correct.correction import CorrectedValues
+from crossbiome.data.columns import fold
 from crossbiome.data.journal import Note
 from crossbiome.data.units import scale_rows
 from crossbiome.errors import InputError
@@ -19,7 +20,26 @@ AXES = ["PCo1", "PCo2"]
 _MOSTLY, _WHOLLY = 0.5, 1 - 1e-9
 
 
-def check_confounding(cohort: pd.Series, variable: pd.Series, *, protected: bool) -> list[Note]:
+def design_notes(
+    covariates: pd.DataFrame, cohort: pd.Series, outcome: pd.Series | None
+) -> list[Note]:
+    """Warnings of covariates, and of an outcome, that go with the cohort."""
+    notes = []
+    for _, covariate in covariates.items():
+        notes += _confounding(cohort, covariate, protected=True)
+    protected = [fold(name) for name in covariates]
+    if outcome is not None and fold(outcome.name) not in protected:
+        notes += _confounding(cohort, outcome, protected=False)
+    if protected:
+        text = (
+            f"The corrected values depend on {', '.join(covariates)}. A test or a model of "
+            "the same variable on this table can show differences that the correction created."
+        )
+        notes.append(Note(text, warning=True))
+    return notes
+
+
+def _confounding(cohort: pd.Series, variable: pd.Series, *, protected: bool) -> list[Note]:
     """Refuses a variable that follows from the cohort, and warns of one that nearly does.
 
     ``variable`` may cover only some of the samples of ``cohort``.

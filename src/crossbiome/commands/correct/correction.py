@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from crossbiome.commands.correct.options import CorrectOptions
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.journal import Note
 from crossbiome.data.study import Study
@@ -22,8 +23,6 @@ from crossbiome.stats.groups import group_codes, indicators
 from crossbiome.stats.missing import missing_patterns
 from crossbiome.stats.regression.design import build_design
 
-TRANSFORMS = ("clr", "none")
-
 
 @dataclass(frozen=True, eq=False)
 class CorrectedValues:
@@ -41,13 +40,12 @@ class CorrectedValues:
     restored: np.ndarray | None = None
 
 
-def correct_study(
-    study: Study, method: str, *, transform: str | None, reference: str | None, seed: int
-) -> CorrectedValues:
+def correct_study(study: Study, options: CorrectOptions) -> CorrectedValues:
     """Remove the cohorts' effects, and keep those of ``study.covariates``."""
     _require_batches(study)
+    method, transform, reference = options.method, options.transform, options.reference
     if method == "conqur":
-        return _conqur(study, transform, reference, seed)
+        return _conqur(study, options)
     settings: dict[str, object] = {}
     if method == "mmuphin":
         _check_mmuphin(study.dataset, transform, reference)
@@ -56,7 +54,7 @@ def correct_study(
         before, described = _transformed(study.dataset, transform)
         settings["clip"] = False
         if reference is not None:
-            settings["reference"] = choose(str(reference), study.cohorts, "--reference cohort")
+            settings["reference"] = choose(reference, study.cohorts, "--reference cohort")
     covariates = build_design(study.covariates).matrix[:, 1:]
     missing = np.isnan(before)
     if missing.any():
@@ -96,30 +94,28 @@ def _expected(
         expected = centre + design @ np.linalg.lstsq(design[measured], known - centre)[0]
         squares = np.square(values[:, columns] - expected)
         for code in np.unique(codes[~measured]) if scatter else ():
-            gaps, own = ~measured & (codes == code), measured & (codes == code)
-            own = own if own.sum() > 1 else measured
+            gaps, peers = ~measured & (codes == code), measured & (codes == code)
+            peers = peers if peers.sum() > 1 else measured
             turns = np.arange(gaps.sum()) % 2 - np.mean(np.arange(gaps.sum()) % 2)
-            variance = squares[own].sum(axis=0) / max(own.sum() - 1, 1)
+            variance = squares[peers].sum(axis=0) / max(peers.sum() - 1, 1)
             expected[gaps] += np.outer(turns / (turns.std() or 1), np.sqrt(variance))
         values[np.ix_(~measured, columns)] = expected[~measured]
     return values
 
 
-def _conqur(
-    study: Study, transform: str | None, reference: str | None, seed: int
-) -> CorrectedValues:
-    dataset = study.dataset
-    if transform == "clr" or not dataset.units.is_abundance:
+def _conqur(study: Study, options: CorrectOptions) -> CorrectedValues:
+    dataset, reference = study.dataset, options.reference
+    if options.transform == "clr" or not dataset.units.is_abundance:
         raise InputError("conqur corrects untransformed abundances. Use --method combat or limma.")
     if reference is not None:
-        reference = choose(str(reference), study.cohorts, "--reference cohort")
+        reference = choose(reference, study.cohorts, "--reference cohort")
     before = dense(dataset.counts("conqur"))
     # In the order of their names, so that each count gets the same noise in any file.
     rows = dataset.samples.argsort()
     cells = np.ix_(rows, dataset.features.argsort())
     counts, cohort = np.rint(before[cells]), study.cohort[rows]
     covariates = build_design(study.covariates).matrix[rows, 1:]
-    step = ConQuR(reference, random_state=derive_seed(seed, "correct"))
+    step = ConQuR(reference, random_state=derive_seed(options.seed, "correct"))
     step.fit(counts, cohort=cohort, covariates=covariates)
     after = np.empty(before.shape, np.int64)
     after[cells] = step.transform_counts(counts, cohort, covariates)
