@@ -28,9 +28,15 @@ _COHORTS_NAMED = 15
 def study_warnings(study: Study) -> list[Note]:
     """The findings of every check."""
     checks = (
-        confounded_outcome, unnamed_cohorts, one_class_cohorts, subjects_in_several_cohorts,
-        uneven_depth, depth_by_class, few_shared_features, different_scales,
-    )  # fmt: skip
+        confounded_outcome,
+        unnamed_cohorts,
+        one_class_cohorts,
+        subjects_in_several_cohorts,
+        uneven_depth,
+        depth_by_class,
+        few_shared_features,
+        different_scales,
+    )
     return [note for check in checks for note in check(study)]
 
 

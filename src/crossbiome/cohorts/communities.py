@@ -1,5 +1,6 @@
 """From a study's table to what diversity is measured on."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -36,7 +37,7 @@ def rarefied(study: Study, depth: int, seed: int) -> Study:
     counts = study.dataset.counts("--rarefy")
     reads = counts.sum(axis=1)
     enough = reads >= depth
-    if depth < 1 or enough.sum() < 3:
+    if enough.sum() < 3:
         raise InputError(
             f"--rarefy {depth} leaves too few samples. Their reads range from {reads.min():,.0f} "
             f"to {reads.max():,.0f}, with median {np.median(reads):,.0f}."
@@ -52,9 +53,13 @@ def rarefied(study: Study, depth: int, seed: int) -> Study:
     seeds = [derive_seed(seed, "rarefy", name) for name in study.dataset.samples]
     values = rarefy(counts[np.flatnonzero(enough)], depth, seeds)
     dataset = replace(
-        study.dataset, values=values, units=Units.COUNTS, unclassified=None, depth=None,
+        study.dataset,
+        values=values,
+        units=Units.COUNTS,
+        unclassified=None,
+        depth=None,
         notes=tuple(note for note in study.dataset.notes if note not in cured),
-    )  # fmt: skip
+    )
     return replace(study, dataset=dataset)
 
 
@@ -81,7 +86,7 @@ def alpha_notes(dataset: Dataset) -> list[Note]:
     return [Note(text, warning=True)]
 
 
-def choose_distances(wanted: list[str] | str | None, units: Units) -> list[str]:
+def choose_distances(wanted: Sequence[str] | None, units: Units) -> list[str]:
     default = "bray-curtis" if units.is_abundance else "euclidean"
     spelt = ("bray-curtis" if _is_bray_curtis(name) else name for name in split_list(wanted))
     names = list(dict.fromkeys(choose(name, DISTANCES, "distance") for name in spelt)) or [default]

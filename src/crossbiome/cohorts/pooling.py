@@ -61,9 +61,12 @@ def pool_cohorts(cohorts: list[Estimates], how: Pooling) -> pd.DataFrame:
     )
     low, high = t_interval(pooled, pooled_se, pooled_df)
     return table.assign(
-        effect=pooled, se=pooled_se, ci_low=low, ci_high=high,
+        effect=pooled,
+        se=pooled_se,
+        ci_low=low,
+        ci_high=high,
         p=np.where(count == 1, np.fmin.reduce(p), pooled_p),
-    )  # fmt: skip
+    )
 
 
 def leave_cohorts_out(names: list[str], cohorts: list[Estimates], how: Pooling) -> pd.DataFrame:
@@ -77,7 +80,11 @@ def leave_cohorts_out(names: list[str], cohorts: list[Estimates], how: Pooling) 
     counted &= counted.sum(axis=0) > 1
     effect[~counted] = p[~counted] = np.nan
     weakest = np.array(names, dtype=object)[np.nan_to_num(p, nan=-1).argmax(axis=0)]
-    return pd.DataFrame({
-        "loo_effect_low": np.fmin.reduce(effect), "loo_effect_high": np.fmax.reduce(effect),
-        "loo_p": np.fmax.reduce(p), "loo_cohort": np.where(counted.any(axis=0), weakest, ""),
-    })  # fmt: skip
+    return pd.DataFrame(
+        {
+            "loo_effect_low": np.fmin.reduce(effect),
+            "loo_effect_high": np.fmax.reduce(effect),
+            "loo_p": np.fmax.reduce(p),
+            "loo_cohort": np.where(counted.any(axis=0), weakest, ""),
+        }
+    )

@@ -11,6 +11,7 @@ from crossbiome.data.columns import tally
 from crossbiome.data.journal import Note
 from crossbiome.data.study import Study
 from crossbiome.errors import InputError, counted
+from crossbiome.options.studies import PoolingOptions
 from crossbiome.stats.groups import group_codes, in_main_cohort
 from crossbiome.stats.meta import POOLED
 
@@ -44,8 +45,8 @@ def leave_out(study: Study, unwanted: np.ndarray, reason: str) -> Study:
 def scopes(study: Study) -> dict[str, np.ndarray]:
     """The rows of all samples and, where there are several cohorts, of each."""
     cohorts = study.cohorts if len(study.cohorts) > 1 else []
-    own = {name: np.flatnonzero(study.cohort == name) for name in cohorts}
-    return {POOLED: np.arange(len(study.y))} | own
+    by_name = {name: np.flatnonzero(study.cohort == name) for name in cohorts}
+    return {POOLED: np.arange(len(study.y))} | by_name
 
 
 def by_cohort(
@@ -99,14 +100,9 @@ def outcome_values(study: Study) -> np.ndarray:
     return names[study.y.astype(int)] if len(names) else study.y
 
 
-def check_permutations(permutations: int) -> None:
-    if not 1 <= permutations <= 10_000_000:
-        raise InputError(f"--permutations must lie between 1 and 10,000,000, not {permutations}.")
-
-
-def describe_pooling(estimator: str, interval: str) -> str:
+def describe_pooling(options: PoolingOptions) -> str:
     names = {"reml": "REML", "dl": "DerSimonian-Laird"}
-    return f"with random effects ({names[estimator]}; {interval.title()} intervals)"
+    return f"with random effects ({names[options.estimator]}; {options.interval.title()} intervals)"
 
 
 def sample_columns(study: Study) -> pd.DataFrame:

@@ -5,17 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from crossbiome.commands.associate.models import Settings
-from crossbiome.commands.associate.scan import SHANNON, scan
+from crossbiome.commands.associate.options import AssociateOptions
+from crossbiome.commands.associate.scan import scan
 from crossbiome.commands.associate.tables import tabulate
 from crossbiome.commands.associate.terms import Term
+from crossbiome.commands.associate.words import SHANNON, SHUFFLED_TERMS
 from crossbiome.data.study import Study
 from crossbiome.execution.seeds import derive_seed
 from crossbiome.stats.groups import group_codes
 from crossbiome.stats.meta import POOLED
 from crossbiome.stats.regression.newton import NOT_CONVERGED
-
-SHUFFLED_TERMS = 6
 
 
 def shuffled(term: Term, study: Study, name: str, rng: np.random.Generator) -> Term:
@@ -30,9 +29,12 @@ def shuffled(term: Term, study: Study, name: str, rng: np.random.Generator) -> T
 
 
 def compare_models(
-    study: Study, terms: list[Term], covariates: pd.DataFrame, results: pd.DataFrame,
-    settings: Settings,
-) -> dict[str, pd.DataFrame]:  # fmt: skip
+    study: Study,
+    terms: list[Term],
+    covariates: pd.DataFrame,
+    results: pd.DataFrame,
+    options: AssociateOptions,
+) -> dict[str, pd.DataFrame]:
     """``comparison`` has a row for each model, and ``model_ranks`` for each term and model.
 
     On each pair of feature and term that all models could test, the one with the largest p-value
@@ -41,17 +43,18 @@ def compare_models(
     rows = _pooled(results)
     tested = set(rows.loc[rows["p"].notna(), "term"])
     terms = [term for term in terms if term.name in tested]
-    rng = np.random.default_rng(derive_seed(settings.seed, "shuffled terms"))
+    rng = np.random.default_rng(derive_seed(options.seed, "shuffled terms"))
     drawn = np.resize(rng.permutation(len(terms)), SHUFFLED_TERMS)
     decoys = [shuffled(terms[i], study, str(place), rng) for place, i in enumerate(drawn)]
-    null = _pooled(tabulate(study, scan(study, decoys, covariates, settings), settings)["results"])
+    null = _pooled(tabulate(study, scan(study, decoys, covariates, options), options)["results"])
 
     p = rows.pivot(index=["term", "feature"], columns="method", values="p").dropna()
     ranks = p.rank(axis=1, ascending=False)
     by_model = rows.assign(
-        tested=rows["p"].notna(), not_converged=rows["status"] == NOT_CONVERGED,
-        significant_bonferroni=rows["p_bonferroni"] < settings.fdr,
-    ).groupby("method")  # fmt: skip
+        tested=rows["p"].notna(),
+        not_converged=rows["status"] == NOT_CONVERGED,
+        significant_bonferroni=rows["p_bonferroni"] < options.fdr,
+    ).groupby("method")
     comparison = by_model[
         ["tested", "not_converged", "significant", "significant_bonferroni"]
     ].sum()
@@ -61,7 +64,7 @@ def compare_models(
     comparison["shuffled_significant"] = null.groupby("method")["significant"].sum()
     by_term = ranks.groupby("term").mean().reset_index().melt("term", value_name="mean_rank")
     return {
-        "comparison": comparison.reindex(settings.models).rename_axis("method").reset_index(),
+        "comparison": comparison.reindex(options.models).rename_axis("method").reset_index(),
         "model_ranks": by_term,
     }
 

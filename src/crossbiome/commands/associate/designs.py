@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from crossbiome.commands.associate.models import FEWEST_SUBJECTS
-from crossbiome.commands.associate.terms import Term, rare_levels
+from crossbiome.commands.associate.terms import FEWEST_SUBJECTS, Term, rare_levels
 from crossbiome.errors import InputError, listing
 from crossbiome.stats.groups import has_repeats
 from crossbiome.stats.regression.design import build_design

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import sparse
 
 from crossbiome.commands.associate.designs import Question
-from crossbiome.commands.associate.models import FEWEST_SUBJECTS, MODELS, Settings, families
+from crossbiome.commands.associate.options import MODELS, AssociateOptions, FeatureModel
+from crossbiome.commands.associate.terms import FEWEST_SUBJECTS
 from crossbiome.data.units import Matrix, dense
 from crossbiome.execution.threads import thread_map
-from crossbiome.stats.regression.counts import PRESENCE, ZERO
-from crossbiome.stats.regression.nested import NullModel, TermTest
+from crossbiome.stats.regression.counts import PRESENCE, ZERO, CountLikelihood
+from crossbiome.stats.regression.gaussian import GaussianLikelihood
+from crossbiome.stats.regression.nested import Family, NullModel, TermTest
 from crossbiome.stats.regression.newton import SEPARATION
+from crossbiome.stats.regression.ordinal import NO_VARIATION, OrdinalLikelihood, quantile_categories
 
 ABSENT, RARE = "absent from these samples", "present in too few samples"
+TOO_FEW_COUNTS = "too few positive counts for the model"
 
 # Features are fitted in blocks whose arrays stay in the processor's cache.
 _BLOCK_CELLS = 48_000
@@ -52,11 +58,17 @@ class Answers:
     def blank(cls, features: int, effects: int, samples: int, status: str = "") -> Answers:
         statistic, df, residual_df, p = np.full((4, features), np.nan)
         return cls(
-            np.full((features, effects), np.nan), np.full((features, effects, effects), np.nan),
-            np.zeros((features, effects), bool), statistic, df, residual_df, p,
-            np.full(features, samples), np.full(features, status, dtype=object),
+            np.full((features, effects), np.nan),
+            np.full((features, effects, effects), np.nan),
+            np.zeros((features, effects), bool),
+            statistic,
+            df,
+            residual_df,
+            p,
+            np.full(features, samples),
+            np.full(features, status, dtype=object),
             np.zeros(features, int),
-        )  # fmt: skip
+        )
 
     @property
     def se(self) -> np.ndarray:
@@ -109,9 +121,13 @@ def _keep_freed_memory() -> None:
 
 
 def answer(
-    name: str, values: Matrix, reads: np.ndarray | None, features: np.ndarray,
-    posed: list[tuple[Question, Answers]], settings: Settings,
-) -> None:  # fmt: skip
+    name: str,
+    values: Matrix,
+    reads: np.ndarray | None,
+    features: np.ndarray,
+    posed: list[tuple[Question, Answers]],
+    options: AssociateOptions,
+) -> None:
     """Fill in the answers for these features. ``values`` has the questions' samples as rows."""
     covariates = posed[0][0].base.covariates
     by_feature = values.T if isinstance(values, np.ndarray) else values.T.tocsr()
@@ -119,16 +135,16 @@ def answer(
     def fit(block: np.ndarray) -> None:
         responses = np.ascontiguousarray(dense(by_feature[block]))
         width = 1 + covariates.shape[1]
-        for rows, family in families(MODELS[name], responses, reads, width, settings):
+        for rows, family in _families(MODELS[name], responses, reads, width, options):
             if isinstance(family, str):
                 for _, answers in posed:
                     answers.status[block[rows]] = family
             elif len(rows):
                 null = NullModel(family, covariates)
                 for question, answers in posed:
-                    robust = question.repeated or settings.is_robust(name)
+                    robust = question.repeated or options.is_robust(name)
                     clusters = question.clusters if robust else None
-                    test = null.test(question.columns, settings.test, clusters)
+                    test = null.test(question.columns, options.test, clusters)
                     answers.fill(block[rows], question, test)
 
     _keep_freed_memory()
@@ -136,3 +152,61 @@ def answer(
     features = features[np.argsort((values != 0).sum(axis=0)[features], kind="stable")]
     size = np.clip(_BLOCK_CELLS // len(covariates), 1, 500)
     thread_map(fit, np.array_split(features, -(-len(features) // size)))
+
+
+def _families(
+    model: FeatureModel,
+    values: np.ndarray,
+    reads: np.ndarray | None,
+    width: int,
+    options: AssociateOptions,
+) -> Iterator[tuple[np.ndarray, Family | str]]:
+    """The features (rows of ``values``) whose models have one shape, or the reason for none.
+
+    ``width`` is the number of coefficients that the covariates and the intercept take.
+    """
+    if model.response == "counts" and reads is not None:
+        yield from _count_families(model, values, np.log(reads), width, options.zeros)
+        return
+    if model.response == "categories":
+        values = quantile_categories(values.T, options.quantiles).T
+    spread = values.std(axis=1)
+    varies = spread > 1e-12 * np.abs(values).max(axis=1)
+    yield np.flatnonzero(~varies), NO_VARIATION
+    if not model.ratio:
+        centred = values[varies] - values[varies].mean(axis=1, keepdims=True)
+        likelihood = partial(GaussianLikelihood, centred / spread[varies, None])
+        yield np.flatnonzero(varies), Family(likelihood, unit=spread[varies])
+        return
+    highest = values.max(axis=1)
+    for code in np.unique(highest[varies]):
+        rows = np.flatnonzero(highest == code)
+        others = np.array([len(codes) - np.bincount(codes).max() for codes in values[rows]])
+        yield rows, Family(partial(OrdinalLikelihood, values[rows]), informative=others)
+
+
+def _count_families(
+    model: FeatureModel, counts: np.ndarray, offset: np.ndarray, width: int, zeros: str
+) -> Iterator[tuple[np.ndarray, Family | str]]:
+    """Each part needs two samples a coefficient. Fewer zeros get no covariates of their own."""
+    absent, needed = (counts == 0).sum(axis=1), max(2 * (width + 1), FEWEST_SUBJECTS)
+    shapes = np.select(
+        [counts.shape[1] - absent < needed, absent == 0, (absent < needed) | (zeros == "constant")],
+        [TOO_FEW_COUNTS, "none", "constant"],
+        "full",
+    )
+    for shape in np.unique(shapes).tolist():
+        rows = np.flatnonzero(shapes == shape)
+        likelihood = partial(
+            CountLikelihood,
+            counts[rows],
+            offset=offset,
+            hurdle=model.hurdle,
+            dispersed=model.dispersed,
+            zero_part=shape,
+        )
+        mixture = shape == "full" and not model.hurdle
+        family = Family(
+            likelihood, outliers=True, first_part_only=zeros == "count", several_maxima=mixture
+        )
+        yield rows, shape if shape == TOO_FEW_COUNTS else family

@@ -3,10 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from crossbiome.commands.associate.comparison import SHUFFLED_TERMS
-from crossbiome.commands.associate.models import MODELS
-from crossbiome.commands.associate.scan import SHANNON
-from crossbiome.commands.associate.words import leading
+from crossbiome.commands.associate.options import MODELS
+from crossbiome.commands.associate.words import SHANNON, SHUFFLED_TERMS, leading
 from crossbiome.io.output.result import Result
 from crossbiome.reporting.blocks import Block, Page, Plot, Section, Table
 from crossbiome.reporting.heat_map import heat_map
@@ -22,12 +20,13 @@ def page(result: Result) -> Page:
     verdicts = tests[["feature", "term", "p", "q", "p_bonferroni", "significant"]]
     effects = effects.rename(columns={"p": "effect_p"}).merge(verdicts, on=["feature", "term"])
     effects = effects.assign(z=effects["effect"] / effects["se"]).sort_values("p", kind="stable")
-    return Page("Features and covariates", [
+    sections = [
         Section("Associations", _map(effects, settings["fdr"]) + _strongest(effects, model)),
         Section("Terms", [_terms(result.terms)]),
         Section("Shannon diversity", _diversity(effects)),
         Section("The models compared", _comparison(result)),
-    ])  # fmt: skip
+    ]
+    return Page("Features and covariates", sections)
 
 
 def _map(effects: pd.DataFrame, fdr: float) -> list[Block]:
@@ -57,9 +56,11 @@ def _map(effects: pd.DataFrame, fdr: float) -> list[Block]:
     z.columns = pd.Index([f"{label(t, 20)}: {level}" if level else t for t, level in contrasts])
     reach = float(np.clip(np.abs(z.fillna(0).to_numpy()).max(), 3, 8))
     figure = heat_map(
-        z.rename(index=taxon_label), scale="Effect / standard error", limits=(-reach, reach),
+        z.rename(index=taxon_label),
+        scale="Effect / standard error",
+        limits=(-reach, reach),
         marks=marks,
-    )  # fmt: skip
+    )
     caption = (
         "The features with the clearest associations. Red is more with a higher value, or than in "
         "the reference level. The marks are for the test of the whole term: a ring for "
@@ -81,9 +82,7 @@ def _strongest(effects: pd.DataFrame, model: str) -> list[Block]:
     rows = rows.loc[
         rows.groupby("term").cumcount().sort_values(kind="stable").index[:_MOST_EFFECTS]
     ]
-    rows = rows.sort_values(["term", "p"]).assign(
-        feature=lambda own: own["feature"].map(taxon_label)
-    )
+    rows = rows.sort_values(["term", "p"]).assign(feature=rows["feature"].map(taxon_label))
     ratio = MODELS[model].ratio
     size = ["ratio", "ratio_low", "ratio_high"] if ratio else ["effect", "ci_low", "ci_high"]
     table = rows.filter(["feature", "term", "level", "reference", "part", *size, "q", "i2"])

@@ -5,13 +5,13 @@ import pandas as pd
 
 from crossbiome.cohorts.pooling import Pooling, pool_cohorts
 from crossbiome.commands.associate.fitting import ABSENT, Answers
-from crossbiome.commands.associate.models import Settings
+from crossbiome.commands.associate.options import AssociateOptions
 from crossbiome.stats.differential.estimates import Estimates
 from crossbiome.stats.regression.nested import Adjustment, chi_squared_p
 from crossbiome.stats.regression.newton import solve_definite
 
 
-def pool_answers(cohorts: list[Answers], settings: Settings) -> tuple[Answers, pd.DataFrame]:
+def pool_answers(cohorts: list[Answers], options: AssociateOptions) -> tuple[Answers, pd.DataFrame]:
     """The pooled answers, and `stats.meta.pool`'s row for each effect of each feature.
 
     Each effect is pooled by itself. Several are then tested together, by their covariance.
@@ -21,7 +21,7 @@ def pool_answers(cohorts: list[Answers], settings: Settings) -> tuple[Answers, p
         Estimates.wald(own.effect.ravel(), own.se.ravel(), own.residual_df.repeat(size))
         for own in cohorts
     ]
-    how = Pooling(settings.estimator, settings.interval, blocked=False, noisy_errors=True)
+    how = Pooling(options.estimator, options.interval, blocked=False, noisy_errors=True)
     table = pool_cohorts(estimates, how)
     effect, se, p, tau2 = (
         table[name].to_numpy().reshape(features, size) for name in ("effect", "se", "p", "tau2")
@@ -43,7 +43,7 @@ def pool_answers(cohorts: list[Answers], settings: Settings) -> tuple[Answers, p
     )
     pooled.statistic = np.where(df > 0, _joint(cohorts, counted, np.nan_to_num(tau2)), np.nan)
     residual_df = np.where(contributes, [own.residual_df for own in cohorts], 0).sum(axis=0)
-    if settings.interval == "knapp-hartung":
+    if options.interval == "knapp-hartung":
         residual_df = number - 1
     for value in np.unique(residual_df[df > 1]):
         rows = (df > 1) & (residual_df == value)

@@ -13,8 +13,9 @@ from crossbiome.cohorts.samples import by_cohort
 from crossbiome.commands.associate.depth import reads_to_keep
 from crossbiome.commands.associate.designs import Base, Designs, Question
 from crossbiome.commands.associate.fitting import Answers, answer, untestable
-from crossbiome.commands.associate.models import MODELS, Settings
+from crossbiome.commands.associate.options import MODELS, AssociateOptions
 from crossbiome.commands.associate.terms import Term
+from crossbiome.commands.associate.words import SHANNON
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.study import Study
 from crossbiome.data.units import Matrix, Units, dense
@@ -24,8 +25,6 @@ from crossbiome.stats.differential.maaslin2 import rescale
 from crossbiome.stats.ecology.alpha import alpha_diversity
 from crossbiome.stats.missing import UNMEASURED, missing_patterns
 from crossbiome.stats.regression.nested import Adjustment
-
-SHANNON = "Shannon diversity"
 
 # Features with fewer zeros than this hardly depend on depth, and keep all their reads.
 _SPARSE = 0.05
@@ -63,12 +62,12 @@ class Scanned:
 
 
 def scan(
-    study: Study, terms: list[Term], covariates: pd.DataFrame, settings: Settings
+    study: Study, terms: list[Term], covariates: pd.DataFrame, options: AssociateOptions
 ) -> list[Scanned]:
     """Test each term in a model of its own, with the covariates that are no part of it."""
-    robust = any(map(settings.is_robust, settings.models))
+    robust = any(map(options.is_robust, options.models))
     dataset, designs = study.dataset, Designs(covariates, study.subject, robust=robust)
-    thins = settings.thin and dataset.units is Units.COUNTS
+    thins = not options.keep_depth and dataset.units is Units.COUNTS
     reads = dataset.values.sum(axis=1)
     sharing: dict[tuple[Base, int], list[tuple[Cell, Question]]] = defaultdict(list)
     patterns = list(missing_patterns(dataset.values))
@@ -88,7 +87,7 @@ def scan(
                 made.kept_reads = reads_to_keep(question, reads[rows]) if thins else None
                 sharing[question.base, pattern].append((made, question))
             else:
-                _blank(made, dataset, settings, np.full(len(patterns[pattern][1]), question))
+                _blank(made, dataset, options, np.full(len(patterns[pattern][1]), question))
 
         def cell(members: np.ndarray) -> Cell:
             """Features that lack the same samples share a cell of their own, in the others."""
@@ -96,7 +95,7 @@ def scan(
             if complete:
                 enlist(whole, 0)
                 return whole
-            _blank(whole, dataset, settings, np.full(len(dataset.features), ""))
+            _blank(whole, dataset, options, np.full(len(dataset.features), ""))
             for pattern, (measured, columns) in enumerate(patterns):
                 part = posed(members[measured[members]])
                 if isinstance(part.question, str) and isinstance(whole.question, Question):
@@ -111,7 +110,7 @@ def scan(
     with progress("Testing", len(sharing)) as advance:
         for (base, pattern), cells in sharing.items():
             own = dataset if complete else dataset.take_features(patterns[pattern][1])
-            _answer_cells(own.take(base.rows), study.subject[base.rows], cells, settings)
+            _answer_cells(own.take(base.rows), study.subject[base.rows], cells, options)
             advance()
     for whole, columns, part in parts:
         for name, answers in whole.answers.items():
@@ -119,8 +118,8 @@ def scan(
     return scanned
 
 
-def _blank(cell: Cell, dataset: Dataset, settings: Settings, reasons: np.ndarray) -> None:
-    for name in settings.models:
+def _blank(cell: Cell, dataset: Dataset, options: AssociateOptions, reasons: np.ndarray) -> None:
+    for name in options.models:
         effects = cell.effects * (2 if MODELS[name].response == "counts" else 1)
         cell.answers[name] = Answers.blank(len(reasons), effects, cell.samples)
         cell.answers[name].status[:] = reasons
@@ -130,13 +129,16 @@ def _blank(cell: Cell, dataset: Dataset, settings: Settings, reasons: np.ndarray
 
 
 def _answer_cells(
-    dataset: Dataset, subject: np.ndarray, cells: list[tuple[Cell, Question]], settings: Settings
+    dataset: Dataset,
+    subject: np.ndarray,
+    cells: list[tuple[Cell, Question]],
+    options: AssociateOptions,
 ) -> None:
     """The terms that share their samples and covariates also share the fit without a term."""
-    reasons = untestable(dataset.values, subject, settings.min_prevalence)
+    reasons = untestable(dataset.values, subject, options.min_prevalence)
     sparse = (dataset.values != 0).sum(axis=0) < (1 - _SPARSE) * len(subject)
     for cell, _ in cells:
-        _blank(cell, dataset, settings, reasons)
+        _blank(cell, dataset, options, reasons)
     even = [pair for pair in cells if pair[0].kept_reads is None]
     minding = [name for name in cells[0][0].answers if name == SHANNON or MODELS[name].minds_depth]
 
@@ -144,7 +146,7 @@ def _answer_cells(
         if own and wanted.any():
             posed = [(question, cell.answers[name]) for cell, question in own]
             model = "linear" if name == SHANNON else name
-            answer(model, *_responses(name, data), np.flatnonzero(wanted), posed, settings)
+            answer(model, *_responses(name, data), np.flatnonzero(wanted), posed, options)
 
     for name in cells[0][0].answers:
         if name == SHANNON:
@@ -156,8 +158,8 @@ def _answer_cells(
             run(name, dataset, reasons == "", cells)
     for cell, question in cells:
         if cell.kept_reads is not None:
-            fewer = _thinned(dataset, cell.kept_reads, settings.seed)
-            left = untestable(fewer.values, subject, settings.min_prevalence)
+            fewer = _thinned(dataset, cell.kept_reads, options.seed)
+            left = untestable(fewer.values, subject, options.min_prevalence)
             for name in minding:
                 if name != SHANNON:
                     cell.answers[name].status[sparse] = left[sparse]

@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from crossbiome.commands.associate.designs import Question
 from crossbiome.commands.associate.fitting import Answers
-from crossbiome.commands.associate.models import MODELS, Settings
+from crossbiome.commands.associate.options import MODELS, AssociateOptions
 from crossbiome.commands.associate.pooling import pool_answers
-from crossbiome.commands.associate.scan import SHANNON, Scanned
+from crossbiome.commands.associate.scan import Scanned
+from crossbiome.commands.associate.words import SHANNON, leading
 from crossbiome.data.study import ONE_COHORT, Study
 from crossbiome.stats.meta import POOLED
 from crossbiome.stats.multiple import adjust_p
@@ -27,7 +29,9 @@ _ADJUSTMENTS = np.array(
 _POOLING = ["cohorts", "tau2", "i2"]
 
 
-def tabulate(study: Study, scanned: list[Scanned], settings: Settings) -> dict[str, pd.DataFrame]:
+def tabulate(
+    study: Study, scanned: list[Scanned], options: AssociateOptions
+) -> dict[str, pd.DataFrame]:
     """``results`` and ``effects``. Corrections span all features and terms of a model and cohort.
 
     Shannon diversity, whose model is linear, counts among the tests of the first model.
@@ -41,35 +45,62 @@ def tabulate(study: Study, scanned: list[Scanned], settings: Settings) -> dict[s
             found = {cohort: (cell.answers[name], None) for cohort, cell in own.cohorts.items()}
             if several:
                 parts = [cell.answers[name] for cell in own.independent]
-                found = {POOLED: pool_answers(parts, settings)} | found
+                found = {POOLED: pool_answers(parts, options)} | found
             else:
                 found = {POOLED: found[ONE_COHORT]}
             for place, (cohort, (answers, pooling)) in enumerate(found.items()):
                 keys = {
                     "feature": np.array([SHANNON], dtype=object) if name == SHANNON else features,
-                    "term": own.term.name, "cohort": cohort,
-                    "method": "linear" if name == SHANNON else name, "term_place": number,
+                    "term": own.term.name,
+                    "cohort": cohort,
+                    "method": "linear" if name == SHANNON else name,
+                    "term_place": number,
                     "cohort_place": place,
-                    "family": 0 if name == SHANNON else settings.models.index(name),
-                }  # fmt: skip
+                    "family": 0 if name == SHANNON else options.models.index(name),
+                }
                 each = _effects(answers, own.contrasts, str(keys["method"]), pooling, several)
                 tests.append(_spread(keys, len(answers.p)) | _tests(answers, each, own.contrasts))
                 effects.append(_listed(_spread(keys, len(answers.p)), answers, each))
-    results = _corrected(_frame(tests), settings.fdr)
+    results = _corrected(_frame(tests), options.fdr)
     pooling_columns = _POOLING if several else []
     listed = _frame(effects).sort_values(
         ["family", "cohort_place", "term_place", "feature"], kind="stable", ignore_index=True
     )
     return {
         "results": results[
-            [*_KEYS, *_ESTIMATE, "p", "q", "n", "status", "significant", "p_bonferroni", "q_term",
-             "statistic", "df", "level", "reference", *_RATIO, "adjustments", *pooling_columns]
+            [
+                *_KEYS,
+                *_ESTIMATE,
+                "p",
+                "q",
+                "n",
+                "status",
+                "significant",
+                "p_bonferroni",
+                "q_term",
+                "statistic",
+                "df",
+                "level",
+                "reference",
+                *_RATIO,
+                "adjustments",
+                *pooling_columns,
+            ]
         ],
         "effects": listed[
-            [*_KEYS, "level", "reference", "part", *_ESTIMATE, "p", *_RATIO, "status",
-             *pooling_columns]
+            [
+                *_KEYS,
+                "level",
+                "reference",
+                "part",
+                *_ESTIMATE,
+                "p",
+                *_RATIO,
+                "status",
+                *pooling_columns,
+            ]
         ],
-    }  # fmt: skip
+    }
 
 
 def _spread(keys: dict[str, object], count: int) -> Columns:
@@ -84,9 +115,12 @@ def _frame(pieces: list[Columns]) -> pd.DataFrame:
 
 
 def _effects(
-    answers: Answers, contrasts: pd.DataFrame, method: str, pooling: pd.DataFrame | None,
+    answers: Answers,
+    contrasts: pd.DataFrame,
+    method: str,
+    pooling: pd.DataFrame | None,
     several: bool,
-) -> Columns:  # fmt: skip
+) -> Columns:
     """Features x effects."""
     model, shape = MODELS[method], answers.effect.shape
     parts = [COUNT, PRESENCE if model.hurdle else ZERO] if model.response == "counts" else [""]
@@ -144,3 +178,44 @@ def _corrected(results: pd.DataFrame, fdr: float) -> pd.DataFrame:
     )
     results["significant"] = results["q"] < fdr
     return results.sort_values([*family, "p", "term_place", "feature"], ignore_index=True)
+
+
+def describe_terms(
+    scanned: list[Scanned], results: pd.DataFrame, options: AssociateOptions
+) -> pd.DataFrame:
+    """One row a term: how it was read, its samples, and what the first model found."""
+    rows, described = leading(results, options.models[0]), []
+    verdicts = {
+        "tested": rows["p"].notna(),
+        "significant": rows["significant"],
+        "significant_bonferroni": rows["p_bonferroni"] < options.fdr,
+    }
+    found = pd.DataFrame(verdicts).groupby(rows["term"]).sum().to_dict("index")
+    for own in scanned:
+        term = own.term
+        cells = [cell for cell in own.cohorts.values() if isinstance(cell.question, Question)]
+        kind = "labels" if term.references else "number"
+        kept = [cell.kept_reads.min() for cell in cells if cell.kept_reads is not None]
+        reasons = [cell.question for cell in own.cohorts.values()]
+        described.append(
+            {
+                "term": term.name,
+                "kind": "proportions"
+                if term.share
+                else "group"
+                if term.values.shape[1] > 1
+                else kind,
+                "reference": term.share or ", ".join(term.references.values()),
+                "contrasts": len(own.contrasts),
+                "n": sum(cell.samples for cell in cells),
+                "missing": int(term.values.isna().to_numpy().any(axis=1).sum()),
+                "variance_inflation": max(
+                    (c.question.inflation for c in cells if isinstance(c.question, Question)),
+                    default=float("nan"),
+                ),
+                "least_reads_kept": float(min(kept, default=1)),
+                **found[term.name],
+                "status": "" if cells else max(reasons, key=reasons.count),
+            }
+        )
+    return pd.DataFrame(described)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from crossbiome.commands.associate.models import FEWEST_SUBJECTS
 from crossbiome.data.columns import column, fold, read_column, require_numbers, tally
 from crossbiome.data.journal import Note
 from crossbiome.data.outcome import CONTROL_NAMES
@@ -13,6 +12,9 @@ from crossbiome.data.study import Study
 from crossbiome.errors import InputError, counted, listing
 from crossbiome.io.sheets.covariate_files import Covariates, reference_share
 from crossbiome.stats.regression.design import parse_references
+
+FEWEST_SUBJECTS = 5
+"""Needed in a level of a term, and among those who have a feature."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,11 +1,13 @@
 """What a scan has to say: its finding, its methods, and what the reader should beware of."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import pandas as pd
 
 from crossbiome.cohorts.samples import describe_pooling
-from crossbiome.commands.associate.designs import Question
-from crossbiome.commands.associate.models import MODELS, Settings
-from crossbiome.commands.associate.scan import SHANNON, Scanned
+from crossbiome.commands.associate.options import MODELS, AssociateOptions
 from crossbiome.data.journal import Note
 from crossbiome.data.study import ONE_COHORT, Study
 from crossbiome.data.units import Units
@@ -14,6 +16,12 @@ from crossbiome.preprocess.complete import LOGS
 from crossbiome.stats.meta import POOLED
 from crossbiome.stats.regression.nested import AUTO, Adjustment
 from crossbiome.stats.regression.newton import NOT_CONVERGED, SEPARATION
+
+if TYPE_CHECKING:
+    from crossbiome.commands.associate.scan import Scanned
+
+SHANNON = "Shannon diversity"
+SHUFFLED_TERMS = 6
 
 _ADJUSTED = {
     Adjustment.THINNED: "depth goes with the term; --keep-depth turns it off",
@@ -30,40 +38,6 @@ def leading(results: pd.DataFrame, model: str) -> pd.DataFrame:
     """The pooled rows of one model, and those of Shannon diversity."""
     own = (results["method"] == model) | (results["feature"] == SHANNON)
     return results[own & (results["cohort"] == POOLED)]
-
-
-def describe_terms(
-    scanned: list[Scanned], results: pd.DataFrame, settings: Settings
-) -> pd.DataFrame:
-    """One row a term: how it was read, its samples, and what the first model found."""
-    rows, described = leading(results, settings.models[0]), []
-    verdicts = {
-        "tested": rows["p"].notna(), "significant": rows["significant"],
-        "significant_bonferroni": rows["p_bonferroni"] < settings.fdr,
-    }  # fmt: skip
-    found = pd.DataFrame(verdicts).groupby(rows["term"]).sum().to_dict("index")
-    for own in scanned:
-        term = own.term
-        cells = [cell for cell in own.cohorts.values() if isinstance(cell.question, Question)]
-        kind = "labels" if term.references else "number"
-        kept = [cell.kept_reads.min() for cell in cells if cell.kept_reads is not None]
-        reasons = [cell.question for cell in own.cohorts.values()]
-        described.append({
-            "term": term.name,
-            "kind": "proportions" if term.share else "group" if term.values.shape[1] > 1 else kind,
-            "reference": term.share or ", ".join(term.references.values()),
-            "contrasts": len(own.contrasts),
-            "n": sum(cell.samples for cell in cells),
-            "missing": int(term.values.isna().to_numpy().any(axis=1).sum()),
-            "variance_inflation": max(
-                (c.question.inflation for c in cells if isinstance(c.question, Question)),
-                default=float("nan"),
-            ),
-            "least_reads_kept": float(min(kept, default=1)),
-            **found[term.name],
-            "status": "" if cells else max(reasons, key=reasons.count),
-        })  # fmt: skip
-    return pd.DataFrame(described)
 
 
 def design_notes(study: Study, scanned: list[Scanned], terms: pd.DataFrame) -> list[Note]:
@@ -90,7 +64,7 @@ def design_notes(study: Study, scanned: list[Scanned], terms: pd.DataFrame) -> l
         (own.term.name, cell.question)
         for own in scanned
         for cell in own.cohorts.values()
-        if isinstance(cell.question, Question)
+        if not isinstance(cell.question, str)
     ]
     if names := dict.fromkeys(name for _, question in posed for name in question.base.redundant):
         text = (
@@ -104,28 +78,30 @@ def design_notes(study: Study, scanned: list[Scanned], terms: pd.DataFrame) -> l
         )
         notes.append(Note(text, warning=True))
     if len(deep := terms[terms["least_reads_kept"] < 1]):
-        notes.append(Note(
-            f"Read depth goes with {listing(deep['term'])}, which would make features with zeros "
-            "look associated. For them (in the ordinal, rank and hurdle models) and for Shannon "
-            "diversity, the deeper samples are thinned, to as little as "
-            f"{deep['least_reads_kept'].min():.0%} of their reads. "
-            "--keep-depth uses all reads."
-        ))  # fmt: skip
+        notes.append(
+            Note(
+                f"Read depth goes with {listing(deep['term'])}, which would make features with zeros "
+                "look associated. For them (in the ordinal, rank and hurdle models) and for Shannon "
+                "diversity, the deeper samples are thinned, to as little as "
+                f"{deep['least_reads_kept'].min():.0%} of their reads. "
+                "--keep-depth uses all reads."
+            )
+        )
     return notes
 
 
-def model_notes(results: pd.DataFrame, settings: Settings) -> list[Note]:
+def model_notes(results: pd.DataFrame, options: AssociateOptions) -> list[Note]:
     """Models whose p-values cannot be trusted, and fits that failed."""
     warnings = []
-    counts = [name for name in settings.models if MODELS[name].response == "counts"]
-    if counts and settings.test != AUTO:
+    counts = options.count_models
+    if counts and options.test != AUTO:
         warnings.append(
-            f"On real tables, --test {settings.test} can give {listing(counts)} far too small "
+            f"On real tables, --test {options.test} can give {listing(counts)} far too small "
             "p-values."
         )
-    if "linear" in settings.models:
+    if "linear" in options.models:
         warnings.append("Skewed abundances can give 'linear' far too small p-values.")
-    if "rank" in settings.models or settings.test == "score":
+    if "rank" in options.models or options.test == "score":
         warnings.append(
             "For a rare feature and a small level, the 'rank' model and the score test can give "
             "too small p-values."
@@ -136,7 +112,7 @@ def model_notes(results: pd.DataFrame, settings: Settings) -> list[Note]:
     if failed := int((results["status"] == NOT_CONVERGED).sum()):
         notes.append(Note(f"{counted(failed, 'fit')} did not converge, and so gave no test."))
     if separated := int((results["status"] == SEPARATION).sum()):
-        kept = "no test" if settings.test == "wald" else "a test, but no estimate of it"
+        kept = "no test" if options.test == "wald" else "a test, but no estimate of it"
         text = (
             f"In {counted(separated, 'fit')} an effect is infinite (separation). Those have {kept}."
         )
@@ -157,11 +133,11 @@ def _adjustment_notes(results: pd.DataFrame) -> list[Note]:
     return [Note(text)]
 
 
-def summary(results: pd.DataFrame, terms: pd.DataFrame, settings: Settings) -> str:
-    rows = leading(results, settings.models[0])
+def summary(results: pd.DataFrame, terms: pd.DataFrame, options: AssociateOptions) -> str:
+    rows = leading(results, options.models[0])
     text = (
         f"{rows['significant'].sum():,} of {counted(rows['p'].count(), 'test')} are significant at "
-        f"a false discovery rate of {100 * settings.fdr:g}% ({settings.models[0]}), and "
+        f"a false discovery rate of {100 * options.fdr:g}% ({options.models[0]}), and "
         f"{terms['significant_bonferroni'].sum():,} after Bonferroni's correction."
     )
     most = terms[terms["significant"] > 0].nlargest(3, "significant")
@@ -169,33 +145,33 @@ def summary(results: pd.DataFrame, terms: pd.DataFrame, settings: Settings) -> s
     return f"{text} Most are with {named}." if named else text
 
 
-def methods_paragraph(study: Study, settings: Settings) -> str:
+def methods_paragraph(study: Study, options: AssociateOptions) -> str:
     units = study.dataset.units
     values = "its relative abundance" if units.is_abundance else "its values"
     responses = {
-        "categories": f"{values} in up to {settings.quantiles} quantile groups",
+        "categories": f"{values} in up to {options.quantiles} quantile groups",
         "abundance": f"its {LOGS}" if units is Units.CONCENTRATIONS else values,
         "counts": "its reads, with the logarithm of the sample's reads as an offset",
     }
     models = "; ".join(
-        f"{MODELS[name].title} of {responses[MODELS[name].response]}" for name in settings.models
+        f"{MODELS[name].title} of {responses[MODELS[name].response]}" for name in options.models
     )
     covariates = list(study.covariates.columns)
     adjusted = f", adjusted for {listing(covariates, 60)}" if covariates else ""
     sentences = [
-        f"Each feature was tested against each term by {models}, with a {_TESTS[settings.test]} "
+        f"Each feature was tested against each term by {models}, with a {_TESTS[options.test]} "
         f"test of the whole term{adjusted}."
     ]
     if study.dataset.units.is_abundance:
         sentences.append("Shannon diversity was tested by linear regression.")
-    if study.has_repeats or settings.robust:
+    if study.has_repeats or options.robust:
         sentences.append("Errors and tests were made robust, with subjects as clusters.")
-    elif any(map(settings.is_robust, settings.models)):
+    elif any(map(options.is_robust, options.models)):
         sentences.append("The count models had robust (sandwich) errors.")
-    if settings.test == AUTO and any(MODELS[n].response == "counts" for n in settings.models):
+    if options.test == AUTO and options.count_models:
         sentences.append("For counts, the robust score statistic was used where it was smaller.")
     if study.cohorts != [ONE_COHORT]:
-        pooling = describe_pooling(settings.estimator, settings.interval)
+        pooling = describe_pooling(options)
         sentences.append(f"Models were fitted in each cohort, and their effects pooled {pooling}.")
     sentences.append(
         "P-values were corrected over all features and terms by the methods of Benjamini and "

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from crossbiome.commands.correlate.pairs import OVERALL, strongest_links
+from crossbiome.commands.correlate.words import OVERALL, strongest_links
 from crossbiome.io.output.result import Result
 from crossbiome.reporting.blocks import Block, Details, Page, Plot, Section, Table
 from crossbiome.reporting.heat_map import heat_map
@@ -75,9 +75,13 @@ def _map(rows: pd.DataFrame, features: pd.Index, terms: pd.Index, fdr: float) ->
     )
     marks = pd.DataFrame(np.where(q <= fdr, "•", ""))
     return heat_map(
-        rho.rename(index=taxon_label, columns=taxon_label), scale="Spearman's rho", limits=(-1, 1),
-        marks=marks, rows_title="First table", columns_title="Second table",
-    )  # fmt: skip
+        rho.rename(index=taxon_label, columns=taxon_label),
+        scale="Spearman's rho",
+        limits=(-1, 1),
+        marks=marks,
+        rows_title="First table",
+        columns_title="Second table",
+    )
 
 
 def _diversity(diversity: pd.DataFrame, fdr: float) -> list[Block]:
@@ -107,9 +111,12 @@ def _wholes(result: Result) -> list[Block]:
     else:
         shade, styles = scores["outcome"], class_styles(result.record["classes"])
     figure = ordination_plot(
-        scores[["first_axis1", "second_axis1"]], shade, styles,
-        names=["First table", "Second table"], title="First co-inertia axis",
-    )  # fmt: skip
+        scores[["first_axis1", "second_axis1"]],
+        shade,
+        styles,
+        names=["First table", "Second table"],
+        title="First co-inertia axis",
+    )
     caption = (
         "The samples on the pair of axes that covary most. The axes are chosen to agree, so a "
         "trend appears by chance too; the RV test is the evidence."

@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.cohorts.samples import by_cohort, group_names
+from crossbiome.commands.correlate.words import OVERALL
 from crossbiome.data.study import Study
-from crossbiome.data.taxonomy import short_name
 from crossbiome.errors import InputError
 from crossbiome.execution.threads import thread_map
+from crossbiome.options.studies import PoolingOptions
 from crossbiome.stats.correlation import (
     FEWEST_SUBJECTS,
     Correlations,
@@ -17,11 +18,24 @@ from crossbiome.stats.correlation import (
 from crossbiome.stats.meta import POOLED
 from crossbiome.stats.multiple import adjust_p
 
-OVERALL = "overall"
 _COLUMNS = [
-    "feature", "term", "group", "cohort", "method", "effect", "se", "ci_low", "ci_high", "p", "q",
-    "n", "status", "cohorts", "i2", "cochran_p",
-]  # fmt: skip
+    "feature",
+    "term",
+    "group",
+    "cohort",
+    "method",
+    "effect",
+    "se",
+    "ci_low",
+    "ci_high",
+    "p",
+    "q",
+    "n",
+    "status",
+    "cohorts",
+    "i2",
+    "cochran_p",
+]
 # About 3.5 GB in memory.
 _MOST_ROWS = 10_000_000
 
@@ -46,7 +60,7 @@ def check_size(first: int, second: int, study: Study) -> None:
 
 
 def correlate_pairs(
-    first: pd.DataFrame, second: pd.DataFrame, study: Study, *, estimator: str, interval: str
+    first: pd.DataFrame, second: pd.DataFrame, study: Study, options: PoolingOptions
 ) -> pd.DataFrame:
     """``feature`` is of the first table and ``term`` of the second. One cohort is only pooled."""
     if first.empty or second.empty:
@@ -67,7 +81,9 @@ def correlate_pairs(
         if len(tables) == 1:
             counts = tables[0]["effect"].notna().astype(int)
             return {POOLED: tables[0].assign(cohorts=counts, i2=np.nan, cochran_p=np.nan)}
-        pooled = pool_correlations(independent, estimator=estimator, interval=interval)
+        pooled = pool_correlations(
+            independent, estimator=options.estimator, interval=options.interval
+        )
         pooled = _tested(pooled, np.array("no cohort has an estimate", dtype=object))
         return {POOLED: pooled} | dict(zip(whole, tables, strict=True))
 
@@ -95,11 +111,3 @@ def _tested(table: pd.DataFrame, reasons: np.ndarray) -> pd.DataFrame:
     return table.assign(
         q=adjust_p(table["p"]), status=np.where(table["effect"].isna(), reasons, "")
     )
-
-
-def strongest_links(results: pd.DataFrame, fdr: float, most: int) -> pd.DataFrame:
-    """The significant pooled rows over all samples, strongest first, with short names."""
-    links = results[results["q"] <= fdr]
-    links = links[(links["cohort"] == POOLED) & (links["group"] == OVERALL)]
-    top = links.loc[links["effect"].astype(float).abs().nlargest(most).index]
-    return top.assign(feature=top["feature"].map(short_name), term=top["term"].map(short_name))

@@ -5,6 +5,7 @@ import pandas as pd
 
 from crossbiome.cohorts.communities import choose_distances, sample_distances
 from crossbiome.cohorts.samples import sample_columns, scopes
+from crossbiome.commands.correlate.options import CorrelateOptions
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.study import Study
 from crossbiome.data.units import dense
@@ -20,9 +21,7 @@ def compare_wholes(
     study: Study,
     second: Dataset,
     features: tuple[pd.DataFrame, pd.DataFrame],
-    *,
-    permutations: int,
-    seed: int,
+    options: CorrelateOptions,
 ) -> dict[str, pd.DataFrame]:
     """The tables ``community``, ``coinertia`` and ``loadings``, from one sample a subject."""
     firsts = np.sort(np.unique(study.subject, return_index=True)[1])
@@ -33,17 +32,17 @@ def compare_wholes(
         for frame, dataset in zip(features, datasets, strict=True)
     )
     metrics = [choose_distances(None, dataset.units)[0] for dataset in datasets]
-    rows = []
+    rows, permutations = [], options.permutations
     for name, members in scopes(study).items():
         dcor = rv = Coupling()
         if len(members) >= FEWEST_SUBJECTS:
-            cohort, own_seed = study.cohort[members], derive_seed(seed, name)
+            cohort, seed = study.cohort[members], derive_seed(options.seed, name)
             distances = map(sample_distances, (part.take(members) for part in datasets), metrics)
             dcor = distance_correlation(
-                *distances, cohort=cohort, permutations=permutations, seed=own_seed
+                *distances, cohort=cohort, permutations=permutations, seed=seed
             )
             rv = rv_test(
-                x[members], y[members], cohort=cohort, permutations=permutations, seed=own_seed
+                x[members], y[members], cohort=cohort, permutations=permutations, seed=seed
             )
         for method, test in {"dcor": dcor, "rv": rv}.items():
             status = "too few subjects, or no variation" if np.isnan(test.p) else ""

@@ -3,14 +3,25 @@
 import pandas as pd
 
 from crossbiome.cohorts.samples import describe_pooling, group_names
-from crossbiome.commands.correlate.pairs import OVERALL, strongest_links
+from crossbiome.commands.correlate.options import CorrelateOptions
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.journal import Note
 from crossbiome.data.study import Study
+from crossbiome.data.taxonomy import short_name
 from crossbiome.data.units import Units
 from crossbiome.errors import counted
 from crossbiome.preprocess.complete import LOGS, missing_notes
 from crossbiome.stats.meta import POOLED
+
+OVERALL = "overall"
+
+
+def strongest_links(results: pd.DataFrame, fdr: float, most: int) -> pd.DataFrame:
+    """The significant pooled rows over all samples, strongest first, with short names."""
+    links = results[results["q"] <= fdr]
+    links = links[(links["cohort"] == POOLED) & (links["group"] == OVERALL)]
+    top = links.loc[links["effect"].astype(float).abs().nlargest(most).index]
+    return top.assign(feature=top["feature"].map(short_name), term=top["term"].map(short_name))
 
 
 def summarise(pooled: pd.DataFrame, community: pd.DataFrame, fdr: float) -> str:
@@ -46,21 +57,19 @@ def value_notes(first: Dataset, second: Dataset) -> list[Note]:
     return notes
 
 
-def describe_methods(
-    study: Study, *, min_prevalence: float, permutations: int, estimator: str, interval: str
-) -> str:
+def describe_methods(study: Study, options: CorrelateOptions) -> str:
+    where = ", overall and in each class" if group_names(study) else ""
     sentences = [
-        f"Features present in at least {min_prevalence:.0%} of the samples were correlated by "
-        f"Spearman's method{', overall and in each class' if group_names(study) else ''}, with "
-        "p-values corrected for the skewness that ties cause."
+        f"Features present in at least {options.min_prevalence:.0%} of the samples were "
+        f"correlated by Spearman's method{where}, with p-values corrected for the skewness that "
+        "ties cause."
     ]
     if len(study.cohorts) > 1:
-        sentences.append(
-            f"Each cohort's Fisher z was pooled {describe_pooling(estimator, interval)}."
-        )
+        sentences.append(f"Each cohort's Fisher z was pooled {describe_pooling(options)}.")
+    within = " within cohorts, after centring each cohort" if len(study.cohorts) > 1 else ""
     sentences.append(
-        f"Distance correlation and co-inertia (RV) were tested by {permutations:,} permutations"
-        f"{' within cohorts, after centring each cohort' if len(study.cohorts) > 1 else ''}."
+        f"Distance correlation and co-inertia (RV) were tested by {options.permutations:,} "
+        f"permutations{within}."
     )
     if study.has_repeats:
         sentences.append(

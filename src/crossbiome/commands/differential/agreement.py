@@ -38,13 +38,15 @@ def _for_term(
     calls = signs.where(wide(pooled, "significant"), 0)
     raised, lowered = (calls > 0).any(axis=1), (calls < 0).any(axis=1)
     direction = np.select([raised & lowered, raised, lowered], ["mixed", "higher", "lower"], "")
-    table = pd.DataFrame({
-        "term": term,
-        "direction": direction,
-        "methods_tested": wide(pooled, "p").notna().sum(axis=1),
-        "methods_found": (calls != 0).sum(axis=1),
-        "found_by": _names(calls != 0),
-    })  # fmt: skip
+    table = pd.DataFrame(
+        {
+            "term": term,
+            "direction": direction,
+            "methods_tested": wide(pooled, "p").notna().sum(axis=1),
+            "methods_found": (calls != 0).sum(axis=1),
+            "found_by": _names(calls != 0),
+        }
+    )
     if cohorts:
         sides = wide(cohorts, "effect").apply(np.sign)
         found = sides.where(wide(cohorts, "significant"), 0).mul(signs[first], axis=0)
@@ -52,9 +54,10 @@ def _for_term(
         table = table.assign(
             cohorts_tested=wide(cohorts, "p").notna().sum(axis=1),
             cohorts_same_sign=same_sign.sum(axis=1),
-            cohorts_found=(found > 0).sum(axis=1), found_in=_names(found > 0),
+            cohorts_found=(found > 0).sum(axis=1),
+            found_in=_names(found > 0),
             opposed_in=_names(found < 0),
-        )  # fmt: skip
+        )
     return table.sort_values("methods_found", ascending=False, kind="stable").reset_index()
 
 

@@ -89,9 +89,11 @@ def prepare(
     if closes:
         values = shares(values)
     pooling = Pooling(
-        options.estimator, options.interval, blocked=name == "wilcoxon-blocked",
+        options.estimator,
+        options.interval,
+        blocked=name == "wilcoxon-blocked",
         noisy_errors=name == "two-part",
-    )  # fmt: skip
+    )
     return Job(name, values, factors, kept, sizes, scale, pooling, options.seed)
 
 

@@ -26,10 +26,25 @@ from crossbiome.stats.missing import missing_counts
 from crossbiome.stats.multiple import adjust_p
 
 _FIRST_COLUMNS = [
-    "feature", "term", "cohort", "method", "effect", "se", "ci_low", "ci_high", "p", "q", "n",
-    "status", "significant", "part", "prevalence", "prevalence_case", "prevalence_control",
+    "feature",
+    "term",
+    "cohort",
+    "method",
+    "effect",
+    "se",
+    "ci_low",
+    "ci_high",
+    "p",
+    "q",
+    "n",
+    "status",
+    "significant",
+    "part",
+    "prevalence",
+    "prevalence_case",
+    "prevalence_control",
     "absent_from",
-]  # fmt: skip
+]
 _LDA_THRESHOLD = 2
 _BLANK_TEXT = ("loo_cohort", "part", "absent_from")
 
@@ -114,9 +129,14 @@ def _labelled(
         if job.method == "lefse":
             significant &= frame["effect"].abs() > _LDA_THRESHOLD
         frame = frame.assign(
-            feature=features, term=contrast.term, cohort=cohort.name, method=job.method, q=q,
-            significant=significant, **_prevalence(study, contrast, cohort),
-        )  # fmt: skip
+            feature=features,
+            term=contrast.term,
+            cohort=cohort.name,
+            method=job.method,
+            q=q,
+            significant=significant,
+            **_prevalence(study, contrast, cohort),
+        )
         frames.append({name: column.to_numpy()[order] for name, column in frame.items()})
     return frames
 

@@ -14,10 +14,17 @@ from crossbiome.stats.meta import POOLED
 _TABLE_ROWS, _PLOT_ROWS, _OWN_FORESTS, _INTERSECTIONS = 50, 25, 2, 24
 _PART_EFFECTS = {"prevalence": "log odds ratio of presence", "abundance": "log2 fold change"}
 _HEADINGS = {
-    "name": "Feature", "effect": "Effect", "ci_low": "From", "ci_high": "To",
-    "q": "q", "prevalence_case": "In cases", "prevalence_control": "In controls",
-    "cohorts": "Cohorts", "i2": "I² (%)", "loo_p": "Worst p",
-}  # fmt: skip
+    "name": "Feature",
+    "effect": "Effect",
+    "ci_low": "From",
+    "ci_high": "To",
+    "q": "q",
+    "prevalence_case": "In cases",
+    "prevalence_control": "In controls",
+    "cohorts": "Cohorts",
+    "i2": "I² (%)",
+    "loo_p": "Worst p",
+}
 
 
 def page(result: Result) -> Page:
@@ -79,9 +86,13 @@ def _markers(
         )
     colours = np.select([~top["significant"], top["effect"] > 0], [MUTED, CASE], CONTROL)
     forest = forest_plot(
-        list(top["name"]), top["effect"], top["ci_low"], top["ci_high"], axis=effect,
+        list(top["name"]),
+        top["effect"],
+        top["ci_low"],
+        top["ci_high"],
+        axis=effect,
         colours=colours.tolist(),
-    )  # fmt: skip
+    )
     table = pooled.head(_TABLE_ROWS).filter(_HEADINGS).dropna(axis=1, how="all")
     table = table.astype({"cohorts": int}).rename(columns=_HEADINGS)
     explanation = (
@@ -92,12 +103,20 @@ def _markers(
     shown = ["feature", "effect", "ci_low", "ci_high", "p", "q", "significant", "part"]
     return [
         f"These figures show {method}. {meaning} Coloured features have q < {fdr:g}.",
-        Plot(f"volcano{suffix}", volcano_plot(pooled, effect), pooled.filter(shown),
-             "Every feature with an estimate."),
-        Plot(f"forest{suffix}", forest, top.filter(shown),
-             f"The {len(top)} features with the smallest p-values, with 95% intervals."),
+        Plot(
+            f"volcano{suffix}",
+            volcano_plot(pooled, effect),
+            pooled.filter(shown),
+            "Every feature with an estimate.",
+        ),
+        Plot(
+            f"forest{suffix}",
+            forest,
+            top.filter(shown),
+            f"The {len(top)} features with the smallest p-values, with 95% intervals.",
+        ),
         Details(f"The first {len(table)} features", [Table(table, explanation)]),
-    ]  # fmt: skip
+    ]
 
 
 def _cohorts(rows: pd.DataFrame, top: pd.DataFrame, effect: str, suffix: str) -> list[Block]:
@@ -124,11 +143,16 @@ def _cohorts(rows: pd.DataFrame, top: pd.DataFrame, effect: str, suffix: str) ->
         own = rows[rows["feature"] == marker.feature].set_index("cohort").loc[cohorts]
         own = own.reindex(columns=["feature", "effect", "ci_low", "ci_high", "p", "n"])
         figure = forest_plot(
-            cohorts, own["effect"], own["ci_low"], own["ci_high"], pooled=own.index == POOLED,
+            cohorts,
+            own["effect"],
+            own["ci_low"],
+            own["ci_high"],
+            pooled=own.index == POOLED,
             axis=_PART_EFFECTS.get(getattr(marker, "part", ""), effect),
             title=taxon_label(marker.feature, 36),
-            colours=[MUTED] * len(cohorts), width=2.0,
-        )  # fmt: skip
+            colours=[MUTED] * len(cohorts),
+            width=2.0,
+        )
         caption = f"{marker.name} in each cohort, with 95% intervals."
         blocks.append(Plot(f"forest{suffix}-marker-{rank}", figure, own.reset_index(), caption))
     return blocks

@@ -38,9 +38,15 @@ def volcano_plot(rows: pd.DataFrame, axis: str) -> Figure:
     for marker in markers.unique():
         chosen = np.flatnonzero(markers == marker)[::-1]
         axes.scatter(
-            rows["effect"].iloc[chosen], rows["height"].iloc[chosen], c=colours[chosen],
-            marker=marker, s=16, linewidths=0, rasterized=len(rows) > 1500, zorder=3,
-        )  # fmt: skip
+            rows["effect"].iloc[chosen],
+            rows["height"].iloc[chosen],
+            c=colours[chosen],
+            marker=marker,
+            s=16,
+            linewidths=0,
+            rasterized=len(rows) > 1500,
+            zorder=3,
+        )
     reach, top = 1.08 * rows["effect"].abs().max() or 1, max(1.06 * rows["height"].max(), 2)
     axes.axvline(0, color=FAINT, linewidth=0.8)
     axes.set(xlim=(-reach, reach), ylim=(0, top), xlabel=label(axis, 70), ylabel="−log₁₀ p")

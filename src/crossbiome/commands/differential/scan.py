@@ -204,10 +204,17 @@ def _test_columns(
 
 def _rows(fit: Estimates, samples: np.ndarray | int) -> pd.DataFrame:
     low, high = t_interval(fit.effect, fit.se, fit.df)
-    return pd.DataFrame({
-        "effect": fit.effect, "se": fit.se, "ci_low": low, "ci_high": high, "p": fit.p,
-        "n": samples, "status": fit.reason,
-    })  # fmt: skip
+    return pd.DataFrame(
+        {
+            "effect": fit.effect,
+            "se": fit.se,
+            "ci_low": low,
+            "ci_high": high,
+            "p": fit.p,
+            "n": samples,
+            "status": fit.reason,
+        }
+    )
 
 
 def _stronger_part(

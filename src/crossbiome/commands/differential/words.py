@@ -92,7 +92,7 @@ def methods_paragraph(
     if len(study.cohorts) > 1 and options.method != ("wilcoxon-blocked",):
         sentences.append(
             "Each cohort was analysed alone, and the estimates were pooled "
-            f"{describe_pooling(options.estimator, options.interval)}."
+            f"{describe_pooling(options)}."
         )
     sentences.append(
         "P-values were adjusted by the Benjamini-Hochberg procedure over the features, for each "

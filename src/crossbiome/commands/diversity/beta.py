@@ -10,6 +10,7 @@ import pandas as pd
 from crossbiome.cohorts.communities import sample_distances
 from crossbiome.cohorts.samples import scopes
 from crossbiome.commands.diversity.model import Model
+from crossbiome.commands.diversity.options import DiversityOptions
 from crossbiome.data.study import Study
 from crossbiome.execution.progress import progress
 from crossbiome.execution.seeds import derive_seed
@@ -23,15 +24,14 @@ from crossbiome.stats.multiple import adjust_p
 from crossbiome.stats.regression.design import build_design
 
 AXES = ["PCo1", "PCo2", "PCo3"]
+_TEST = ("p", "q", "n")
+_ANOVA = ("df", "sum_of_squares", "r2", "f")
 _COLUMNS = {
     "axes": ["axis", "explained"],
-    "permanova": [
-        "term", "test", "df", "sum_of_squares", "r2", "f", "p", "q", "n", "subjects", "permuted",
-        "status",
-    ],
-    "dispersion": ["term", "df", "f", "p", "q", "n", "status"],
-    "mirkat": ["term", "statistic", "p", "q", "n", "status"],
-}  # fmt: skip
+    "permanova": ["term", "test", *_ANOVA, *_TEST, "subjects", "permuted", "status"],
+    "dispersion": ["term", "df", "f", *_TEST, "status"],
+    "mirkat": ["term", "statistic", *_TEST, "status"],
+}
 
 
 @dataclass(frozen=True)
@@ -48,16 +48,22 @@ class _Scope:
 
 
 def beta_diversity(
-    study: Study, model: Model, metrics: list[str], *, marginal: bool, permutations: int, seed: int
+    study: Study, model: Model, options: DiversityOptions
 ) -> dict[str, pd.DataFrame]:
     """The tables ``ordination``, ``axes``, ``permanova``, ``dispersion`` and ``mirkat``."""
+    metrics, permutations = options.distance, options.permutations
     parts = [
         _Scope(
-            name, rows, model.terms if name == POOLED else model.within_cohort(rows), study.y[rows],
-            study.cohort[rows], study.subject[rows], derive_seed(seed, name),
+            name=name,
+            rows=rows,
+            terms=model.terms if name == POOLED else model.within_cohort(rows),
+            y=study.y[rows],
+            cohort=study.cohort[rows],
+            subject=study.subject[rows],
+            seed=derive_seed(options.seed, name),
         )
         for name, rows in scopes(study).items()
-    ]  # fmt: skip
+    ]
     found: dict[str, list[dict[str, Any]]] = defaultdict(list)
     kernels: dict[str, dict[str, KernelTest | None]] = defaultdict(dict)
     ordinations = []
@@ -73,7 +79,7 @@ def beta_diversity(
                 coordinates[0 if whole else 1 :, scope.rows], shares = pcoa(within, len(AXES))
                 axes = zip(AXES, shares, strict=True)
                 found["axes"] += [key | {"axis": name, "explained": share} for name, share in axes]
-                tests = _permanova(within, scope, marginal, permutations)
+                tests = _permanova(within, scope, options.marginal, permutations)
                 found["permanova"] += [key | row for row in tests]
                 if model.classes:
                     found["dispersion"].append(
@@ -108,9 +114,14 @@ def _permanova(
     distances: np.ndarray, scope: _Scope, marginal: bool, permutations: int
 ) -> list[dict[str, Any]]:
     table = permanova(
-        distances, scope.terms, marginal=marginal, cohort=scope.cohort, subject=scope.subject,
-        permutations=permutations, seed=scope.seed,
-    )  # fmt: skip
+        distances,
+        scope.terms,
+        marginal=marginal,
+        cohort=scope.cohort,
+        subject=scope.subject,
+        permutations=permutations,
+        seed=scope.seed,
+    )
     facts = {"test": "marginal" if marginal else "sequential", "subjects": len(set(scope.subject))}
     return [row | facts for row in table.to_dict("records")]
 
@@ -119,9 +130,13 @@ def _dispersion(
     distances: np.ndarray, scope: _Scope, model: Model, permutations: int
 ) -> dict[str, Any]:
     test = dispersion_test(
-        distances, scope.y, cohort=scope.cohort, subject=scope.subject, permutations=permutations,
+        distances,
+        scope.y,
+        cohort=scope.cohort,
+        subject=scope.subject,
+        permutations=permutations,
         seed=scope.seed,
-    )  # fmt: skip
+    )
     return test._asdict() | {"term": model.outcome}
 
 
@@ -130,9 +145,14 @@ def _mirkat(
 ) -> KernelTest | None:
     null = build_design(scope.terms.drop(columns=model.outcome), allow_collinear=True)
     return mirkat(
-        distances, scope.y, null.matrix, cohort=scope.cohort, subject=scope.subject,
-        permutations=permutations, seed=scope.seed,
-    )  # fmt: skip
+        distances,
+        scope.y,
+        null.matrix,
+        cohort=scope.cohort,
+        subject=scope.subject,
+        permutations=permutations,
+        seed=scope.seed,
+    )
 
 
 def _kernel_rows(tests: dict[str, KernelTest | None]) -> list[dict[str, Any]]:

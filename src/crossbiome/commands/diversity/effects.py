@@ -7,19 +7,32 @@ import pandas as pd
 
 from crossbiome.cohorts.samples import by_cohort
 from crossbiome.commands.diversity.model import Model
+from crossbiome.commands.diversity.words import LINEAR, STANDARDISED
 from crossbiome.data.study import Study
+from crossbiome.options.studies import PoolingOptions
 from crossbiome.stats.meta import POOLED, pool, standardised_difference
 from crossbiome.stats.mixed import fit_mixed
 from crossbiome.stats.multiple import adjust_p
 from crossbiome.stats.regression.design import build_design
 from crossbiome.stats.regression.linear import LinearFit, t_interval
 
-LINEAR, STANDARDISED = "linear", "smd"
 _NUMBERS = ["effect", "se", "ci_low", "ci_high", "p"]
 _COLUMNS = [
-    "feature", "term", "cohort", "method", "adjusted", *_NUMBERS, "q", "n", "status",
-    "cohorts", "tau2", "i2", "cochran_q", "cochran_p",
-]  # fmt: skip
+    "feature",
+    "term",
+    "cohort",
+    "method",
+    "adjusted",
+    *_NUMBERS,
+    "q",
+    "n",
+    "status",
+    "cohorts",
+    "tau2",
+    "i2",
+    "cochran_q",
+    "cochran_p",
+]
 # With fewer in a class, a standard error is too uncertain to serve as a weight.
 _FEWEST_SUBJECTS = 3
 
@@ -28,7 +41,7 @@ _Effects = dict[tuple[str, str], dict[str, np.ndarray]]
 
 
 def outcome_effects(
-    measures: pd.DataFrame, study: Study, model: Model, *, estimator: str, interval: str
+    measures: pd.DataFrame, study: Study, model: Model, options: PoolingOptions
 ) -> pd.DataFrame:
     """Linear coefficients and standardised differences, without and with the covariates.
 
@@ -44,7 +57,9 @@ def outcome_effects(
             study, partial(_cohort_effects, values, study.subject, model, adjusted)
         )
         for term, method in independent[0]:
-            table = _pooled(_stacked(independent, term, method), estimator, interval)
+            table = _pooled(
+                _stacked(independent, term, method), options.estimator, options.interval
+            )
             if len(whole) > 1:
                 own = _stacked(list(whole.values()), term, method)
                 rows = pd.DataFrame({name: cells.ravel() for name, cells in own.items()})
@@ -131,9 +146,3 @@ def _pooled(estimates: dict[str, np.ndarray], estimator: str, interval: str) -> 
     if len(used) == 1:
         return pooled.assign(status=estimates["status"][0])
     return pooled.assign(status=np.where(used.any(axis=0), "", "no cohort has an estimate"))
-
-
-def headline_effects(effects: pd.DataFrame) -> pd.DataFrame:
-    """The standardised rows, adjusted if there are covariates."""
-    adjusted = effects["adjusted"] == effects["adjusted"].any()
-    return effects[adjusted & (effects["method"] == STANDARDISED)]

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from crossbiome.commands.diversity.effects import STANDARDISED, headline_effects
+from crossbiome.commands.diversity.words import STANDARDISED, headline_effects
 from crossbiome.io.output.result import Result
 from crossbiome.reporting.blocks import Block, Details, Page, Plot, Section, Table
 from crossbiome.reporting.cells import cell
@@ -72,10 +72,15 @@ def _forests(effects: pd.DataFrame, name: str, title: str, classes: list[str]) -
             continue
         contrast = f"{classes[position + 1]} against {classes[0]}" if classes else f"per {term}"
         figure = forest_plot(
-            rows["cohort"].tolist(), rows["effect"], rows["ci_low"], rows["ci_high"],
+            rows["cohort"].tolist(),
+            rows["effect"],
+            rows["ci_low"],
+            rows["ci_high"],
             axis="Standardised mean difference" if classes else "Standard deviations per unit",
-            pooled=rows["cohort"] == POOLED, title=label(f"{title}, {contrast}", 44), width=2.2,
-        )  # fmt: skip
+            pooled=rows["cohort"] == POOLED,
+            title=label(f"{title}, {contrast}", 44),
+            width=2.2,
+        )
         pooled = rows.iloc[-1]
         caption = (
             f"{title}, {contrast}{', adjusted for the covariates' if pooled['adjusted'] else ''}, "
@@ -155,9 +160,12 @@ def _ordinations(tables: dict[str, pd.DataFrame], metric: str, record: dict) -> 
         for row in tests[tests["cohort"] != POOLED].head(_MOST_PANELS).itertuples()
     }
     figure = ordination_panels(
-        points[["cohort_PCo1", "cohort_PCo2"]], points["outcome"], views["outcome"][1],
-        points["cohort"], notes,
-    )  # fmt: skip
+        points[["cohort_PCo1", "cohort_PCo2"]],
+        points["outcome"],
+        views["outcome"][1],
+        points["cohort"],
+        notes,
+    )
     caption = f"Each cohort's own first two coordinates, and its PERMANOVA of {outcome['column']}."
     return [*plots, Plot(f"pcoa-{metric}-each-cohort", figure, points, caption)]
 

@@ -1,14 +1,28 @@
 """A diversity analysis in words."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import pandas as pd
 
 from crossbiome.cohorts.samples import describe_pooling
-from crossbiome.commands.diversity.effects import headline_effects
-from crossbiome.commands.diversity.model import Model
+from crossbiome.commands.diversity.options import DiversityOptions
 from crossbiome.data.study import Study
 from crossbiome.errors import counted
 from crossbiome.stats.ecology.distances import DISTANCES
 from crossbiome.stats.meta import POOLED
+
+if TYPE_CHECKING:
+    from crossbiome.commands.diversity.model import Model
+
+LINEAR, STANDARDISED = "linear", "smd"
+
+
+def headline_effects(effects: pd.DataFrame) -> pd.DataFrame:
+    """The standardised rows, adjusted if there are covariates."""
+    adjusted = effects["adjusted"] == effects["adjusted"].any()
+    return effects[adjusted & (effects["method"] == STANDARDISED)]
 
 
 def summarise(tables: dict[str, pd.DataFrame], study: Study, model: Model) -> str:
@@ -57,35 +71,26 @@ def _communities(permanova: pd.DataFrame, dispersion: pd.DataFrame, model: Model
     return sentences
 
 
-def describe_methods(
-    study: Study,
-    model: Model,
-    metrics: list[str],
-    *,
-    rarefy: int | None,
-    log_alpha: bool,
-    marginal: bool,
-    permutations: int,
-    estimator: str,
-    interval: str,
-) -> str:
+def describe_methods(study: Study, model: Model, options: DiversityOptions) -> str:
     sentences = []
-    if rarefy is not None:
-        sentences.append(f"Samples were rarefied once to {rarefy:,} reads, without replacement.")
+    if options.rarefy is not None:
+        sentences.append(
+            f"Samples were rarefied once to {options.rarefy:,} reads, without replacement."
+        )
     if model.outcome is not None:
         sentences.append(
-            f"In each cohort, {'the logarithms of ' if log_alpha else ''}the alpha diversity "
-            f"indices, and the principal coordinates, were regressed on {model.outcome}"
+            f"In each cohort, {'the logarithms of ' if options.log_alpha else ''}the alpha "
+            f"diversity indices, and the principal coordinates, were regressed on {model.outcome}"
             f"{' with a random intercept for the subject' if study.has_repeats else ''}."
         )
         if model.cohort is not None:
-            pooling = describe_pooling(estimator, interval)
+            pooling = describe_pooling(options)
             sentences.append(f"Coefficients and standardised differences were pooled {pooling}.")
     if len(model.terms.columns):
         sentences.append(
-            f"{', '.join(DISTANCES[metric] for metric in metrics)} distances were tested by "
-            f"{'marginal' if marginal else 'sequential'} PERMANOVA on "
-            f"{' + '.join(model.terms.columns)}, with {permutations:,} permutations"
+            f"{', '.join(DISTANCES[metric] for metric in options.distance)} distances were tested by "
+            f"{'marginal' if options.marginal else 'sequential'} PERMANOVA on "
+            f"{' + '.join(model.terms.columns)}, with {options.permutations:,} permutations"
             f"{' within cohorts (across them for the cohort itself)' if model.cohort else ''}."
         )
         if study.has_repeats:
