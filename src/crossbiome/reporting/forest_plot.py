@@ -55,9 +55,12 @@ def forest_plot(
     diamond = np.broadcast_to(np.asarray(pooled, dtype=bool), rows.shape) & np.isfinite(high - low)
     shades = np.array([CONTROL] * len(names) if colours is None else colours)
     figure, axes = canvas(
-        width, ROW * max(len(names), 1), left=text_width(names) + 0.2,
-        right=text_width(numbers) + 0.25, top=0.35 if title else 0.1,
-    )  # fmt: skip
+        width,
+        ROW * max(len(names), 1),
+        left=text_width(names) + 0.2,
+        right=text_width(numbers) + 0.25,
+        top=0.35 if title else 0.1,
+    )
     if reference is not None:
         axes.axvline(reference, color=MUTED, linewidth=0.8, linestyle="dashed")
     single = ~diamond & np.isfinite(value)

@@ -66,9 +66,15 @@ def heat_map(
     below = axes.get_xaxis_text1_transform(7)[0]
     for column, name in enumerate(columns):
         axes.text(
-            column, 0, name, transform=below, rotation=45, rotation_mode="anchor",
-            ha="right", va="center",
-        )  # fmt: skip
+            column,
+            0,
+            name,
+            transform=below,
+            rotation=45,
+            rotation_mode="anchor",
+            ha="right",
+            va="center",
+        )
     axes.set_axis_off()
     inches = figure.dpi_scale_trans
     for x, y, title, turn in (

@@ -32,7 +32,8 @@ MEASURES = {
         "classes that a cohort has.",
     ),
     "rmse": Measure(
-        "RMSE", "RMSE is the root mean squared error, in the outcome's units: lower is better.",
+        "RMSE",
+        "RMSE is the root mean squared error, in the outcome's units: lower is better.",
         better="lower",
     ),
     "mae": Measure("MAE", "MAE is the mean absolute error.", better="lower"),
@@ -44,7 +45,7 @@ MEASURES = {
         "0.5 is guessing, 1 perfect.",
         0.5,
     ),
-}  # fmt: skip
+}
 
 
 def metric_forest(
@@ -56,9 +57,16 @@ def metric_forest(
         limits = (min(measure.chance - 0.01, rows[["value", "ci_low"]].min(axis=None)) - 0.02, 1.01)
     axis = measure.title + (" (lower is better)" if measure.better == "lower" else "")
     figure = forest_plot(
-        names, rows["value"], rows["ci_low"], rows["ci_high"], axis=axis,
-        reference=measure.chance, limits=limits, width=width, **options,
-    )  # fmt: skip
+        names,
+        rows["value"],
+        rows["ci_low"],
+        rows["ci_high"],
+        axis=axis,
+        reference=measure.chance,
+        limits=limits,
+        width=width,
+        **options,
+    )
     if limits:
         figure.axes[0].xaxis.set_major_locator(MultipleLocator(0.1))
     return figure

@@ -51,22 +51,33 @@ def render(
         plots = _plots(block for section in sections for block in section.blocks)
         images = {plot: _save(plot, destination / FIGURES) for plot in plots}
     environment = Environment(
-        loader=PackageLoader("crossbiome.reporting", "."), autoescape=True,
-        auto_reload=False, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True,
-    )  # fmt: skip
+        loader=PackageLoader("crossbiome.reporting", "."),
+        autoescape=True,
+        auto_reload=False,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
     environment.filters |= {"cell": cell, "kind": lambda block: type(block).__name__}
     environment.tests["numeric"] = pd.api.types.is_numeric_dtype
     template = environment.get_template("page.html.jinja")
     html = template.render(
-        title=page.title, sections=sections, images=images, command=result.command,
-        record=result.record, of_sample=False,
-    )  # fmt: skip
+        title=page.title,
+        sections=sections,
+        images=images,
+        command=result.command,
+        record=result.record,
+        of_sample=False,
+    )
     (destination / REPORT).write_text(html, encoding="utf-8")
     for path, page, head in sample_pages(result) if sample_pages else ():
         html = template.render(
-            title=page.title, sections=page.sections, command=result.command, record=head,
+            title=page.title,
+            sections=page.sections,
+            command=result.command,
+            record=head,
             of_sample=True,
-        )  # fmt: skip
+        )
         (destination / path).parent.mkdir(exist_ok=True)
         (destination / path).write_text(html, encoding="utf-8")
 

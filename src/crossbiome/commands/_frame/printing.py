@@ -1,13 +1,8 @@
 """What commands print when they finish."""
 
-from __future__ import annotations
+import pandas as pd
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from crossbiome.io.output.result import Result
+from crossbiome.io.output.result import Result
 
 
 def print_table(frame: pd.DataFrame) -> None:
