@@ -26,6 +26,7 @@ from benchmarks.steps import PAIRS
 from crossbiome.commands.loading import load_study
 from crossbiome.models.pipeline.grid import chosen_recipes, named_grids
 from crossbiome.models.pipeline.recipe import NONE
+from crossbiome.options.models import ModelOptions
 
 FILES = DATA / "crc/abundance.tsv.gz", DATA / "crc/metadata.tsv"
 OPTIONS = CRC | {"depth": "number_reads"}
@@ -53,7 +54,7 @@ def peer_seconds(recipe, study, cohort, cache):
 def baseline():
     """Estimated seconds for the whole grid, and their standard error."""
     study, random = load_study(*FILES, OPTIONS), np.random.default_rng(0)
-    recipes = chosen_recipes({}, named_grids([])["midx"])
+    recipes = chosen_recipes(ModelOptions(), named_grids([])["midx"])
     total, variance = 0.0, 0.0
     with tempfile.TemporaryDirectory() as cache, threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore")

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from crossbiome.commands.loading import load_study
+from crossbiome.commands._frame.loading import load_study
 from crossbiome.evaluation.inputs import Inputs
 from crossbiome.models.pipeline.grid import expand
+from crossbiome.options.models import ModelOptions
 from crossbiome.simulate.cohorts import simulate_cohorts
 
 DESIGN = {"outcome": "diagnosis", "case": "case", "control": "control", "cohort": "study"}
@@ -29,7 +30,8 @@ def small_study(seed=0, sizes=(40, 36, 30), effect=3.0):
 
 def inputs_for(counts, sheet, grid, **options):
     recipes = expand({"model": QUICK} | grid)
-    return Inputs.of(load_study(counts, sheet, DESIGN | options), recipes, options), recipes
+    declared = ModelOptions(counts, sheet, **DESIGN | options)
+    return Inputs.of(load_study(declared), recipes, declared), recipes
 
 
 def write_study(folder, counts, sheet):

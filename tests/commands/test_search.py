@@ -134,7 +134,7 @@ def test_a_killed_search_resumes(cli, tmp_path):
     command = ["search", *files, *ARGUMENTS, "--threads", "1", "--out", out]
     command += [part for name, value in grid.items() for part in (f"--{name}", value)]
     with subprocess.Popen([sys.executable, "-m", "crossbiome", *command]) as process:
-        while process.poll() is None and not stored_answers(tmp_path / "out.resume"):
+        while process.poll() is None and not stored_answers(workspace / "finished.sqlite"):
             time.sleep(0.01)
         process.kill()
     assert not out.exists()
@@ -144,7 +144,7 @@ def test_a_killed_search_resumes(cli, tmp_path):
     assert result.ranking["value"].tolist() == pytest.approx(
         search(grid=grid).ranking["value"].tolist()
     )
-    assert not (tmp_path / "out.resume").exists()
+    assert not workspace.exists()
 
 
 def test_a_small_search_fits_nothing_twice(monkeypatch, tmp_path):

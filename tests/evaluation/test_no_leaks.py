@@ -9,6 +9,7 @@ from crossbiome.evaluation.runner import open_runner
 from crossbiome.evaluation.schemes import plan_schemes
 from crossbiome.models.pipeline.integration import methods_for, seen_by
 from crossbiome.models.pipeline.registry import STAGES
+from crossbiome.options.models import ValidationOptions
 from tests.cohorts import inputs_for, small_study
 
 STEPS = [
@@ -29,7 +30,7 @@ ADAPTIVE = [
 def changes(grid, scheme, what):
     """Which scores of a split move when its first held-out sample's label or features change."""
     inputs, (recipe,) = inputs_for(*small_study(), grid)
-    split = plan_schemes(inputs, [recipe], {"scheme": scheme})[scheme][0]
+    split = plan_schemes(inputs, [recipe], ValidationOptions(scheme=scheme))[scheme][0]
     part, row = inputs.parts[None], split.test[0]
     X, y = part.X.copy(), part.y.copy()
     if what == "label":

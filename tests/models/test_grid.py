@@ -4,11 +4,12 @@ from crossbiome import InputError
 from crossbiome.data.units import Units
 from crossbiome.models.pipeline.grid import chosen_recipes, expand, named_grids, pipeline_text
 from crossbiome.models.pipeline.recipe import Choice
+from crossbiome.options.models import ModelOptions
 
 
 def test_the_papers_grids_have_its_sizes():
     grids = named_grids(["phylum", "class", "order", "family", "genus", "species"])
-    sizes = {name: len(chosen_recipes({}, grid)) for name, grid in grids.items()}
+    sizes = {name: len(chosen_recipes(ModelOptions(), grid)) for name, grid in grids.items()}
     assert sizes == {"midx": 1512, "midx-adenoma": 1512, "midx-screen": 5 * 15 + 3}
 
 
@@ -19,11 +20,11 @@ def test_a_value_can_be_spelt_in_several_ways(text):
 
 def test_options_override_a_preset_and_survive_a_pipeline_file(tmp_path):
     options = {"preset": "wgs-crc", "model": "mlp:hidden_layer_sizes=[8,4]", "tune": 3}
-    (recipe,) = chosen_recipes(options | {"integrate": "n-avg"})
+    (recipe,) = chosen_recipes(ModelOptions(**options, integrate="n-avg"))
     assert recipe.options["select"] == "wilcoxon:0.05"
     assert recipe.choices[-1].parameters == {"hidden_layer_sizes": [8, 4]}
     (tmp_path / "p.toml").write_text(pipeline_text(recipe))
-    assert chosen_recipes({"pipeline": tmp_path / "p.toml"}) == [recipe]
+    assert chosen_recipes(ModelOptions(pipeline=tmp_path / "p.toml")) == [recipe]
 
 
 @pytest.mark.parametrize(
@@ -49,4 +50,4 @@ def test_what_is_really_fitted(grid, fitted):
 def test_a_bad_pipeline_file_is_named(tmp_path, text, message):
     (tmp_path / "p.toml").write_text(text)
     with pytest.raises(InputError, match=f"p.toml.*{message}"):
-        chosen_recipes({"pipeline": tmp_path / "p.toml"})
+        chosen_recipes(ModelOptions(pipeline=tmp_path / "p.toml"))

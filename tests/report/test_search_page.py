@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import crossbiome
+from crossbiome.commands._frame.pages import draw_report
 from crossbiome.commands.search.ranking import options_table
 from crossbiome.models.pipeline.grid import expand
-from crossbiome.reporting.render import draw_result
 from tests.report.studies import figure_names, figure_table, figure_text, page_text, run
 
 GRID = {"normalise": ["none", "std"], "model": [f"forest:{trees}" for trees in (1, 2, 3, 9, 30)]}
@@ -60,7 +60,7 @@ def test_a_large_race_stays_a_short_page(searched, tmp_path):
     ranking = ranking.assign(value=values, lowest=values, highest=values, rank=values.rank())
     ranking = ranking.assign(features=7.0, sees="nothing")
     tables = {"ranking": ranking, "options": options_table(ranking, recipes, -1)}
-    draw_result(replace(searched, tables=searched.tables | tables), tmp_path)
+    draw_report(replace(searched, tables=searched.tables | tables), tmp_path)
 
     text = page_text(tmp_path)
     for words in ("400 did not finish", "failed: <why>", "The race dropped", "Not drawn: 1 with"):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,14 +29,12 @@ from crossbiome.evaluation.clinical.variance import variance_table
 from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.runner import Fits, Runner
 from crossbiome.evaluation.schemes import plan_schemes
-from crossbiome.evaluation.scoring import all_splits
+from crossbiome.evaluation.scoring import Schemes, all_splits
 from crossbiome.evaluation.words import joined
 from crossbiome.models.explain.ensembles import require_explainable
 from crossbiome.models.pipeline.recipe import Recipe
-from crossbiome.options.declaring import split_list
+from crossbiome.options.models import EvaluationOptions
 from crossbiome.validation.splits import Split
-
-_MOST_PERMUTATIONS = 100_000
 
 
 class Analyses:
@@ -50,7 +49,7 @@ class Analyses:
         study: Study,
         inputs: Inputs,
         recipes: Sequence[Recipe],
-        options: Mapping[str, Any],
+        options: EvaluationOptions,
         external: np.ndarray | None,
     ) -> None:
         self._study, self._inputs, self._recipes = study, inputs, recipes
@@ -58,25 +57,23 @@ class Analyses:
         self._among = np.ones(len(inputs.y), bool) if external is None else ~external
         self.schemes = plan_schemes(inputs, recipes, options, external)
         metadata, outcome = study.dataset.metadata.loc[inputs.samples], inputs.target.outcome
-        self._specificity = target_specificity(options, outcome)
-        self._predictors = Columns.of(metadata, options.get("predictors"), "--predictors", outcome)
-        covariates = Columns.of(metadata, options.get("covariates"), "--covariates", outcome)
+        self.specificity = target_specificity(options, outcome)
+        self._predictors = Columns.of(metadata, options.predictors, "--predictors", outcome)
+        covariates = Columns.of(metadata, options.covariates, "--covariates", outcome)
         self._covariates = covariates or self._predictors
-        self._subgroups = [subgroups_of(metadata, name) for name in split_list(options.get("by"))]
+        self._subgroups = [subgroups_of(metadata, name) for name in options.by]
         self._check_further()
         self._tables: dict[str, pd.DataFrame] = {}
         self._record: dict[str, Any] = {}
 
     def _check_further(self) -> None:
         options, inputs = self._options, self._inputs
-        if options.get("explain"):
+        if options.explain:
             require_explainable(inputs.target, self._recipes[0].integrate)
-        if options.get("cohort_curve") and len(set(inputs.cohort[self._among])) < 3:
+        if options.cohort_curve and len(set(inputs.cohort[self._among])) < 3:
             raise InputError("--cohort-curve needs at least three cohorts; see --cohort.")
-        if options.get("other_diseases") and not self._specificity:
+        if options.other_diseases and not self.specificity:
             raise InputError("--other-diseases counts calls, so it needs a cut-off: --specificity.")
-        if not 0 <= options.get("permutations", 0) <= _MOST_PERMUTATIONS:
-            raise InputError(f"--permutations must be from 0 to {_MOST_PERMUTATIONS:,}.")
 
     def run(
         self, runner: Runner, wider: Study | None
@@ -100,19 +97,19 @@ class Analyses:
         else:
             if self._covariates:
                 inners = inner_scores(runner, [recipe], primary)
-            if self._specificity:
+            if self.specificity:
                 rest = [one for one in recipes if (one, once[0]) not in inners]
                 inners |= inner_scores(runner, rest, once)
             joint = inners
 
         self._confounders(recipe, primary, plain, inners)
-        calls = self._decisions(recipe, once, fits, joint) if self._specificity else None
+        calls = self._decisions(recipe, once, fits, joint) if self.specificity else None
         if self._subgroups:
             table = subgroups_table(inputs, recipe, primary, fits, calls, self._subgroups)
             self._tables["subgroups"] = table
         if wider is not None:
             own = inputs.samples[self._among]
-            table = other_diseases_table(wider, own, recipe, self._specificity, self._options)
+            table = other_diseases_table(wider, own, recipe, self.specificity, self._options)
             self._tables["other_diseases"] = table
             self._say(findings.other_diseases(table) if len(table) else "")
         self._refits(runner, recipe, once, plain)
@@ -154,7 +151,7 @@ class Analyses:
     def _decisions(
         self, main: Recipe, splits: Sequence[Split], fits: Fits, inners: Inners
     ) -> Calls:
-        inputs, specificity, scheme = self._inputs, self._specificity, splits[0].scheme
+        inputs, specificity, scheme = self._inputs, self.specificity, splits[0].scheme
         calls = {
             r: frozen_calls(inputs, r, splits, fits, inners, specificity) for r in self._recipes
         }
@@ -170,20 +167,19 @@ class Analyses:
     def _refits(self, runner: Runner, recipe: Recipe, splits: Sequence[Split], fits: Fits) -> None:
         """The costly analyses. They are of the microbiome alone."""
         inputs, options, tables = self._inputs, self._options, self._tables
-        scheduler = options.get("scheduler")
+        scheduler = options.scheduler
         sound = [split for split in splits if fits[recipe, split].features]
-        if options.get("explain") and sound:
+        if options.explain and sound:
             tables |= contribution_tables(inputs, runner.executor, recipe, sound)
-        if options.get("panel_curve") and sound:
+        if options.panel_curve and sound:
             tables["panel_curve"] = panel_curve(inputs, runner.executor, recipe, splits, fits)
-        if options.get("cohort_curve"):
+        if options.cohort_curve:
             tables["cohort_curve"] = cohort_curve(runner, recipe, self._among)
-        if count := options.get("permutations"):
+        if count := options.permutations:
+            one_repeat = replace(options, repeats=1)
 
             def plan(shuffled: Inputs) -> list[Split]:
-                schemes = plan_schemes(
-                    shuffled, [recipe], {**options, "repeats": 1}, self._external
-                )
+                schemes: Schemes = plan_schemes(shuffled, [recipe], one_repeat, self._external)
                 return _once(shuffled, schemes[splits[0].scheme])
 
             tables["permutations"] = permutation_table(inputs, recipe, plan, count, scheduler)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,9 +18,9 @@ from crossbiome.errors import InputError
 from crossbiome.models.pipeline.encoding import Encoding
 from crossbiome.models.pipeline.part import Part
 from crossbiome.models.pipeline.recipe import NONE, Recipe
-from crossbiome.options.declaring import split_list
+from crossbiome.options.models import ModelOptions
 from crossbiome.stats.missing import filled, has_missing, medians
-from crossbiome.validation.splits import Split
+from crossbiome.validation.splits import Split, Splitter
 from crossbiome.validation.targets import Target, target_of
 
 
@@ -46,22 +45,24 @@ class Inputs:
     """For each set of novel bins, the rows whose reads it was assembled from."""
 
     @classmethod
-    def of(cls, study: Study, recipes: Sequence[Recipe], options: Mapping[str, Any]) -> Inputs:
+    def of(cls, study: Study, recipes: Sequence[Recipe], options: ModelOptions) -> Inputs:
         outcome, units = study.require_outcome("A model"), study.dataset.units
         for recipe in recipes:
             recipe.effective(units, outcome.kind)  # refuses what cannot work, before any work
         rows, reads = study.dataset.samples.argsort(), study.dataset.reads()
         reads = study.dataset.depth if reads is None else reads  # perhaps known for some samples
-        protected = _protected(study, recipes, split_list(options.get("protect")))
+        protected = _protected(study, recipes, options.protect)
         facts = Part(
-            np.empty((len(rows), 0)), study.response, study.cohort, study.subject, reads,
-            protected.encode(study.dataset.metadata, "--protect"), abundances=units.is_abundance,
-        ).take(rows)  # fmt: skip
-        facts = replace(
-            facts,
-            subject=pd.factorize(facts.subject)[0],
+            X=np.empty((len(rows), 0)),
+            y=study.response,
+            cohort=study.cohort,
+            subject=study.subject,
+            depth=reads,
+            covariates=protected.encode(study.dataset.metadata, "--protect"),
+            abundances=units.is_abundance,
             concentrations=units is Units.CONCENTRATIONS,
-        )
+        ).take(rows)
+        facts = replace(facts, subject=pd.factorize(facts.subject)[0])
         parts, taxonomies = {}, {}
         for level in dict.fromkeys(recipe.level for recipe in recipes):
             dataset = study.dataset if level is None else at_level(study.dataset, level)
@@ -75,10 +76,22 @@ class Inputs:
             X = X if isinstance(X, np.ndarray) else X.sorted_indices()
             parts[level] = replace(facts, X=X, lineages=lineages, blocks=blocks)
         return cls(
-            study.dataset.samples[rows], target_of(outcome), facts.y, facts.cohort, facts.subject,
-            units, parts, taxonomies, protected, options.get("seed", 0),
-            {name: own[rows] for name, own in shaping_samples(study.dataset).items()},
-        )  # fmt: skip
+            samples=study.dataset.samples[rows],
+            target=target_of(outcome),
+            y=facts.y,
+            cohort=facts.cohort,
+            subject=facts.subject,
+            units=units,
+            parts=parts,
+            taxonomies=taxonomies,
+            protected=protected,
+            seed=options.seed,
+            shaped={name: mask[rows] for name, mask in shaping_samples(study.dataset).items()},
+        )
+
+    @property
+    def splitter(self) -> Splitter:
+        return Splitter(self.target, self.y, self.cohort, self.subject, seed=self.seed)
 
     def whole(self, level: str | None) -> Part:
         """All samples, with missing values filled from them all: never for a held-out score."""
@@ -118,10 +131,10 @@ class Inputs:
         return self.target.lacks(self.y[rows], self.subject[rows], least)
 
 
-def _protected(study: Study, recipes: Sequence[Recipe], names: list[str]) -> Encoding:
+def _protected(study: Study, recipes: Sequence[Recipe], names: Sequence[str]) -> Encoding:
     if names and all(recipe.options.get("correct", NONE) == NONE for recipe in recipes):
         raise InputError("--protect names what batch correction keeps, so it needs --correct.")
-    encoding = Encoding.of(study.dataset.metadata, names, "--protect")
+    encoding = Encoding.of(study.dataset.metadata, list(names), "--protect")
     design = np.column_stack([np.ones(len(study.y)), encoding.encode(study.dataset.metadata, "")])
     outcome = study.require_outcome("--protect")
     response = study.response.reshape(len(design), -1)

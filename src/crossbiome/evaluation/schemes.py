@@ -1,36 +1,35 @@
 """From the options of a run to its splits."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from crossbiome.errors import InputError, choose
+from crossbiome.errors import InputError
 from crossbiome.evaluation.cells import cells_of
 from crossbiome.evaluation.inputs import Inputs
+from crossbiome.evaluation.scoring import all_splits
 from crossbiome.models.pipeline.integration import BLOCK
 from crossbiome.models.pipeline.recipe import Recipe
-from crossbiome.options.declaring import split_list
-from crossbiome.validation.splits import SCHEMES, Split, Splitter
+from crossbiome.options.models import Scheme, ValidationOptions
+from crossbiome.validation.splits import SCHEMES, Split
 
-FOLDS, REPEATS = 5, 3
-_MOST_REPEATS = 1000
 _LEAST_SHARED = 0.01
 
 
 def plan_schemes(
     inputs: Inputs,
     recipes: Sequence[Recipe],
-    options: Mapping[str, Any],
+    options: ValidationOptions,
     external: np.ndarray | None = None,
-) -> dict[str, list[Split]]:
+) -> dict[Scheme, list[Split]]:
     """Each scheme's splits, the most telling scheme first.
 
     ``external`` marks the rows of a test table, which take part in no other scheme.
     """
     inner = np.ones(len(inputs.y), bool) if external is None else ~external
     several = len(set(inputs.cohort[inner])) > 1
-    names = {choose(name, SCHEMES, "--scheme") for name in split_list(options.get("scheme"))}
+    names = set(options.scheme)
     if external is not None:
         names.add("external")
     elif "external" in names:
@@ -41,22 +40,13 @@ def plan_schemes(
             f"--scheme {needing[0]} needs at least two cohorts, and there is one. Name the column "
             "of studies with --cohort, or use --scheme cv."
         )
-    folds, repeats = options.get("folds", FOLDS), options.get("repeats", REPEATS)
-    if folds < 2 or not 1 <= repeats <= _MOST_REPEATS:
-        raise InputError(
-            f"--folds must be at least 2, and --repeats from 1 to {_MOST_REPEATS:,}; they are "
-            f"{folds} and {repeats}."
-        )
-    splitter = Splitter(
-        inputs.target, inputs.y, inputs.cohort, inputs.subject, folds, repeats, inputs.seed
-    )
+    splitter = replace(inputs.splitter, folds=options.folds, repeats=options.repeats)
     schemes = {name: splitter.splits(name, inner) for name in SCHEMES[1:] if name in names}
     if external is not None:
-        schemes = {
-            "external": [splitter.holding_out("external", "all", ~external, external)]
-        } | schemes
+        split = splitter.holding_out("external", "all", ~external, external)
+        schemes = {"external": [split], **schemes}
     _require_a_score(inputs, next(iter(schemes.values())))
-    _require_shared_blocks(inputs, [split for own in schemes.values() for split in own], recipes)
+    _require_shared_blocks(inputs, all_splits(schemes), recipes)
     return schemes
 
 

@@ -14,7 +14,8 @@ from crossbiome.models.pipeline.recipe import Recipe
 from crossbiome.validation.intervals import Estimate, cohort_estimate, mean_estimate
 from crossbiome.validation.splits import Split
 
-Schemes: TypeAlias = Mapping[str, Sequence[Split]]
+Schemes: TypeAlias = Mapping[Any, Sequence[Split]]
+"""The splits of each scheme, by its name."""
 _Draws: TypeAlias = dict[Cell, np.ndarray | str]
 """For each cell, metrics x (1 + bootstrap draws), or the reason why there are none."""
 

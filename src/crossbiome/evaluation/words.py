@@ -95,34 +95,11 @@ def verdict(metrics: pd.DataFrame, target: Target) -> str:
         units = "pairs" if mean.scheme == "cross" else "cohorts"
         finding += f"; the {len(cells)} {units} ranged from {cells['value'].min():.2f}"
         finding += f" to {cells['value'].max():.2f}"
-    return f"{SETTINGS[mean.scheme]}, the {mean.pipeline} model{_saw(mean.sees)} {finding}."
+    return f"{SETTINGS[mean.scheme]}, the {mean.pipeline} model{what_it_saw(mean.sees)} {finding}."
 
 
-def _saw(sees: str) -> str:
+def what_it_saw(sees: str) -> str:
     return f" (which saw held-out {sees})" if sees != Sees.NOTHING else ""
-
-
-def search_verdict(headline: pd.DataFrame, target: Target, pipelines: int) -> str:
-    best, (metric, measure, chance) = headline.iloc[0], target.skill
-    finding = f"had an {best.metric.upper()} of"
-    if best.metric == metric:
-        finding = f"{achievement(target.outcome, best.ci_low > chance)} with {measure}"
-    return (
-        f"{SETTINGS[best.scheme]}, the best of {pipelines:,} pipelines, {best.pipeline}"
-        f"{_saw(best.sees)}, {finding} "
-        f"{figures(best.value, best.ci_low, best.ci_high)} once corrected for the search, and "
-        f"{best.uncorrected:.2f} before."
-    )
-
-
-def search_methods(pipelines: int, race: bool, described: int) -> str:
-    dropping = ", dropping those that clearly trailed the leader after each split" if race else ""
-    which = "These were the best and the plainest" if described > 1 else "This was the best"
-    return (
-        f" {which} of {pipelines:,} pipelines that we compared"
-        f"{dropping}. The winner's score was corrected for its selection by resampling the "
-        "held-out predictions of all pipelines that finished."
-    )
 
 
 def run_notes(

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import get_args
 
 import numpy as np
 
 from crossbiome.execution.seeds import derive_seed
+from crossbiome.options.models import Scheme
 from crossbiome.validation.targets import Target
 
-SCHEMES = ("external", "lodo", "cross", "cv", "within")
-"""From the most to the least telling about a new cohort."""
+SCHEMES: tuple[Scheme, ...] = get_args(Scheme)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,32 +1,50 @@
 """``demo``: the main job on simulated cohorts."""
 
 from dataclasses import replace
-from pathlib import Path
-from typing import Unpack
 
-from crossbiome.commands.evaluate.run import evaluate
-from crossbiome.commands.frame import command
-from crossbiome.commands.saving import check_out, save
-from crossbiome.errors import check_options
+import crossbiome
+from crossbiome.commands._frame.command import command
+from crossbiome.commands._frame.printing import print_scores
+from crossbiome.commands._frame.run import Run
+from crossbiome.commands.demo.options import DemoOptions
 from crossbiome.io.output.result import Result
-from crossbiome.old_options import RunOptions
 from crossbiome.simulate.cohorts import simulate_cohorts
 
 
-@command
-def demo(*, out: Path | str | None = None, **options: Unpack[RunOptions]) -> Result:
+@command(DemoOptions)
+def demo(options: DemoOptions, run: Run) -> Result:
     """Simulate five cohorts with ten disease species, and `evaluate` the default model on them.
 
-    The result also holds the simulated ``abundance`` and ``metadata``, to try other commands on,
-    and the ``truth``.
+    Returns
+    -------
+    Result
+        The tables of `evaluate`; the simulated ``abundance`` and ``metadata``, to try other
+        commands on; and the ``truth``.
+
+    Examples
+    --------
+    >>> crossbiome.demo().metadata["study"].nunique()
+    5
     """
-    check_options(options, RunOptions)
-    check_out(out, options)
-    counts, metadata, truth = simulate_cohorts(seed=options.get("seed", 0) % (1 << 32))
-    result = evaluate(
-        counts, metadata, outcome="diagnosis", case="case", control="control", cohort="study",
-        scheme="lodo,cv,cross", repeats=1, **options,
-    )  # fmt: skip
+    counts, metadata, truth = simulate_cohorts(seed=options.seed % (1 << 32))
+    evaluation = crossbiome.evaluate(
+        counts,
+        metadata,
+        outcome="diagnosis",
+        case="case",
+        control="control",
+        cohort="study",
+        scheme=["lodo", "cv", "cross"],
+        repeats=1,
+        seed=options.seed,
+        threads=options.threads,
+    )
     data = {"abundance": counts.reset_index(), "metadata": metadata.reset_index(), "truth": truth}
-    record = result.record | {"summary": f"Simulated data. {result.record['summary']}"}
-    return save(replace(result, tables=result.tables | data, record=record), out, options)
+    summary = f"Simulated data. {evaluation.record['summary']}"
+    result = run.result(evaluation.tables | data, summary=summary)
+    of_demo = {name: result.record[name] for name in ("summary", "options", "settings")}
+    return replace(result, record=evaluation.record | of_demo)
+
+
+def show(result: Result, options: DemoOptions) -> None:
+    print_scores(result)

@@ -6,19 +6,55 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from crossbiome.commands._frame.loading import design_of, load_study
+from crossbiome.commands.evaluate.options import EvaluateOptions
 from crossbiome.data.columns import WHICH_TABLE, column, fold
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.journal import retold
 from crossbiome.data.merging import finest_together
 from crossbiome.data.sample_ids import NOT_IN_TABLE
-from crossbiome.data.study import ONE_COHORT
+from crossbiome.data.study import ONE_COHORT, Study, define_study
 from crossbiome.data.units import Units, dense, scale_rows
+from crossbiome.errors import InputError
+from crossbiome.io.inputs import is_path
+from crossbiome.io.load import read_dataset
 from crossbiome.models.saved.expectation import Expectation
+from crossbiome.options.studies import ReadOptions
+
+# The other reading options describe the layout of one file.
+_SHARED_WITH_TEST = ("taxonomy", "level", "synonyms", "exclude", "missing", "decimal")
 
 
-def join_external(
-    training: Dataset, test: Dataset, cohort: str | None
-) -> tuple[Dataset, pd.Index, str]:
+def with_external(dataset: Dataset, options: EvaluateOptions) -> tuple[Study, pd.Index]:
+    """One study of both tables, so that subjects and duplicates are traced across them, and the
+    ids of its test samples."""
+    design = design_of(dataset, options)
+    training = define_study(dataset, **design | {"subject": "none"})
+    outcome = training.require_outcome("evaluate")
+    metadata, sheet = options.metadata, options.test_metadata
+    if sheet is None and options.test is not None:
+        sheet = metadata
+    reading = {name: getattr(options, name) for name in _SHARED_WITH_TEST}
+    reading["manifest"] = options.test_manifest
+    if not dataset.units.is_abundance:
+        reading["units"] = dataset.units
+    try:
+        test = read_dataset(options.test, sheet, ReadOptions(**reading), like=dataset.taxonomy)
+        where = list(options.test_where)
+        test = define_study(test, outcome=outcome, subject="none", where=where).dataset
+        sides = training.dataset, test
+        if sheet is metadata or (is_path(metadata) and str(sheet) == str(metadata)):
+            sides = _of_one_sheet(*sides)
+        joined, tested, cohort = _join(*sides, design["cohort"])
+    except InputError as error:
+        raise InputError(f"--test: {error}") from error
+    study = load_study(
+        options, joined, covariates=options.protect, outcome=outcome, cohort=cohort, where=None
+    )
+    return study, tested
+
+
+def _join(training: Dataset, test: Dataset, cohort: str | None) -> tuple[Dataset, pd.Index, str]:
     """Both tables as one, in the training table's features; the ids of the test samples; and the
     column of cohorts. What the test table could not measure is left out of both.
 
@@ -74,7 +110,7 @@ def join_external(
     return joined, sheet.index, cohort
 
 
-def of_one_sheet(training: Dataset, test: Dataset) -> tuple[Dataset, Dataset]:
+def _of_one_sheet(training: Dataset, test: Dataset) -> tuple[Dataset, Dataset]:
     """Where both share a sheet, a sample is left out once, and only if neither side uses it."""
     own = {name: why for name, why in training.left_out.items() if why != NOT_IN_TABLE}
     used = {*training.samples, *test.samples}

@@ -1,60 +1,37 @@
 """``predict``: score new samples."""
 
-from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from crossbiome.commands.frame import command
-from crossbiome.commands.saving import check_out, inputs_of, record_result, save
+from crossbiome.commands._frame.command import command
+from crossbiome.commands._frame.run import Run
+from crossbiome.commands.predict.options import PredictOptions
 from crossbiome.data.columns import labels, read_column
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.journal import Note, announce
 from crossbiome.data.study import cohort_names, keep_where
-from crossbiome.errors import InputError, check_options, listing
-from crossbiome.execution.threads import limit_threads
-from crossbiome.io.load import load_dataset
-from crossbiome.io.output.atomic import check_file_target, new_file
-from crossbiome.io.output.result import Result
-from crossbiome.io.output.tidy import write_tidy
-from crossbiome.model_options import PredictOptions
+from crossbiome.errors import InputError, listing
+from crossbiome.io.load import read_dataset
+from crossbiome.io.output.atomic import new_file
+from crossbiome.io.output.tidy import tidy_text, write_tidy
 from crossbiome.models.explain.ensembles import require_explainable
 from crossbiome.models.explain.tables import explanation_tables
-from crossbiome.models.saved.decision import check_share
 from crossbiome.models.saved.model import Model
 from crossbiome.models.saved.model_file import load_model
 from crossbiome.models.saved.prediction import Prediction
-from crossbiome.old_options import ReadOptions, pick, split_list
-from crossbiome.options.declaring import Source
 
 
-@command
-def predict(
-    model: Model | Path | str,
-    table: Source = None,
-    metadata: Source = None,
-    *,
-    out: Path | str | None = None,
-    **options: Unpack[PredictOptions],
-) -> pd.DataFrame:
+@command(PredictOptions)
+def predict(options: PredictOptions, run: Run) -> pd.DataFrame:
     """Score samples with a trained model.
 
     Features are matched by name and units are converted. A sample gets the same score alone as
     in a larger table, unless the model has a step that declares ``sees = features``. What a
     table could not measure is not taken for zero, and a call that depends on it is not made.
-
-    Parameters
-    ----------
-    model
-        What `train` returned, or its file.
-    table, metadata
-        As for `load_dataset`. Metadata is needed only for a model with predictors, and for
-        ``cohort``, ``by`` and ``where``.
-    out
-        A TSV or CSV file to write.
 
     Returns
     -------
@@ -63,70 +40,75 @@ def predict(
         ``call``, which is missing for a sample that is ``unfamiliar``; with ``prevalence``, the
         ``risk``; and ``status``, which says why a sample has no score. With ``explain``, also
         ``baseline`` and a column ``contribution: NAME`` for each feature, which sum to the score.
+
+    Examples
+    --------
+    >>> model = crossbiome.train("abundance.tsv", "metadata.tsv", outcome="diagnosis", case="CRC")
+    >>> crossbiome.predict(model, "abundance.tsv").columns[:3].tolist()
+    ['sample_id', 'score', 'call']
     """
-    check_options(options, PredictOptions)
-    force, explain = options.get("force", False), options.get("explain")
-    if out is not None:
-        check_file_target(Path(out), force=force, inputs=inputs_of(options, model, table, metadata))
-        check_out(explanation_folder(out) if explain else None, options, model, table, metadata)
-    with limit_threads(options.get("threads")):
-        model = model if isinstance(model, Model) else load_model(model)
-        model = model.adapting() if options.get("adapt") else model
-        _check_wishes(model, options)
-        dataset = _load(model, table, metadata, options)
-        cohort = np.full(len(dataset.samples), "new", dtype=object)
-        if name := options.get("cohort") or dataset.provenance.get("cohort_column"):
-            cohort = np.where(pd.isna(names := cohort_names(dataset.metadata, name)), cohort, names)
-        prediction = Prediction.of(model, dataset, cohort)
-        scores = prediction.table(options.get("prevalence"))
-        tables = explanation_tables(prediction) if explain else {}
-    notes = [*dataset.notes, *prediction.notes(), *_calls_by(scores, dataset, options.get("by"))]
-    result = None
-    if explain and out is not None:
-        result = _explained(prediction, {"scores": scores} | tables, dataset, notes, options)
-    else:
-        announce(notes)
-    if out is not None:
-        with new_file(Path(out), force=force) as staged:
+    model = _suitable_model(options)
+    dataset = _read_samples(model, options)
+    cohort = np.full(len(dataset.samples), "new", dtype=object)
+    if name := options.cohort or dataset.provenance.get("cohort_column"):
+        names = cohort_names(dataset.metadata, name)
+        cohort = np.where(pd.isna(names), cohort, names)
+    prediction = Prediction.of(model, dataset, cohort)
+    scores = prediction.table(options.prevalence)
+    tables = explanation_tables(prediction) if options.explain else {}
+    notes = [*dataset.notes, *prediction.notes(), *_calls_by(scores, dataset, options.by)]
+    announce(notes)
+    if options.out is not None:
+        with new_file(Path(options.out), force=options.force) as staged:
             write_tidy(scores, staged)
-            if result is not None:
-                save(result, explanation_folder(out), options)
-    if not explain:
+            if options.explain:
+                _save_explanations(run, prediction, {"scores": scores} | tables, dataset, notes)
+    if not options.explain:
         return scores
     terms = tables["contributions"].set_index("sample_id")
     terms.columns = pd.Index(["baseline", *(f"contribution: {name}" for name in terms.columns[1:])])
     return scores.join(terms, on="sample_id")
 
 
-def explanation_folder(out: Path | str) -> Path:
-    return Path(out).with_name(f"{Path(str(out).removesuffix('.gz')).stem}_explained")
+def in_shell(given: dict[str, Any]) -> dict[str, Any]:
+    """Explanations cannot be printed, so they need an ``--out``."""
+    return {"out": "scores.tsv"} | given if given.get("explain") else given
 
 
-def _check_wishes(model: Model, options: Mapping[str, Any]) -> None:
-    if options.get("explain"):
+def show(scores: pd.DataFrame, options: PredictOptions) -> None:
+    if options.out is None:
+        print(tidy_text(scores), end="")
+        return
+    print(f"Scored {scores['score'].count():,} of {len(scores):,} samples: {options.out}")
+    if folder := options.explanation_folder:
+        print(f"Explanations: {folder / 'report.html'}")
+
+
+def _suitable_model(options: PredictOptions) -> Model:
+    model = options.model if isinstance(options.model, Model) else load_model(options.model)
+    model = model.adapting() if options.adapt else model
+    if options.explain:
         require_explainable(model.ensemble.target, model.ensemble.method)
-    if options.get("prevalence") is not None:
-        check_share(options["prevalence"], "--prevalence")
-    for name in ("prevalence", "by"):
-        if options.get(name) and model.decision is None:
+    for flag, value in (("--prevalence", options.prevalence), ("--by", options.by)):
+        if value and model.decision is None:
             raise InputError(
-                f"--{name} needs a model of two classes that has a cut-off, and this has none."
+                f"{flag} needs a model of two classes that has a cut-off, and this has none."
             )
+    return model
 
 
-def _load(model: Model, table: Source, metadata: Source, options: Mapping[str, Any]) -> Dataset:
-    reading = pick(options, ReadOptions)
-    if not model.expects.units.is_abundance:
-        reading = {"units": model.expects.units} | reading
-    if model.card.exclude:
-        reading["exclude"] = [*model.card.exclude, *split_list(reading.get("exclude"))]
-    dataset = load_dataset(table, metadata, like=model.expects.taxonomy, **reading)
+def _read_samples(model: Model, options: PredictOptions) -> Dataset:
+    """The table, read as the model's training table was."""
+    expects = model.expects
+    units: Any = options.units or (None if expects.units.is_abundance else expects.units)
+    reading = replace(options, units=units, exclude=(*model.card.exclude, *options.exclude))
+    dataset = read_dataset(options.table, options.metadata, reading, like=expects.taxonomy)
     if model.clinical.levels and dataset.metadata.columns.empty:
         raise InputError(
             f"This model also takes {listing(model.clinical.levels)}. Give a sample sheet with "
             "these columns after the table; cells may be empty."
         )
-    return keep_where(dataset, options.get("where"))
+    return keep_where(dataset, list(options.where))
 
 
 def _calls_by(scores: pd.DataFrame, dataset: Dataset, name: str | None) -> list[Note]:
@@ -142,20 +124,18 @@ def _calls_by(scores: pd.DataFrame, dataset: Dataset, name: str | None) -> list[
     ]
 
 
-def _explained(
+def _save_explanations(
+    run: Run,
     prediction: Prediction,
     tables: dict[str, pd.DataFrame],
     dataset: Dataset,
     notes: list[Note],
-    options: Mapping[str, Any],
-) -> Result:
+) -> None:
     model = prediction.model
     sizes = {"samples": len(dataset.samples), "features": len(dataset.features), "cohorts": {}}
-    return record_result(
-        "predict",
+    result = run.result(
         tables,
         summary=f"Scores of the {model.summary} {model.card.intended_use}",
-        settings=options,
         data=dataset.provenance | sizes,
         notes=notes,
         left_out=dataset.left_out,
@@ -163,3 +143,4 @@ def _explained(
         model=model.card.to_dict(),
         table_notes=[asdict(note) for note in prediction.aligned.notes],
     )
+    run.save(result)

@@ -1,53 +1,44 @@
 """``train``: fit on everything."""
 
-from pathlib import Path
-from typing import Unpack
+from dataclasses import replace
 
-from crossbiome.commands.frame import command
-from crossbiome.commands.model_study import load_model_table, model_study
-from crossbiome.commands.saving import describe_study, inputs_of, package_versions
-from crossbiome.commands.winner import with_winner
-from crossbiome.data.journal import Note, announce
-from crossbiome.errors import InputError, check_options, listing
+from crossbiome.commands._frame.command import command
+from crossbiome.commands._frame.modelling import model_study, read_model_table
+from crossbiome.commands._frame.run import Run, package_versions
+from crossbiome.commands.train.options import TrainOptions
+from crossbiome.commands.train.training import fit_model
+from crossbiome.data.columns import fold
+from crossbiome.data.dataset import Dataset
+from crossbiome.data.journal import Note, announce, journal
+from crossbiome.errors import InputError, listing
 from crossbiome.evaluation.inputs import Inputs
-from crossbiome.evaluation.training import fit_model
-from crossbiome.execution.threads import limit_threads
-from crossbiome.io.output.atomic import check_file_target
-from crossbiome.model_options import TrainOptions
-from crossbiome.models.pipeline.grid import chosen_recipes
+from crossbiome.models.pipeline.grid import chosen_recipes, with_winner
 from crossbiome.models.saved.model import Model
 from crossbiome.models.saved.model_file import save_model
-from crossbiome.options.declaring import Source
 
+# Not the rest: the names of input files are often those of samples.
 _DESCRIBED = ("samples", "subjects", "features", "units", "cohorts", "outcome")
 
 
-@command
-def train(
-    table: Source = None,
-    metadata: Source = None,
-    *,
-    out: Path | str | None = None,
-    **options: Unpack[TrainOptions],
-) -> Model:
+@command(TrainOptions)
+def train(options: TrainOptions, run: Run) -> Model:
     """Fit one pipeline on all samples.
 
     It is also fitted without each cohort in turn, for its cut-off and the performance on its card.
 
-    Parameters
-    ----------
-    table, metadata
-        As for `load_dataset`.
-    out
-        The model file to write.
-    **options
-        See `TrainOptions`: ``outcome``, ``case``, ``control``, ``model``, ``pipeline`` and more.
-        ``pipeline`` may be what `search` returned.
+    Returns
+    -------
+    Model
+        What `predict` takes. Its ``card`` describes it.
+
+    Examples
+    --------
+    >>> model = crossbiome.train(
+    ...     "abundance.tsv", "metadata.tsv", outcome="diagnosis", case="CRC", cohort="study"
+    ... )
+    >>> model.card.held_out["scheme"]
+    'lodo'
     """
-    check_options(options, TrainOptions)
-    force, seed = options.get("force", False), options.get("seed", 0)
-    if out is not None:
-        check_file_target(Path(out), force=force, inputs=inputs_of(options, table, metadata))
     options = with_winner(options)
     recipe, *others = chosen_recipes(options)
     if others:
@@ -55,22 +46,38 @@ def train(
             f"train fits one pipeline, and these options describe {listing([recipe, *others], 3)}. "
             "Choose one; evaluate and search compare several."
         )
-    with limit_threads(options.get("threads")):
-        study = model_study(load_model_table(table, metadata, options), options)
-        announce(study.dataset.notes)
-        data = describe_study(study)
-        record = {
-            # Not the rest: the names of input files are often those of samples.
-            "data": {name: data[name] for name in _DESCRIBED},
-            "profiler": {name: data.get(name) for name in ("format", "database", "level")},
-            "seed": seed,
-            "versions": package_versions(),
-        }
-        inputs = Inputs.of(study, [recipe], options)
-        model, notes = fit_model(inputs, recipe, study.dataset, options, record)
+    study = model_study(options, read_model_table(options))
+    announce(study.dataset.notes)
+    data = study.described()
+    record = {
+        "data": {name: data[name] for name in _DESCRIBED},
+        "profiler": {name: data.get(name) for name in ("format", "database", "level")},
+        "seed": options.seed,
+        "versions": package_versions(),
+    }
+    inputs = Inputs.of(study, [recipe], options)
+    model, notes = fit_model(inputs, recipe, study.dataset, options, record)
+    model = replace(model, record=model.record | {"columns": _readings(options, study.dataset)})
     if (card := model.card).holds_samples or card.holds_quantiles:
         notes.append(Note(card.contents, warning=True))
     announce(notes)
-    if out is not None:
-        save_model(model, out, force=force)
+    if options.out is not None:
+        save_model(model, options.out, force=options.force)
     return model
+
+
+def show(model: Model, options: TrainOptions) -> None:
+    print(model.card, end="\n\n")
+    print(f"Model: {options.out}")
+
+
+def _readings(options: TrainOptions, dataset: Dataset) -> list[dict[str, str]]:
+    """How the model's columns were read. Others, such as that of subjects, could name people."""
+    cohort = options.cohort or dataset.provenance.get("cohort_column")
+    used = (options.outcome, options.event, cohort, *options.predictors, *options.protect)
+    names = {fold(name) for name in used if name}
+    return [
+        {"name": reading.name, "read_as": reading.read_as, "missing": reading.missing}
+        for reading in journal().readings.values()
+        if reading.kind == "column" and fold(reading.name) in names
+    ]

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from crossbiome.evaluation.clinical.nesting import splitter_of
 from crossbiome.evaluation.runner import Runner
 from crossbiome.evaluation.scoring import metrics_table
 from crossbiome.execution.seeds import derive_seed
@@ -23,7 +22,7 @@ def cohort_curve(runner: Runner, recipe: Recipe, among: np.ndarray) -> pd.DataFr
     So at every k, each cohort trains equally often.
     """
     inputs = runner.inputs
-    names, splitter = sorted(set(inputs.cohort[among])), splitter_of(inputs)
+    names, splitter = sorted(set(inputs.cohort[among])), inputs.splitter
     random = np.random.default_rng(derive_seed(inputs.seed, "cohort curve"))
     circles = [random.permutation(np.array(names, object)) for _ in range(_REPEATS)]
     most = len(names) - 1

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,8 +12,8 @@ from crossbiome.data.columns import column, fold
 from crossbiome.data.outcome import Outcome
 from crossbiome.errors import InputError
 from crossbiome.models.pipeline.encoding import Encoding
-from crossbiome.models.saved.decision import SPECIFICITY, check_share
-from crossbiome.options.declaring import split_list
+from crossbiome.models.saved.decision import SPECIFICITY
+from crossbiome.options.models import ClinicalOptions
 from crossbiome.validation.splits import Split
 
 
@@ -26,8 +25,10 @@ class Columns:
     values: np.ndarray
 
     @classmethod
-    def of(cls, metadata: pd.DataFrame, names: Any, option: str, outcome: Outcome) -> Columns:
-        names = list({fold(name): name for name in split_list(names)}.values())
+    def of(
+        cls, metadata: pd.DataFrame, names: Sequence[str], option: str, outcome: Outcome
+    ) -> Columns:
+        names = list({fold(name): name for name in names}.values())
         for name in names:
             if fold(name) in (fold(outcome.column), fold(outcome.event)):
                 raise InputError(f"{option}: {name!r} is the outcome. Name other columns.")
@@ -53,13 +54,13 @@ class Columns:
         return bool(self.encoding.levels)
 
 
-def target_specificity(options: Mapping[str, Any], outcome: Outcome) -> float:
+def target_specificity(options: ClinicalOptions, outcome: Outcome) -> float:
     """0 where no cut-off is wanted, or none applies."""
-    given = options.get("specificity")
+    given = options.specificity
     if given and outcome.kind != "binary":
         raise InputError(
             f"--specificity sets a cut-off between two classes, and the outcome is {outcome.kind}."
         )
     if given == 0 or outcome.kind != "binary":
         return 0.0
-    return SPECIFICITY if given is None else check_share(given, "--specificity")
+    return SPECIFICITY if given is None else given

@@ -17,7 +17,7 @@ from crossbiome.evaluation.runner import Fits, Runner
 from crossbiome.models.pipeline.predictors import Predictors
 from crossbiome.models.pipeline.recipe import Recipe
 from crossbiome.validation.holdout import cohort_groups, inner_splits, leaving_out
-from crossbiome.validation.splits import Split, Splitter
+from crossbiome.validation.splits import Split
 from crossbiome.validation.targets import FEWEST_TO_TRAIN
 
 _GROUPS, _FOLDS = 5, 3
@@ -32,10 +32,6 @@ class Inner(NamedTuple):
 
 
 Inners: TypeAlias = dict[tuple[Recipe, Split], Inner]
-
-
-def splitter_of(inputs: Inputs) -> Splitter:
-    return Splitter(inputs.target, inputs.y, inputs.cohort, inputs.subject, seed=inputs.seed)
 
 
 def inner_scores(runner: Runner, recipes: Sequence[Recipe], splits: Sequence[Split]) -> Inners:
@@ -61,7 +57,7 @@ def gathered(inputs: Inputs, recipe: Recipe, splits: Sequence[Split], fits: Fits
 
 
 def _plans(inputs: Inputs, splits: Sequence[Split]) -> dict[Split, list[Split]]:
-    splitter, families = splitter_of(inputs), defaultdict(list)
+    splitter, families = inputs.splitter, defaultdict(list)
     for split in splits:
         families[split.scheme, split.source, split.repeat].append(split)
 

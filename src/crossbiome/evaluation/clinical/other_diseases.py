@@ -1,8 +1,6 @@
 """How often a model calls people who have another disease."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,15 +9,16 @@ from crossbiome.data.columns import column, labels
 from crossbiome.data.study import Study
 from crossbiome.evaluation.clinical.columns import Columns
 from crossbiome.evaluation.clinical.decisions import estimate_columns, frozen_calls, share_estimate
-from crossbiome.evaluation.clinical.nesting import inner_scores, splitter_of, with_predictors
+from crossbiome.evaluation.clinical.nesting import inner_scores, with_predictors
 from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.runner import open_runner
 from crossbiome.evaluation.scoring import pipeline_columns
 from crossbiome.models.pipeline.recipe import Recipe
+from crossbiome.options.models import EvaluationOptions
 
 
 def other_diseases_table(
-    wider: Study, own: pd.Index, recipe: Recipe, specificity: float, options: Mapping[str, Any]
+    wider: Study, own: pd.Index, recipe: Recipe, specificity: float, options: EvaluationOptions
 ) -> pd.DataFrame:
     """The share that is called a case in each group, where the cohort has another disease.
 
@@ -28,16 +27,16 @@ def other_diseases_table(
     """
     inputs = Inputs.of(wider, [recipe], options)
     metadata, outcome = wider.dataset.metadata.loc[inputs.samples], inputs.target.outcome
-    trains, splitter = inputs.samples.isin(own), splitter_of(inputs)
+    trains, splitter = inputs.samples.isin(own), inputs.splitter
     cohorts = sorted(set(inputs.cohort[~trains]))
     if len(set(inputs.cohort)) > 1:
         members = [inputs.cohort == name for name in cohorts]
         splits = [splitter.holding_out("lodo", "others", trains & ~m, m) for m in members]
     else:
         splits = [replace(s, train=s.train[trains[s.train]]) for s in splitter.splits("cv")]
-    with open_runner(inputs, options.get("scheduler")) as runner:
+    with open_runner(inputs, options.scheduler) as runner:
         fits, inners = runner.run([recipe], splits), inner_scores(runner, [recipe], splits)
-    if predictors := Columns.of(metadata, options.get("predictors"), "--predictors", outcome):
+    if predictors := Columns.of(metadata, options.predictors, "--predictors", outcome):
         fits, inners = with_predictors(inputs, predictors.values, fits, inners)
     calls = frozen_calls(inputs, recipe, splits, fits, inners, specificity)
     group = labels(column(metadata, outcome.column, "--outcome")).to_numpy()[calls.rows]

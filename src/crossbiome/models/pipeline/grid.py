@@ -7,15 +7,20 @@ import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from crossbiome.data.levels import check_level
 from crossbiome.errors import InputError, choose
+from crossbiome.io.inputs import is_path
+from crossbiome.io.output.result import Result, load_result
 from crossbiome.models.pipeline.integration import MERGE, check_method
 from crossbiome.models.pipeline.recipe import Choice, Recipe
 from crossbiome.models.pipeline.registry import STAGES
+from crossbiome.options.models import ModelOptions, PipelineOptions
 
 MOST_PIPELINES = 100_000
+WINNER_FILE = "best.toml"
+_Declared = TypeVar("_Declared", bound=ModelOptions)
 _KEYS = ("level", *STAGES, "integrate", "tune")
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[]*\])")
 
@@ -116,19 +121,32 @@ def _entries(value: Any) -> list[str]:
     ]
 
 
+def with_winner(options: _Declared) -> _Declared:
+    """Where ``pipeline`` is a search or its folder, the winner's stages in its place."""
+    found = options.pipeline
+    if is_path(found) and Path(found).is_dir():
+        found = load_result(found)
+    if not isinstance(found, Result):
+        return options
+    if WINNER_FILE not in found.files:
+        raise InputError(
+            f"--pipeline takes a TOML file or a result of search, and this is of {found.command}."
+        )
+    stages = tomllib.loads(found.files[WINNER_FILE])
+    return options.of(**stages | options.given() | {"pipeline": None})
+
+
 def chosen_recipes(
-    options: Mapping[str, Any], grids: Sequence[Mapping[str, Any]] = ({},)
+    options: ModelOptions, grids: Sequence[Mapping[str, Any]] = ({},)
 ) -> list[Recipe]:
     """The recipes that a command's options describe.
 
     Options for single stages override ``--pipeline``, which overrides ``--preset`` and ``grids``.
     """
-    given: dict[str, Any] = {}
-    if options.get("preset"):
-        given |= PRESETS[choose(options["preset"], PRESETS, "--preset")]
-    if options.get("pipeline"):
-        given |= read_pipeline_file(options["pipeline"])
-    given |= {key: options[key] for key in _KEYS[1:] if options.get(key) is not None}
-    if options.get("level"):  # the table was read at that level
+    given = dict(PRESETS[options.preset]) if options.preset else {}
+    if options.pipeline:
+        given |= read_pipeline_file(options.pipeline)
+    given |= {key: value for key, value in options.given(PipelineOptions).items() if key in _KEYS}
+    if options.level:  # the table was read at that level
         given.pop("level", None)
     return list(dict.fromkeys(recipe for grid in grids for recipe in expand({**grid, **given})))

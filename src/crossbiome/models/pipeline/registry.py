@@ -25,7 +25,7 @@ STAGES: dict[str, dict[str, str | dict[str, str]]] = {
         "prevalence": "preprocess.filters:PrevalenceFilter",
         "variance": "preprocess.filters:VarianceFilter",
     },
-    "transform": {"log": "preprocess.logarithm:Log"},
+    "transform": {"log": "preprocess.normalisers:Log"},
     "correct": {
         "limma": "preprocess.batch:RemoveBatchEffect",
         "combat": "preprocess.batch:ComBat",

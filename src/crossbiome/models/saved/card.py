@@ -43,6 +43,14 @@ class ModelCard:
         Whether the learner keeps rows of the training table.
     holds_quantiles
         Whether a correction keeps each training cohort's quantiles of the features.
+    columns
+        How each metadata column that the model uses was read in training, as a sentence.
+
+    Examples
+    --------
+    >>> model = crossbiome.train("abundance.tsv", "metadata.tsv", outcome="diagnosis", case="CRC")
+    >>> model.card.decision["specificity"], model.card.holds_samples
+    (0.9, False)
     """
 
     summary: str
@@ -62,6 +70,7 @@ class ModelCard:
     seed: int
     versions: dict[str, str]
     exclude: list[str]
+    columns: list[str]
     format: str = FORMAT
     intended_use: str = INTENDED_USE
 
@@ -78,6 +87,7 @@ class ModelCard:
             f"It also needs the metadata columns {', '.join(self.predictors)}."
             * bool(self.predictors),
             f"It reads every table with --exclude {','.join(self.exclude)}." * bool(self.exclude),
+            *self.columns,
             self._performance(),
             self._decision(),
             self.contents,

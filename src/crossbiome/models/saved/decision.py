@@ -8,22 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from crossbiome.errors import InputError
-
 SPECIFICITY = 0.9
 _SUREST = 0.999  # a forest can vote 0 or 1, which no log odds stand for
 
 
 def log_odds(probabilities: np.ndarray) -> np.ndarray:
     return logit(np.clip(probabilities, 1 - _SUREST, _SUREST))
-
-
-def check_share(value: float, option: str) -> float:
-    if not isinstance(value, int | float) or not 0 < value < 1:
-        raise InputError(
-            f"{option} is a share between 0 and 1, such as 0.05 for 5%; it is {value!r}."
-        )
-    return value
 
 
 def choose_cutoff(scores: np.ndarray, y: np.ndarray, specificity: float) -> float:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from crossbiome.data.journal import ReadAs
 from crossbiome.data.outcome import Outcome
 from crossbiome.errors import InputError, counted
 from crossbiome.models.explain.learners import Background
@@ -44,6 +45,12 @@ class Model:
         the outcome has no controls.
     record
         JSON-ready and free of sample ids: the facts of the `card`.
+
+    Examples
+    --------
+    >>> model = crossbiome.train("abundance.tsv", "metadata.tsv", outcome="diagnosis", case="CRC")
+    >>> round(float(model.importance.sum()), 6)
+    1.0
     """
 
     ensemble: Ensemble
@@ -112,12 +119,25 @@ class Model:
         """What `crossbiome.inspect` shows of the model."""
         record, data = self.record, self.record["data"]
         return ModelCard(
-            self.summary, record["pipeline"], data["outcome"], data["samples"],
-            len(self.ensemble.used), data["units"], record["profiler"], list(self.clinical.levels),
-            record["cohorts"], record["held_out"], asdict(self.decision) if self.decision else {},
-            str(self.sees), self._stores(*_STORED_ROWS), self._stores(_STORED_QUANTILES),
-            record["seed"], record["versions"], split_list(record.get("exclude")),
-        )  # fmt: skip
+            summary=self.summary,
+            pipeline=record["pipeline"],
+            outcome=data["outcome"],
+            samples=data["samples"],
+            features=len(self.ensemble.used),
+            units=data["units"],
+            profiler=record["profiler"],
+            predictors=list(self.clinical.levels),
+            cohorts=record["cohorts"],
+            held_out=record["held_out"],
+            decision=asdict(self.decision) if self.decision else {},
+            sees=str(self.sees),
+            holds_samples=self._stores(*_STORED_ROWS),
+            holds_quantiles=self._stores(_STORED_QUANTILES),
+            seed=record["seed"],
+            versions=record["versions"],
+            exclude=split_list(record.get("exclude")),
+            columns=[str(ReadAs("column", **entry)) for entry in record.get("columns", ())],
+        )
 
     def _stores(self, *names: str) -> bool:
         """Whether a step has one of these fitted attributes."""

@@ -106,7 +106,15 @@ def _is_fitted_name(name: str) -> bool:
 
 
 def load_model(path: Path | str) -> Model:
-    """Read a model file, and check that it can score."""
+    """Read a model file, and check that it can score. Nothing in the file is run.
+
+    Examples
+    --------
+    >>> study = {"outcome": "diagnosis", "case": "CRC"}
+    >>> model = crossbiome.train("abundance.tsv", "metadata.tsv", out="saved.model", **study)
+    >>> crossbiome.load_model("saved.model").summary == model.summary
+    True
+    """
     if not Path(path).is_file():
         raise InputError(f"There is no model file {path}. Make one with crossbiome train.")
     try:
@@ -178,17 +186,17 @@ def _rebuild(contents: dict[str, Any]) -> Model:
     )
     column_units = {name: str(unit) for name, unit in {**contents.get("column_units", {})}.items()}
     model = Model(
-        Ensemble(members, weights, contents["method"], target_of(outcome)),
-        expects,
-        shares,
-        Encoding(contents["protected"], column_units),
-        Encoding({**contents["clinical"]}, column_units),
-        contents["predictors"] and Predictors(**contents["predictors"]),
-        contents["decision"] and Decision(**contents["decision"]),
-        familiarity,
-        usual,
-        contents["backgrounds"],
-        contents["record"],
+        ensemble=Ensemble(members, weights, contents["method"], target_of(outcome)),
+        expects=expects,
+        shares=shares,
+        protected=Encoding(contents["protected"], column_units),
+        clinical=Encoding({**contents["clinical"]}, column_units),
+        predictors=contents["predictors"] and Predictors(**contents["predictors"]),
+        decision=contents["decision"] and Decision(**contents["decision"]),
+        familiarity=familiarity,
+        usual=usual,
+        backgrounds=contents["backgrounds"],
+        record=contents["record"],
     )
     _try_out(model)
     return model

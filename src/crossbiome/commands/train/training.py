@@ -1,7 +1,7 @@
 """Fitting one recipe on all samples, with the held-out scores that its cut-off and card need."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,6 @@ from crossbiome.evaluation.clinical.nesting import (
     gathered,
     inner_scores,
     join_predictors,
-    splitter_of,
     with_predictors,
 )
 from crossbiome.evaluation.inputs import Inputs
@@ -32,6 +31,7 @@ from crossbiome.models.saved.expectation import Expectation
 from crossbiome.models.saved.familiarity import Familiarity, column_quantiles
 from crossbiome.models.saved.model import Model
 from crossbiome.options.declaring import split_list
+from crossbiome.options.models import ClinicalOptions
 from crossbiome.preprocess.step import Sees
 from crossbiome.validation.holdout import inner_splits
 from crossbiome.validation.splits import Split
@@ -44,18 +44,16 @@ def fit_model(
     inputs: Inputs,
     recipe: Recipe,
     dataset: Dataset,
-    options: Mapping[str, Any],
+    options: ClinicalOptions,
     record: dict[str, Any],
 ) -> tuple[Model, list[Note]]:
     outcome, everyone = inputs.target.outcome, np.ones(len(inputs.y), bool)
-    metadata, specificity = (
-        dataset.metadata.loc[inputs.samples],
-        target_specificity(options, outcome),
-    )
-    clinical = Columns.of(metadata, options.get("predictors"), "--predictors", outcome)
+    metadata = dataset.metadata.loc[inputs.samples]
+    specificity = target_specificity(options, outcome)
+    clinical = Columns.of(metadata, options.predictors, "--predictors", outcome)
     _require_trainable(inputs, recipe)
 
-    splitter, validates = splitter_of(inputs), clinical or options.get("specificity") != 0
+    splitter, validates = inputs.splitter, clinical or options.specificity != 0
     splits = inner_splits(splitter, everyone, _MOST_FITS) if validates else []
     with open_runner(inputs) as runner:
         fits = runner.run([recipe], splits)
@@ -80,15 +78,21 @@ def fit_model(
 
     part = inputs.whole(recipe.level)
     controls = np.flatnonzero(inputs.y == 0 if outcome.kind == "binary" else everyone)
-    if exclude := split_list(options.get("exclude") or dataset.provenance.get("exclude")):
+    if exclude := split_list(options.exclude or dataset.provenance.get("exclude")):
         record = record | {"exclude": exclude}
     model = Model(
-        ensemble, Expectation.of(part.X, inputs.taxonomies[recipe.level], dataset), shares,
-        inputs.protected, clinical.encoding, predictors, decision,
-        Familiarity.of(part, inner_splits(splitter, everyone, _FAMILIARITY_GROUPS)),
-        column_quantiles(part.X[controls], (0.05, 0.5, 0.95)), backgrounds_of(ensemble, part),
-        {"pipeline": str(recipe)} | record | _performance(inputs, recipe, splits, fits),
-    )  # fmt: skip
+        ensemble=ensemble,
+        expects=Expectation.of(part.X, inputs.taxonomies[recipe.level], dataset),
+        shares=shares,
+        protected=inputs.protected,
+        clinical=clinical.encoding,
+        predictors=predictors,
+        decision=decision,
+        familiarity=Familiarity.of(part, inner_splits(splitter, everyone, _FAMILIARITY_GROUPS)),
+        usual=column_quantiles(part.X[controls], (0.05, 0.5, 0.95)),
+        backgrounds=backgrounds_of(ensemble, part),
+        record={"pipeline": str(recipe)} | record | _performance(inputs, recipe, splits, fits),
+    )
     return model, notes
 
 

@@ -1,0 +1,3 @@
+"""The report of ``demo``, which is that of an evaluation."""
+
+from crossbiome.reporting.evaluation.page import page as page

@@ -1,0 +1,52 @@
+"""The options of ``predict``."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated
+
+from crossbiome.options.declaring import Output, Phrases, Source
+from crossbiome.options.models import require_share
+from crossbiome.options.running import OutputOptions
+from crossbiome.options.studies import ReadOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictOptions(ReadOptions, OutputOptions):
+    model: Source = field(kw_only=False)
+    """A file that train wrote. In Python, what train returned will do."""
+    table: Source = field(default=None, kw_only=False)
+    """A feature table, or a folder of per-sample profiles."""
+    metadata: Source = field(default=None, kw_only=False)
+    """The sample sheet: for a model with predictors, and for --cohort, --by and --where."""
+    out: Annotated[Path | str | None, Output("file")] = None
+    """The TSV or CSV file to write. Without it, the command line prints the scores, or with
+    --explain writes them to scores.tsv."""
+    cohort: str | None = None
+    """Metadata column that names each sample's study, for a model with batch correction."""
+    prevalence: float | None = None
+    """The share of cases in your population, such as 0.01. Adds the column risk."""
+    explain: bool = False
+    """Split each score among the features. Writes the contributions and a page for each sample to
+    a folder beside --out: scores.tsv gives scores_explained."""
+    by: str | None = None
+    """Metadata column, such as a diagnosis. Says how often each of its groups is called a case."""
+    adapt: bool = False
+    """Let the model's batch correction learn each new cohort's effects from its samples."""
+    where: Phrases = ()
+    """Score only the samples that meet a condition. Repeatable."""
+
+    @property
+    def explanation_folder(self) -> Path | None:
+        if self.out is None or not self.explain:
+            return None
+        stem = Path(str(self.out).removesuffix(".gz")).stem
+        return Path(self.out).parent / f"{stem}_explained"
+
+    def check(self) -> None:
+        super().check()
+        if self.prevalence is not None:
+            require_share(self.prevalence, "--prevalence")
+
+    def destinations(self) -> list[tuple[str, Output, Path]]:
+        folder = self.explanation_folder
+        return super().destinations() + ([("--out", Output("folder"), folder)] if folder else [])
