@@ -70,6 +70,7 @@ def _shell_function(name: str) -> Callable[..., None]:
             outer, _, inner = key.partition("__")
             options.setdefault(outer, {})[inner] = given[key]
         options = _shell_defaults(group) | options
+        options = module.in_shell(options) if hasattr(module, "in_shell") else options
         inputs = module.arrange(inputs) if group.takes_more_inputs else inputs
         returned = getattr(module, name.split()[-1])(*inputs, **options)
         module.show(returned, group.of(*inputs, **options))

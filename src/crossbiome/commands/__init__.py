@@ -1,8 +1,10 @@
 """One folder for each command, whose docstring is its help.
 
 In it, ``options.py`` declares the options, ``run.py`` holds the function and what the command line
-shows of its result, and ``page.py`` lays out its report. A command of several kinds, such as
-``simulate``, lists them as ``KINDS`` and has a folder for each.
+shows of its result, and ``page.py`` lays out its report. ``run.py`` may also adapt what
+a shell gave: ``arrange`` its inputs, and ``in_shell`` its options.
+
+A command of several kinds, such as ``simulate``, lists them as ``KINDS`` and has a folder for each.
 """
 
 from importlib import import_module

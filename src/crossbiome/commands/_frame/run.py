@@ -2,6 +2,7 @@
 
 import os
 import platform
+import shutil
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import asdict, replace
@@ -81,6 +82,15 @@ class Run:
             return Path(named)
         return None if self.out is None else self.workspace() / "finished.sqlite"
 
+    def staging(self) -> Path:
+        """An empty folder whose files are moved into the result, or deleted if the run fails."""
+        folder = self.workspace() / "staging"
+        shutil.rmtree(folder, ignore_errors=True)  # a killed run's
+        folder.mkdir()
+        self._held.callback(shutil.rmtree, folder, ignore_errors=True)
+        self.add_files(lambda staged: [shutil.move(path, staged) for path in [*folder.iterdir()]])
+        return folder
+
     def add_files(self, write: Callable[[Path], object]) -> None:
         """Have ``write`` put further files into the result folder while it is being prepared."""
         self._writers.append(write)
@@ -153,24 +163,25 @@ def package_versions() -> dict[str, str]:
 def _recorded(options: Options, path_text: Callable[[Any], str]) -> dict[str, Any]:
     """The options as JSON. Where the result went is left out, so that a repeat cannot erase it."""
 
-    def plain(option: Option, value: Any) -> Any:
+    def plain(value: Any, option: Option | None = None) -> Any:
         if isinstance(value, Options):
             return _recorded(value, path_text)
         if isinstance(value, list | tuple | range):
-            return [plain(option, item) for item in value]
+            return [plain(item, option) for item in value]
         if isinstance(value, Mapping):
-            return {str(name): plain(option, item) for name, item in value.items()}
+            return {str(name): plain(item) for name, item in value.items()}
         if isinstance(value, Result) and value.folder is not None:
             value = value.folder
-        is_file = isinstance(value, os.PathLike) or option.mark(Input) or option.mark(Output)
-        if is_path(value) and is_file and value not in option.choices:
+        names_file = option is not None and (option.mark(Input) or option.mark(Output))
+        if option and names_file and is_path(value) and str(value).casefold() not in option.choices:
             return path_text(value)
-        if value is None or isinstance(value, str | int | float):
-            return value
+        if value is None or isinstance(value, str | int | float | os.PathLike):
+            return os.fspath(value) if isinstance(value, os.PathLike) else value
         return value.item() if isinstance(value, np.generic) else f"<{type(value).__name__}>"
 
-    return {
-        option.name: plain(option, getattr(options, option.name))
-        for option in options_of(type(options))
-        if option.name != "force" and (option.mark(Output) or Output("cache")).kind == "cache"
-    }
+    recorded = {}
+    for option in options_of(type(options)):
+        output = option.mark(Output)
+        if option.name != "force" and (output is None or output.kind == "cache"):
+            recorded[option.name] = plain(getattr(options, option.name), option)
+    return recorded
