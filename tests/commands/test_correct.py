@@ -207,7 +207,7 @@ def test_the_record_repeats_the_run(tmp_path):
     counts = np.random.default_rng(1).poisson(20, (len(IDS), 8))
     pd.DataFrame(counts, IDS, list("abcdefgh")).to_csv(table, sep="\t")
     SHEET.to_csv(sheet, sep="\t")
-    options = {"cohort": "study", "outcome": "diagnosis", "case": "CRC", "covariates": "age"}
+    options = {"cohort": "study", "outcome": "diagnosis", "covariates": "age"}
     first = crossbiome.correct(
         table, sheet, method="conqur", reference="b", seed=3, report=tmp_path / "page", **options
     )
