@@ -9,9 +9,9 @@ from crossbiome import differential
 from crossbiome.execution.threads import limit_threads
 from crossbiome.stats.differential import maaslin2
 from crossbiome.stats.differential.deseq2 import deseq2
+from crossbiome.stats.differential.estimates import moderate_variances
 from crossbiome.stats.differential.lefse import lda_scores, lefse
 from crossbiome.stats.differential.metagenomeseq import metagenomeseq
-from crossbiome.stats.differential.moderation import moderate_variances
 from crossbiome.stats.size_factors import css_factors, positive_ratio_factors, tmm_factors
 
 

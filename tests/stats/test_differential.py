@@ -3,8 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from crossbiome.stats.differential.ancombc import ancombc, ancombc2
-from crossbiome.stats.differential.bias_mixture import estimate_bias
+from crossbiome.stats.differential.ancombc import ancombc, ancombc2, estimate_bias
 from crossbiome.stats.differential.lefse import kruskal_wallis
 from crossbiome.stats.differential.ranks import centred_ranks
 from crossbiome.stats.differential.ttest import ttest

@@ -3,8 +3,7 @@ import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from crossbiome.stats.duplicates import near_duplicates
-from crossbiome.stats.neighbours import nearest_neighbours
+from crossbiome.stats.duplicates import near_duplicates, nearest_neighbours
 
 
 def counts(samples=120, features=200, concentration=30, depth=50_000, seed=0):

@@ -7,8 +7,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from crossbiome.errors import InputError
-from crossbiome.stats.barc import _truncated_normal, latent_means
-from crossbiome.stats.rank_aggregation import RANK_METHODS, aggregate_ranks
+from crossbiome.stats.rank_aggregation import (
+    RANK_METHODS,
+    _truncated_normal,
+    aggregate_ranks,
+    latent_means,
+)
 from tests.published_ranks import published_scores
 
 

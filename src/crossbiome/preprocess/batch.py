@@ -1,20 +1,127 @@
-"""Batch corrections that shift and scale each cohort. None of them is given a label."""
+"""Batch corrections that shift and scale each cohort. None of them is given a label.
 
+Each takes samples x features and a ``cohort`` for each sample, and returns a dense array of the
+same shape.
+"""
+
+import logging
+import warnings
+from collections.abc import Iterator
 from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils import Tags
+import pandas as pd
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags, check_array, check_consistent_length
 from sklearn.utils.metaestimators import available_if
 
 from crossbiome.data.units import dense
-from crossbiome.preprocess.checks import check_option, check_table
-from crossbiome.preprocess.cohort_step import CohortStep, covariate_matrix
+from crossbiome.errors import InputError, counted, listing, suggestion
+from crossbiome.preprocess.checks import check_number, check_option, check_table
 from crossbiome.preprocess.step import Sees
-from crossbiome.stats.batch import combat, limma, mmuphin
-from crossbiome.stats.batch.cohort_fit import CohortFit, fit_cohorts
+from crossbiome.stats.batch.location_scale import (
+    CohortFit,
+    choose_pseudocount,
+    combat_effects,
+    combat_scale,
+    fit_cohorts,
+    from_logs,
+    mmuphin_effects,
+    mmuphin_scale,
+    to_logs,
+)
+
+log = logging.getLogger("crossbiome")
 
 Pair = tuple[np.ndarray, np.ndarray]
+_UNNAMED = ""
+
+
+class CohortStep(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """What all batch corrections share: which ``cohorts_`` they learn, and when.
+
+    The samples of other cohorts are returned as they are. A cohort of one sample takes no part in
+    `fit`.
+    """
+
+    unseen: str
+    min_samples: int
+
+    @property
+    def sees(self) -> Sees:
+        return Sees.FEATURES if self.unseen == "adapt" else Sees.NOTHING
+
+    def _learn_cohorts(self, X: np.ndarray, cohort: Any) -> list[np.ndarray]:
+        """Sets ``cohorts_``, and returns the rows of each."""
+        check_option(self, "unseen", "keep", "adapt")
+        check_number(self, "min_samples", least=2, whole=True)
+        if cohort is None:
+            warnings.warn(f"{type(self).__name__} was given no cohort to correct.", stacklevel=3)
+        groups = {name: rows for name, rows in _groups(X, cohort).items() if len(rows) > 1}
+        if not groups:
+            raise InputError(
+                "Batch effects cannot be estimated from 1 sample a cohort. Check that the cohort "
+                "column names studies or batches, not samples."
+            )
+        self.cohorts_ = np.array(list(groups))
+        return list(groups.values())
+
+    def _known_cohorts(self, X: np.ndarray, cohort: Any) -> list[tuple[int, np.ndarray]]:
+        """The position in ``cohorts_``, and the rows, of each that is met."""
+        known = {name: position for position, name in enumerate(self.cohorts_)}
+        return [(known[name], rows) for name, rows in _groups(X, cohort).items() if name in known]
+
+    def _new_cohorts(self, X: np.ndarray, cohort: Any) -> Iterator[tuple[str, np.ndarray]]:
+        """The name and rows of each other cohort that is large enough to adapt to."""
+        for name, rows in _groups(X, cohort).items():
+            if name in self.cohorts_:
+                continue
+            if len(rows) >= self.min_samples:
+                yield name, rows
+            else:
+                text = "Cohort %r is not corrected: it has %s, and adapting needs %d."
+                log.warning(text, name, counted(len(rows), "sample"), self.min_samples)
+
+    def _position_of(self, reference: object) -> int:
+        name, known = str(reference), self.cohorts_.tolist()
+        if name not in known:
+            raise InputError(
+                f"The reference {name!r} is no training cohort of two or more samples."
+                f"{suggestion(name, known)} Choose from {listing(known, 40)}."
+            )
+        return known.index(name)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _groups(X: np.ndarray, cohort: Any) -> dict[str, np.ndarray]:
+    """The rows of each cohort, in the order of their names."""
+    if cohort is None:
+        return {_UNNAMED: np.arange(len(X))}
+    check_consistent_length(X, cohort)
+    if pd.isna(np.asarray(cohort, dtype=object)).any():
+        raise InputError("The cohort is missing for some samples. Leave them out, or name it.")
+    names, codes = np.unique(np.asarray(cohort, dtype=str), return_inverse=True)
+    return {str(name): np.flatnonzero(codes == code) for code, name in enumerate(names)}
+
+
+def covariate_matrix(X: np.ndarray, covariates: Any, columns: int | None = None) -> np.ndarray:
+    """The covariates as a matrix, which must have ``columns`` columns if that is given."""
+    design = np.empty((len(X), 0))
+    if covariates is not None:
+        design = check_array(covariates, dtype=np.float64, ensure_2d=False, ensure_min_features=0)
+        check_consistent_length(X, design)
+        design = design[:, None] if design.ndim == 1 else design
+    if columns not in (None, design.shape[1]):
+        raise InputError(
+            f"The correction was fitted with {counted(columns or 0, 'covariate column')}, and is "
+            f"now given {design.shape[1]}."
+        )
+    return design
 
 
 class BatchCorrector(CohortStep):
@@ -161,13 +268,24 @@ class RemoveBatchEffect(_OnGivenScale):
     """limma's correction: each cohort moves to the mean of the cohort means.
 
     The parameters are those of `ComBat`.
+
+    References
+    ----------
+    Ritchie et al. 2015, *Nucleic Acids Res* 43:e47.
+
+    Examples
+    --------
+    >>> cohort = ["a", "a", "b", "b"]
+    >>> RemoveBatchEffect().fit_transform([[1], [3], [5], [7]], cohort=cohort).tolist()
+    [[3.0], [5.0], [3.0], [5.0]]
     """
 
     def _common_scale(self, fit: CohortFit, reference: int | None) -> Pair:
-        return limma.common_scale(fit, reference)
+        centre = fit.levels.mean(axis=0) if reference is None else fit.levels[reference]
+        return centre, np.ones(len(centre))
 
     def _effects(self, fit: CohortFit) -> Pair:
-        return limma.effects(fit, self.centre_)
+        return fit.levels - self.centre_, np.ones(fit.levels.shape)
 
 
 class ComBat(_OnGivenScale):
@@ -187,19 +305,41 @@ class ComBat(_OnGivenScale):
         its effects from its unlabelled samples, so the step then ``sees`` their features.
     min_samples
         The smallest cohort that `adapt` corrects.
+
+    References
+    ----------
+    Johnson, Li and Rabinovic, *Biostatistics* 8:118.
+
+    Examples
+    --------
+    >>> cohort = ["a", "a", "b", "b"]
+    >>> ComBat().fit_transform([[1], [3], [4], [8]], cohort=cohort).round(2).tolist()
+    [[2.88], [5.12], [2.88], [5.12]]
     """
 
     def _common_scale(self, fit: CohortFit, reference: int | None) -> Pair:
-        return combat.common_scale(fit, reference)
+        return combat_scale(fit, reference)
 
     def _effects(self, fit: CohortFit) -> Pair:
-        return combat.effects(fit, self.centre_, self.spread_)
+        return combat_effects(fit, self.centre_, self.spread_)
 
 
 class MMUPHin(BatchCorrector):
     """ComBat for abundances: it works on logarithms, and keeps zeros and each sample's total.
 
     ``unseen`` and ``min_samples`` are as for `ComBat`.
+
+    References
+    ----------
+    Ma et al. 2022, *Genome Biol* 23:208.
+
+    Examples
+    --------
+    >>> cohort = ["a", "a", "b", "b"]
+    >>> counts = [[90, 10, 0], [80, 15, 5], [30, 50, 20], [20, 70, 10]]
+    >>> corrected = MMUPHin().fit_transform(counts, cohort=cohort)
+    >>> corrected.sum(axis=1).round().tolist(), corrected[0, 2].item()
+    ([100.0, 100.0, 100.0, 100.0], 0.0)
     """
 
     def __init__(self, *, unseen: str = "keep", min_samples: int = 10) -> None:
@@ -207,25 +347,25 @@ class MMUPHin(BatchCorrector):
         self.min_samples = min_samples
 
     def _learn_range(self, X: np.ndarray) -> None:
-        self.pseudocount_ = mmuphin.choose_pseudocount(X)
+        self.pseudocount_ = choose_pseudocount(X)
 
     def _fit_cohorts(
         self, X: np.ndarray, rows: list[np.ndarray], design: np.ndarray, slopes: np.ndarray | None
     ) -> CohortFit:
-        logs = mmuphin.to_logs(X, self.pseudocount_)
+        logs = to_logs(X, self.pseudocount_)
         return fit_cohorts(logs, rows, design, present=X > 0, slopes=slopes)
 
     def _common_scale(self, fit: CohortFit, reference: int | None) -> Pair:
-        return mmuphin.common_scale(fit)
+        return mmuphin_scale(fit)
 
     def _effects(self, fit: CohortFit) -> Pair:
-        return mmuphin.effects(fit, self.centre_, self.spread_)
+        return mmuphin_effects(fit, self.centre_, self.spread_)
 
     def _correct(
         self, X: np.ndarray, design: np.ndarray, shift: np.ndarray, scale: np.ndarray
     ) -> np.ndarray:
-        logs = mmuphin.to_logs(X, self.pseudocount_)
-        return mmuphin.from_logs(self._remove(logs, design, shift, scale), X)
+        logs = to_logs(X, self.pseudocount_)
+        return from_logs(self._remove(logs, design, shift, scale), X)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -10,12 +10,18 @@ from sklearn.utils.metaestimators import available_if
 
 from crossbiome.data.units import dense
 from crossbiome.errors import InputError
+from crossbiome.preprocess.batch import CohortStep, covariate_matrix
 from crossbiome.preprocess.checks import check_option, check_table
-from crossbiome.preprocess.cohort_step import CohortStep, covariate_matrix
 from crossbiome.preprocess.step import Sees
-from crossbiome.stats.batch.cohort_fit import separable_columns
-from crossbiome.stats.batch.conqur import TAUS, fit_curves, fit_levels, has_enough, match_quantiles
-from crossbiome.stats.batch.presence import fit_presence
+from crossbiome.stats.batch.conqur import (
+    TAUS,
+    fit_curves,
+    fit_levels,
+    fit_presence,
+    has_enough,
+    match_quantiles,
+)
+from crossbiome.stats.batch.location_scale import separable_columns
 
 VARIANTS = ("default", "simple", "libsize")
 _FACTS = {"cohort": True, "covariates": True, "depth": True}
@@ -25,8 +31,9 @@ class ConQuR(CohortStep):
     """Moves each count to the same quantile of the reference cohort's distribution.
 
     A feature's distribution, given the covariates, has two parts: logistic regression of its
-    presence, and quantile regression of its counts above zero. ``X`` holds fractions of each
-    sample's ``depth`` in reads; without ``depth`` it must hold counts.
+    presence, and quantile regression of its counts above zero. ``X`` is samples x features, as
+    is the result. It holds fractions of each sample's ``depth`` in reads; without ``depth`` it
+    must hold counts.
 
     Parameters
     ----------
@@ -52,6 +59,17 @@ class ConQuR(CohortStep):
         Log odds of presence: cohorts x adjusted features, and predictors x adjusted features.
     levels_, slopes_
         Cohorts x adjusted features x quantiles, and adjusted features x covariates x quantiles.
+
+    References
+    ----------
+    Ling et al., *Nat Commun* 13.
+
+    Examples
+    --------
+    >>> counts, cohort = [[1], [2], [3], [10], [20], [30]], list("aaabbb")
+    >>> step = ConQuR(reference="a").fit(counts, cohort=cohort)
+    >>> step.transform_counts(counts, cohort).ravel()
+    array([1., 2., 3., 1., 2., 3.])
     """
 
     __metadata_request__fit: ClassVar = _FACTS
@@ -203,14 +221,14 @@ class ConQuR(CohortStep):
         predictors, shift = self._predictors(design, reads), np.zeros(counts.shape)
         for predictor, slopes in zip(predictors.T, self.odds_slopes_, strict=True):
             shift += predictor[:, None] * slopes  # a matrix product would round by batch size
-        own, reference = (
+        source, reference = (
             (expit(self.odds_[cohort] + shift), self.levels_[cohort])
             for cohort in (position, self.reference_)
         )
         logs = self.variant == "libsize"
         unit = reads[:, None] if logs else 1.0
         covariates = np.ascontiguousarray(predictors[:, : design.shape[1]])
-        matched = match_quantiles(counts / unit, covariates, self.slopes_, own, reference, logs)
+        matched = match_quantiles(counts / unit, covariates, self.slopes_, source, reference, logs)
         return np.rint(matched * unit)
 
     def __sklearn_tags__(self) -> Tags:

@@ -1,4 +1,11 @@
-"""Filters that drop rare or flat features without looking at the labels. They follow SIAMCAT."""
+"""Filters that drop rare or flat features without looking at the labels. They follow SIAMCAT.
+
+Each takes samples x features, dense or sparse, and returns the columns that it keeps.
+
+References
+----------
+Wirbel et al. 2021, *Genome Biol* 22:93.
+"""
 
 from typing import Any, Self
 
@@ -46,7 +53,13 @@ class _Filter(SelectorMixin, BaseEstimator):
 
 
 class AbundanceFilter(_Filter):
-    """Keeps the features that reach ``cutoff`` in at least one sample; 0.001 is 0.1%."""
+    """Keeps the features that reach ``cutoff`` in at least one sample; 0.001 is 0.1%.
+
+    Examples
+    --------
+    >>> AbundanceFilter(0.01).fit([[0.995, 0.005], [0.999, 0.001]]).get_support()
+    array([ True, False])
+    """
 
     def __init__(self, cutoff: float = 0.001) -> None:
         self.cutoff = cutoff
@@ -57,7 +70,13 @@ class AbundanceFilter(_Filter):
 
 
 class PrevalenceFilter(_Filter):
-    """Keeps the features that are present in more than the share ``cutoff`` of the samples."""
+    """Keeps the features that are present in more than the share ``cutoff`` of the samples.
+
+    Examples
+    --------
+    >>> PrevalenceFilter(0.5).fit([[0.9, 0.1], [1.0, 0.0]]).get_support()
+    array([ True, False])
+    """
 
     _largest_cutoff = 1.0
 
@@ -69,7 +88,13 @@ class PrevalenceFilter(_Filter):
 
 
 class VarianceFilter(_Filter):
-    """Keeps the features whose variance (divisor n - 1) is at least ``cutoff``."""
+    """Keeps the features whose variance (divisor n - 1) is at least ``cutoff``.
+
+    Examples
+    --------
+    >>> VarianceFilter().fit([[0.1, 0.5], [0.3, 0.5]]).get_support()
+    array([ True, False])
+    """
 
     _needs_abundances = False
 

@@ -1,4 +1,12 @@
-"""SIAMCAT's normalisers, frozen on the training samples, and min-max scaling."""
+"""SIAMCAT's normalisers, frozen on the training samples; min-max scaling and logarithms.
+
+Each takes samples x features, dense or sparse, and returns a dense array with the same rows.
+SIAMCAT's drop the features that are constant in training; `MinMax` and `Log` keep every column.
+
+References
+----------
+Wirbel et al. 2021, *Genome Biol* 22:93.
+"""
 
 from typing import Any, Self
 
@@ -54,7 +62,13 @@ class _Normaliser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
 
 class RankUnit(_Normaliser):
-    """Each sample's ranks, with ties averaged, scaled to unit length."""
+    """Each sample's ranks, with ties averaged, scaled to unit length.
+
+    Examples
+    --------
+    >>> RankUnit().fit_transform([[0.9, 0.1], [0.2, 0.8]]).round(2).tolist()
+    [[0.89, 0.45], [0.45, 0.89]]
+    """
 
     def _apply(self, X: np.ndarray) -> np.ndarray:
         return _unit_rows(rankdata(X, axis=1))
@@ -65,6 +79,11 @@ class Std(_Normaliser):
 
     ``q`` is the ``sd_quantile`` quantile of all features' standard deviations. It keeps nearly
     constant features from being blown up.
+
+    Examples
+    --------
+    >>> Std().fit_transform([[1], [2], [3]]).round(2).tolist()
+    [[-0.5], [0.0], [0.5]]
     """
 
     keeps_order = True
@@ -85,7 +104,13 @@ class Std(_Normaliser):
 
 
 class LogStd(Std):
-    """`Std` of ``log10(x + pseudocount)``. The default pseudocount suits fractions."""
+    """`Std` of ``log10(x + pseudocount)``. The default pseudocount suits fractions.
+
+    Examples
+    --------
+    >>> LogStd().fit_transform([[0.001], [0.01], [0.01]]).round(2).tolist()
+    [[-0.58], [0.29], [0.29]]
+    """
 
     _needs_abundances = True
 
@@ -105,7 +130,13 @@ class LogStd(Std):
 
 
 class LogClr(_Normaliser):
-    """``ln(x + pseudocount)`` minus its mean in the sample: the centred log-ratio."""
+    """``ln(x + pseudocount)`` minus its mean in the sample: the centred log-ratio.
+
+    Examples
+    --------
+    >>> LogClr().fit_transform([[0.9, 0.1], [0.5, 0.5]]).round(2).tolist()
+    [[1.1, -1.1], [0.0, 0.0]]
+    """
 
     _needs_abundances = True
 
@@ -124,6 +155,11 @@ class LogUnit(_Normaliser):
 
     ``by="feature"`` divides each feature by its length in the training samples, and
     ``by="sample"`` divides each sample by its own.
+
+    Examples
+    --------
+    >>> LogUnit().fit_transform([[0.001], [0.0001]]).round(2).tolist()
+    [[-0.6], [-0.8]]
     """
 
     _needs_abundances = True
@@ -150,7 +186,13 @@ class LogUnit(_Normaliser):
 
 
 class MinMax(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
-    """Maps each feature's training range to 0 to 1. New values may fall outside it."""
+    """Maps each feature's training range to 0 to 1. New values may fall outside it.
+
+    Examples
+    --------
+    >>> MinMax().fit([[2], [4]]).transform([[3], [6]]).tolist()
+    [[0.5], [2.0]]
+    """
 
     keeps_order = True
 
@@ -166,6 +208,38 @@ class MinMax(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        return tags
+
+
+class Log(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """``ln(max(x, floor_))``. The floor is ``zero_share`` of the least positive training value.
+
+    Concentrations have a floor for each feature, as each has its own limit of detection.
+
+    Examples
+    --------
+    >>> Log(0.5).fit([[0.0, 1.0], [0.2, 0.8]]).floor_.item()
+    0.1
+    """
+
+    keeps_order = True
+
+    def __init__(self, zero_share: float = 0.65) -> None:
+        self.zero_share = zero_share
+
+    def fit(self, X: Any, y: Any = None, *, concentrations: bool = False) -> Self:
+        check_number(self, "zero_share", most=1)
+        X = dense(check_table(self, X, fitting=True))
+        least = X.min(axis=0 if concentrations else None, where=X > 0, initial=X.max() or 1.0)
+        self.floor_ = self.zero_share * least
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        return np.log(np.maximum(dense(check_table(self, X, fitting=False)), self.floor_))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.positive_only = True
         return tags
 
 

@@ -3,6 +3,29 @@
 They pool the training samples, whatever their cohort or subject, because they only choose features;
 `crossbiome.differential` gives p-values to report. With more than two classes, each is tested
 against the rest. A selection may be empty.
+
+Each is fitted on samples x features, dense or sparse, and a class for each sample. ``transform``
+returns the columns that are kept.
+
+References
+----------
+- q-values: Benjamini and Hochberg 1995, *J R Stat Soc B* 57:289.
+- MaAsLin 2: Mallick et al. 2021, *PLoS Comput Biol* 17:e1009442.
+- ANCOM-BC: Lin and Peddada 2020, *Nat Commun* 11.
+- metagenomeSeq: Paulson et al. 2013, *Nat Methods* 10:1200.
+- LEfSe: Segata et al. 2011, *Genome Biol* 12:R60.
+
+Examples
+--------
+All are used alike. Here the cases have three times as much of the first of 200 features:
+
+>>> case = np.arange(40) % 2
+>>> counts = np.random.default_rng(0).poisson(50, (40, 200))
+>>> counts[case == 1, 0] *= 3
+>>> for selector in WilcoxonSelector, TTestSelector, Maaslin2Selector, AncombcSelector:
+...     assert selector(q=0.001).fit(counts, case).get_support(indices=True).tolist() == [0]
+>>> for selector in Ancombc2Selector, MetagenomeSeqSelector, LefseSelector, MicroecoLefseSelector:
+...     assert selector().fit(counts, case).get_support()[0]
 """
 
 from collections.abc import Callable

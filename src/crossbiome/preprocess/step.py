@@ -2,8 +2,8 @@
 
 A step is a scikit-learn estimator. Beyond ``X`` and ``y``, its ``fit`` names as keywords the
 facts that it needs about each sample, and the pipeline passes just those: ``cohort``,
-``subject``, ``depth`` (reads), ``covariates`` and the others of `crossbiome.models.pipeline.part.Part`.
-``transform`` may name them too.
+``subject``, ``depth`` (reads), ``covariates`` and the others of
+`crossbiome.models.pipeline.part.Part`. ``transform`` may name them too.
 
 ``X`` holds fractions for abundance tables, and any other values as they are, with none missing.
 It is a sparse array only if the step's scikit-learn tags accept that.

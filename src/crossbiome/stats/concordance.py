@@ -69,12 +69,12 @@ def _count_pairs(
                     tree[node, d] += other[d]
                 node += node & -node
             entered += 1
-        own = weights[row]
+        row_weights = weights[row]
         for d in range(draws):
-            comparable[d] += own[d] * longer[d]
+            comparable[d] += row_weights[d] * longer[d]
         # Half of those below plus half of those at or below.
         for node in (level[row] - 1, level[row]):
             while node > 0:
                 for d in range(draws):
-                    concordant[d] += own[d] * tree[node, d] / 2
+                    concordant[d] += row_weights[d] * tree[node, d] / 2
                 node -= node & -node

@@ -1,4 +1,9 @@
-"""Random-effects meta-analysis of many features at once."""
+"""Random-effects meta-analysis of many features at once, as in metafor.
+
+References
+----------
+Viechtbauer 2010, *J Stat Softw* 36(3).
+"""
 
 import numpy as np
 import pandas as pd
@@ -67,19 +72,34 @@ def pool(
             se = np.where(rescaled, se * np.sqrt(scatter / df), se)
             test_df = np.where(cohorts > 1, df, np.inf)
         low, high = t_interval(effect, se, test_df)
-        return pd.DataFrame({
-            "effect": effect, "se": se, "ci_low": low, "ci_high": high,
-            "p": t_test(effect, se, test_df), "cohorts": cohorts, "tau2": tau2,
+        columns = {
+            "effect": effect,
+            "se": se,
+            "ci_low": low,
+            "ci_high": high,
+            "p": t_test(effect, se, test_df),
+            "cohorts": cohorts,
+            "tau2": tau2,
             "i2": 100 * tau2 / (tau2 + df / spread),
             "cochran_q": np.where(cohorts > 1, cochran, np.nan),
             "cochran_p": np.where(df > 0, special.chdtrc(df, cochran), np.nan),
-        })  # fmt: skip
+        }
+    return pd.DataFrame(columns)
 
 
 def leave_one_out(
     effects: ArrayLike, errors: ArrayLike, *, estimator: str = "reml", interval: str = "wald"
 ) -> list[pd.DataFrame]:
-    """For each cohort in turn, the table of `pool` without that cohort."""
+    """For each cohort in turn, the table of `pool` without that cohort.
+
+    ``effects`` and ``errors`` are cohorts x features, and each table has a row for each feature.
+
+    Examples
+    --------
+    >>> tables = leave_one_out([0.2, 0.4, 0.9], [0.1, 0.1, 0.1])
+    >>> [table["effect"].round(2).item() for table in tables]
+    [0.65, 0.55, 0.3]
+    """
     y, variance = _usable(effects, errors)
     left_out = np.eye(len(y), dtype=bool)[:, :, None]
     return [
@@ -94,6 +114,16 @@ def standardised_difference(fit: LinearFit, column: int) -> tuple[np.ndarray, np
     For a 0/1 column alone this is Hedges' g, with the large-sample variance
     1/n₁ + 1/n₂ + g²/(2n). With covariates or a random intercept, the coefficient is divided by
     the standard deviation that the fixed effects leave unexplained.
+
+    Both results have an entry for each response of ``fit``.
+
+    Examples
+    --------
+    >>> from crossbiome.stats.regression.linear import fit_linear
+    >>> design = np.column_stack([np.ones(6), [0, 0, 0, 1, 1, 1]])
+    >>> fit = fit_linear(design, np.array([[1.0], [2], [3], [3], [4], [5]]))
+    >>> np.round(standardised_difference(fit, 1), 2).tolist()
+    [[1.6], [0.94]]
     """
     df = np.where(fit.df[column] > 1, fit.df[column], np.nan)
     unbiasing = np.exp(special.gammaln(df / 2) - special.gammaln((df - 1) / 2)) / np.sqrt(df / 2)

@@ -14,6 +14,7 @@ import numpy as np
 from crossbiome.stats.groups import group_averaging
 from crossbiome.stats.missing import missing_patterns
 from crossbiome.stats.regression.linear import (
+    REDUNDANT_SQUARES,
     LinearFit,
     empty_fit,
     fit_linear,
@@ -30,8 +31,24 @@ _BLOCK_CELLS = 8_000_000
 def fit_mixed(design: np.ndarray, responses: np.ndarray, subject: np.ndarray) -> LinearFit:
     """Fit ``response ~ design + (1 | subject)`` by REML, with Satterthwaite's degrees of freedom.
 
-    Shapes and missing values are as for `fit_linear`, which is also the answer where no subject
-    has two samples. ``sd`` joins the subject and the residual variance.
+    ``design`` is samples x columns, with its intercept, and ``responses`` samples x responses,
+    where NaN leaves a sample out. ``subject`` labels each sample. The fit's ``coef``, ``se``,
+    ``df`` and ``p`` are columns x responses; ``sd`` joins the subject and the residual variance.
+    Where no subject has two samples, this is `fit_linear`.
+
+    References
+    ----------
+    Kuznetsova, Brockhoff and Christensen 2017 (lmerTest), *J Stat Softw* 82(13).
+
+    Examples
+    --------
+    Four subjects before and after, which gives the paired t-test:
+
+    >>> design = np.column_stack([np.ones(8), [0, 1] * 4])
+    >>> values = np.array([1.0, 2, 4, 6, 7, 8, 10, 12])
+    >>> fit = fit_mixed(design, values[:, None], np.repeat([1, 2, 3, 4], 2))
+    >>> np.round([fit.coef[1, 0], fit.se[1, 0], fit.df[1, 0]], 2).tolist()
+    [1.5, 0.29, 3.0]
     """
     _, codes, sizes = np.unique(subject, return_inverse=True, return_counts=True)
     if len(sizes) == len(codes):
@@ -95,10 +112,14 @@ def _summarise(
     products[:, 0, range(rank, width), range(rank, width)] = 1
     padded = np.hstack([to_coef, np.zeros((width, width - rank))])
     return _Sums(
-        columns, products,
-        np.tile(np.r_[0, distinct], (count, 1)), np.tile(np.r_[0, subjects], (count, 1)),
-        np.tile(padded, (count, 1, 1)), (to_coef @ projected).T, np.full(count, n - rank),
-    )  # fmt: skip
+        columns=columns,
+        products=products,
+        sizes=np.tile(np.r_[0, distinct], (count, 1)),
+        subjects=np.tile(np.r_[0, subjects], (count, 1)),
+        to_coef=np.tile(padded, (count, 1, 1)),
+        ols_coef=(to_coef @ projected).T,
+        residual_df=np.full(count, n - rank),
+    )
 
 
 def _joined(parts: list[_Sums]) -> _Sums:
@@ -145,7 +166,8 @@ def _solve(sums: _Sums, fit: LinearFit) -> None:
     # subjects. Without the first the samples are as good as unrelated; without the second,
     # nothing that differs only between subjects can be tested.
     between = sums.products[:, 1:, :-1, :-1].sum(axis=1)
-    between_df = sums.subjects.sum(axis=1) - (np.linalg.eigvalsh(between) > 1 - 1e-9).sum(axis=1)
+    only_between = np.linalg.eigvalsh(between) > 1 - REDUNDANT_SQUARES
+    between_df = sums.subjects.sum(axis=1) - only_between.sum(axis=1)
     identified = (between_df > 0) & (between_df < sums.residual_df)
     largest = np.where(identified, _LARGEST_RATIO, 0.0)
     ratio = best_variance(lambda ratio: _deviance(sums, ratio), 1 / sums.sizes.max(axis=1), largest)

@@ -12,12 +12,11 @@ from crossbiome.data.units import Units, dense
 from crossbiome.errors import InputError, choose, counted, listing
 from crossbiome.execution.seeds import derive_seed
 from crossbiome.models.pipeline.registry import build_step
-from crossbiome.preprocess.batch import BatchCorrector
-from crossbiome.preprocess.cohort_step import CohortStep
+from crossbiome.preprocess.batch import BatchCorrector, CohortStep
 from crossbiome.preprocess.complete import missing_notes
 from crossbiome.preprocess.conqur import ConQuR
 from crossbiome.preprocess.normalisers import centred_log_ratios
-from crossbiome.stats.batch.mmuphin import choose_pseudocount
+from crossbiome.stats.batch.location_scale import choose_pseudocount
 from crossbiome.stats.differential.maaslin2 import rescale
 from crossbiome.stats.groups import group_codes, indicators
 from crossbiome.stats.missing import missing_patterns

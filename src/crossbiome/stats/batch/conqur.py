@@ -1,17 +1,22 @@
-"""ConQuR's quantile curves, and the matching of one cohort's to another's."""
+"""ConQuR's chances of presence and quantile curves, and the matching of two cohorts' curves."""
 
 import math
 
 import numpy as np
+from scipy import sparse
+from scipy.special import logit
 
 from crossbiome.execution.kernel import kernel
 from crossbiome.execution.threads import thread_map
+from crossbiome.stats.groups import group_averaging
+from crossbiome.stats.regression.logistic import fit_logistic
 from crossbiome.stats.regression.quantile_regression import fit_quantiles
 
 _STEPS = 200
 TAUS = 1 / _STEPS + np.arange(_STEPS - 1) * (1 / _STEPS)
 # Values closer than this differ by rounding alone.
 _SAME = 1e-8
+_CERTAIN = 1e-12
 
 
 def has_enough(present: np.ndarray, cohort: np.ndarray, covariates: np.ndarray) -> np.ndarray:
@@ -73,13 +78,13 @@ def match_quantiles(
     values: np.ndarray,
     covariates: np.ndarray,
     slopes: np.ndarray,
-    own: tuple[np.ndarray, np.ndarray],
+    source: tuple[np.ndarray, np.ndarray],
     reference: tuple[np.ndarray, np.ndarray],
     logs: bool,
 ) -> np.ndarray:
     """Each value's counterpart: the reference's curve where the cohort's own curve meets it.
 
-    ``own`` and ``reference`` are the samples x features chances of presence, and the levels. A
+    ``source`` and ``reference`` are the samples x features chances of presence, and the levels. A
     curve is 0 up to the chance of absence, and then follows the fitted quantiles: their whole
     parts, or with ``logs`` their exponentials.
     """
@@ -88,7 +93,7 @@ def match_quantiles(
     for j in range(values.shape[1]):
         for i in range(len(values)):
             value = values[i, j]
-            zeros = _curve(mine, own[0][i, j], own[1][j], slopes[j], covariates[i], logs)
+            zeros = _curve(mine, source[0][i, j], source[1][j], slopes[j], covariates[i], logs)
             # Logs are compared as they are, which spares most of the exponentials.
             wanted = (math.log(value) if value > 0 else -math.inf) if logs else value
             their_zeros = _curve(
@@ -131,3 +136,21 @@ def _curve(
             fitted += covariates[c] * slopes[c, nearest]
         curve[t] = fitted if logs else np.floor(fitted)
     return zeros
+
+
+def fit_presence(
+    present: np.ndarray, cohort: np.ndarray, covariates: np.ndarray, offset: np.ndarray | None
+) -> np.ndarray:
+    """Log odds of presence, coefficients x features: a level for each cohort code, then slopes.
+
+    ``offset`` is a known part of the log odds, for each cell of ``present``.
+    """
+    averaging = group_averaging(cohort)
+    levels = logit(np.clip(averaging @ present, _CERTAIN, 1 - _CERTAIN))
+    coefficients = np.vstack([levels, np.zeros((covariates.shape[1], present.shape[1]))])
+    if offset is None and not covariates.shape[1]:
+        return coefficients
+    if offset is not None:
+        coefficients[: len(levels)] -= averaging @ offset
+    design = sparse.hstack([averaging.T > 0, covariates], format="csr", dtype=float)
+    return fit_logistic(present, design, start=coefficients.T, offset=offset).T.copy()

@@ -1,4 +1,4 @@
-"""What every differential abundance method returns."""
+"""What every differential abundance method returns, and the small-sample repairs they share."""
 
 from __future__ import annotations
 
@@ -97,3 +97,24 @@ def varies(values: np.ndarray) -> np.ndarray:
     """Which columns hold more than one value, rounding error aside."""
     highest, lowest = values.max(axis=0), values.min(axis=0)
     return highest - lowest > 1e-12 * np.maximum(np.abs(highest), np.abs(lowest))
+
+
+def moderate_variances(variances: np.ndarray, df: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Posterior variances and their degrees of freedom, as limma's ``squeezeVar``.
+
+    The prior is a scaled inverse chi-squared law, fitted to the moments of the log variances.
+    """
+    if len(variances) < 2:
+        return variances, df
+    floored = np.maximum(variances, 1e-5 * (np.median(variances) or 1))
+    logs = np.log(floored) - special.digamma(df / 2) + np.log(df / 2)
+    excess = logs.var(ddof=1) - special.polygamma(1, df / 2).mean()
+    if excess <= 0:
+        return np.full(len(variances), floored.mean()), np.full(len(df), df.sum())
+    # Solve trigamma(half_df) = excess by Newton's method on 1 / trigamma, which is nearly linear.
+    half_df = 0.5 + 1 / excess
+    for _ in range(12):
+        trigamma, slope = special.polygamma([1, 2], half_df)
+        half_df += trigamma * (1 - trigamma / excess) / slope
+    prior = np.exp(logs.mean() + special.digamma(half_df) - np.log(half_df))
+    return (df * variances + 2 * half_df * prior) / (df + 2 * half_df), df + 2 * half_df

@@ -3,13 +3,9 @@
 import numpy as np
 from scipy import special
 
-from crossbiome.stats.differential.estimates import CONSTANT, Estimates, varies
-from crossbiome.stats.differential.moderation import moderate_variances
-from crossbiome.stats.differential.weighted import (
-    WeightedLeastSquares,
-    fit_logistic,
-    invert,
-)
+from crossbiome.stats.differential.estimates import CONSTANT, Estimates, moderate_variances, varies
+from crossbiome.stats.differential.weighted import WeightedLeastSquares, cross_products, invert
+from crossbiome.stats.regression.logistic import fit_logistic
 from crossbiome.stats.size_factors import css_factors
 
 
@@ -64,16 +60,18 @@ def _presence_part(
     present: np.ndarray, design: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The log ratio of presence, its variance, and the sum of 1 / expected positives a group."""
-    fit = fit_logistic(present.astype(float), design)
+    coefficients = fit_logistic(present, design)
+    fitted = special.expit(design @ coefficients.T)
+    covariance = invert(cross_products(design, fitted * (1 - fitted)))
     log_ratio, gradient, multiplier = 0.0, 0.0, 0.0
     for group, sign in (1, 1), (0, -1):
         as_group = np.column_stack([design[:, :-1], np.full(len(design), group)])
-        chance = special.expit(as_group @ fit.coefficients.T)
+        chance = special.expit(as_group @ coefficients.T)
         expected = chance.sum(axis=0)
         log_ratio += sign * np.log(expected)
         gradient += sign * (as_group.T @ (chance * (1 - chance))) / expected
         multiplier += 1 / chance[design[:, -1] == group].sum(axis=0)
-    variance = np.einsum("if,fij,jf->f", gradient, fit.covariance, gradient)
+    variance = np.einsum("if,fij,jf->f", gradient, covariance, gradient)
     return np.asarray(log_ratio), variance, np.asarray(multiplier)
 
 

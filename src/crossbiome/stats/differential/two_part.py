@@ -8,8 +8,13 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from crossbiome.stats.differential.estimates import LOPSIDED, TOO_FEW, Estimates, skewed_p
-from crossbiome.stats.differential.moderation import moderate_variances
+from crossbiome.stats.differential.estimates import (
+    LOPSIDED,
+    TOO_FEW,
+    Estimates,
+    moderate_variances,
+    skewed_p,
+)
 from crossbiome.stats.differential.weighted import WeightedLeastSquares
 from crossbiome.stats.differential.wilcoxon import wilcoxon
 from crossbiome.stats.groups import group_averaging, group_codes, has_repeats

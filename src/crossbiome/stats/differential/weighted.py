@@ -1,14 +1,12 @@
-"""Regressions in which each feature weighs the samples in its own way."""
-
-from dataclasses import dataclass
+"""Least squares in which each feature weighs the samples in its own way."""
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit
 
-_MAX_STEPS = 25
+from crossbiome.stats.regression.linear import REDUNDANT_SQUARES
+
 _MOST_PRODUCTS = 4_000_000
-_MANY_LEVELS, _NEGLIGIBLE = 50, 1e-11
+_MANY_LEVELS = 50
 
 
 def cross_products(design: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -18,8 +16,8 @@ def cross_products(design: np.ndarray, weights: np.ndarray) -> np.ndarray:
         products = np.empty((weights.shape[1], columns, columns))
         mostly_zero = np.count_nonzero(design) < 0.05 * design.size
         left = sparse.csr_array(design.T) if mostly_zero else design.T
-        for product, own in zip(products, weights.T, strict=True):
-            product[:] = (left * own) @ design
+        for product, weight in zip(products, weights.T, strict=True):
+            product[:] = (left * weight) @ design
         return products
     outer = (design[:, :, None] * design[:, None, :]).reshape(samples, -1)
     return (weights.T @ outer).reshape(-1, columns, columns)
@@ -35,7 +33,7 @@ def _unit_scales(information: np.ndarray) -> np.ndarray:
 def invert(information: np.ndarray) -> np.ndarray:
     """A generalised inverse of each symmetric matrix."""
     scales = _unit_scales(information)
-    return np.linalg.pinv(information / scales, rcond=_NEGLIGIBLE, hermitian=True) / scales
+    return np.linalg.pinv(information / scales, rcond=REDUNDANT_SQUARES, hermitian=True) / scales
 
 
 def _levels(design: np.ndarray) -> np.ndarray:
@@ -51,17 +49,19 @@ def _levels(design: np.ndarray) -> np.ndarray:
 
 def _invert_absorbing(information: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """As `invert`, by way of the Schur complement of the ``levels``, whose block is diagonal."""
-    own, rest = np.flatnonzero(levels), np.flatnonzero(~levels)
-    diagonal = information[:, own, own]
+    absorbed, rest = np.flatnonzero(levels), np.flatnonzero(~levels)
+    diagonal = information[:, absorbed, absorbed]
     reciprocal = 1 / np.where(diagonal > 0, diagonal, np.inf)
-    between, others = information[:, rest[:, None], own], information[:, rest[:, None], rest]
+    between, others = information[:, rest[:, None], absorbed], information[:, rest[:, None], rest]
     means, scales = between * reciprocal[:, None, :], _unit_scales(others)
     sizes, axes = np.linalg.eigh((others - means @ between.mT) / scales)
-    small = (axes / np.where(sizes > _NEGLIGIBLE, sizes, np.inf)[:, None, :]) @ axes.mT / scales
+    small = (
+        (axes / np.where(sizes > REDUNDANT_SQUARES, sizes, np.inf)[:, None, :]) @ axes.mT / scales
+    )
     lift = np.empty((len(information), len(rest), len(levels)))
-    lift[:, :, own], lift[:, :, rest] = -means, np.eye(len(rest))
+    lift[:, :, absorbed], lift[:, :, rest] = -means, np.eye(len(rest))
     inverse = lift.mT @ small @ lift
-    inverse[:, own, own] += reciprocal
+    inverse[:, absorbed, absorbed] += reciprocal
     return inverse
 
 
@@ -96,32 +96,3 @@ class WeightedLeastSquares:
     def residual_squares(self, responses: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
         residuals = responses - self.design @ coefficients.T
         return np.einsum("sf,sf,sf->f", self.weights, residuals, residuals)
-
-
-@dataclass(frozen=True)
-class LogisticFit:
-    """``coefficients`` is features x columns; ``covariance`` has one more axis of columns."""
-
-    coefficients: np.ndarray
-    covariance: np.ndarray
-
-
-def fit_logistic(responses: np.ndarray, design: np.ndarray) -> LogisticFit:
-    """Logistic regressions of samples x features 0/1 ``responses``, by Newton's method.
-
-    Under separation the coefficients stop at a large value, where the fit no longer changes.
-    """
-    observed = design.T @ responses
-    coefficients = np.zeros(observed.T.shape)
-    covariance = np.empty((*coefficients.shape, design.shape[1]))
-    active = np.arange(responses.shape[1])
-    for _ in range(_MAX_STEPS):
-        fitted = expit(design @ coefficients[active].T)
-        score = observed[:, active] - design.T @ fitted
-        covariance[active] = invert(cross_products(design, fitted * (1 - fitted)))
-        step = np.einsum("fij,jf->fi", covariance[active], score)
-        coefficients[active] += step
-        active = active[np.einsum("fi,if->f", step, score) > 1e-9]
-        if not active.size:
-            break
-    return LogisticFit(coefficients, covariance)

@@ -145,7 +145,7 @@ def _add_products(
 ) -> None:
     """Σ first[i, j] · second[order[i], order[j]] of symmetric matrices, for each order."""
     for i in range(len(first)):
-        own = first[i]
+        fixed = first[i]
         for k in range(len(orders)):
             order = orders[k]
             other = second[order[i]]
@@ -153,10 +153,10 @@ def _add_products(
             a = b = c = d = 0.0
             for j in range(0, i - 3, 4):
                 u = np.uint64(j)
-                a += own[u] * other[order[u]]
-                b += own[u + np.uint64(1)] * other[order[u + np.uint64(1)]]
-                c += own[u + np.uint64(2)] * other[order[u + np.uint64(2)]]
-                d += own[u + np.uint64(3)] * other[order[u + np.uint64(3)]]
+                a += fixed[u] * other[order[u]]
+                b += fixed[u + np.uint64(1)] * other[order[u + np.uint64(1)]]
+                c += fixed[u + np.uint64(2)] * other[order[u + np.uint64(2)]]
+                d += fixed[u + np.uint64(3)] * other[order[u + np.uint64(3)]]
             for j in range(i - i % 4, i):
-                a += own[j] * other[order[j]]
-            sums[k] += 2 * (a + b + c + d) + own[i] * other[order[i]]
+                a += fixed[j] * other[order[j]]
+            sums[k] += 2 * (a + b + c + d) + fixed[i] * other[order[i]]

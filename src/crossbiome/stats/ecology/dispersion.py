@@ -105,11 +105,11 @@ def dispersion_test(
     cells, cell_blocks = [], []
     for block in range(blocks.max() + 1):
         members = np.flatnonzero(blocks == block)
-        own = group_codes(people[members])
-        squares = _squares(distances, rows[members], own)
+        person = group_codes(people[members])
+        squares = _squares(distances, rows[members], person)
         for group in np.unique(codes[members]):
-            counts = np.bincount(own, codes[members] == group if within else None)
-            cells.append(_Cell(group, members, squares, own, 1 / np.maximum(counts, 1)[own]))
+            counts = np.bincount(person, codes[members] == group if within else None)
+            cells.append(_Cell(group, members, squares, person, 1 / np.maximum(counts, 1)[person]))
             cell_blocks.append(block)
 
     def moments(labels: np.ndarray) -> np.ndarray:

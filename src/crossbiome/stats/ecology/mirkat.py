@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit
 
-from crossbiome.stats.differential.weighted import fit_logistic
 from crossbiome.stats.ecology.distances import inner_products
 from crossbiome.stats.ecology.permanova import quadratic_forms, term_scores
 from crossbiome.stats.ecology.permutation import (
@@ -16,6 +15,7 @@ from crossbiome.stats.ecology.permutation import (
     plan_exchange,
 )
 from crossbiome.stats.regression.linear import orthonormal
+from crossbiome.stats.regression.logistic import fit_logistic
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ def mirkat(
         return None
     basis = orthonormal(nuisance)[0]
     if np.isin(y, (0, 1)).all():
-        residuals, scale = y - expit(basis @ fit_logistic(y[:, None], basis).coefficients[0]), 1.0
+        residuals, scale = y - expit(basis @ fit_logistic(y[:, None], basis)[0]), 1.0
         if exchange.name == SAMPLES:
             exchange = replace(exchange, term=new_directions(residuals[:, None], basis))
     else:

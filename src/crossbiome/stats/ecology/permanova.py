@@ -67,13 +67,15 @@ def permanova(
     residual, residual_df = total - quadratic_forms(inner, model.T), n - 1 - model.shape[1]
     rows = []
     for name in only or terms:
-        own = design.positions(name)
+        tested = design.positions(name)
         row = {"term": name, "df": 0, "permuted": "", "status": "constant"}
         rows.append(row)
-        if not own:
+        if not tested:
             continue
-        nuisance = np.delete(design.matrix, own, axis=1) if marginal else design.matrix[:, : own[0]]
-        added = new_directions(design.matrix[:, own], orthonormal(nuisance)[0])
+        nuisance = (
+            np.delete(design.matrix, tested, axis=1) if marginal else design.matrix[:, : tested[0]]
+        )
+        added = new_directions(design.matrix[:, tested], orthonormal(nuisance)[0])
         row["df"] = df = added.shape[1]
         if df == 0 or total <= 0:
             row["status"] = "follows from other terms" if df == 0 else "all samples are alike"
@@ -84,7 +86,7 @@ def permanova(
             continue
         row |= {"f": squares / df / (residual / residual_df) if residual else np.inf, "status": ""}
         if permutations:
-            exchange = plan_exchange(design.matrix[:, own], nuisance, cohort, subject)
+            exchange = plan_exchange(design.matrix[:, tested], nuisance, cohort, subject)
             if not exchange.testable:
                 row["status"] = "too few subjects"
                 continue

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from crossbiome.execution.threads import thread_map
 from crossbiome.stats.groups import centre_within, group_averaging, group_codes, indicators
-from crossbiome.stats.regression.linear import orthonormal
+from crossbiome.stats.regression.linear import REDUNDANT, orthonormal
 
 SAMPLES, SUBJECTS, WITHIN_SUBJECTS = "samples", "whole subjects", "within subjects"
 
@@ -150,6 +150,6 @@ def permutation_p(scores: np.ndarray) -> np.ndarray:
 def new_directions(columns: np.ndarray, basis: np.ndarray) -> np.ndarray:
     """An orthonormal basis of what ``columns`` add to an orthonormal ``basis``."""
     lengths = np.linalg.norm(columns, axis=0)
-    scaled = columns[:, lengths > 1e-10] / lengths[lengths > 1e-10]
+    scaled = columns[:, lengths > REDUNDANT] / lengths[lengths > REDUNDANT]
     left, singular, _ = np.linalg.svd(scaled - basis @ (basis.T @ scaled), full_matrices=False)
-    return left[:, singular > 1e-8]
+    return left[:, singular > REDUNDANT]

@@ -58,9 +58,15 @@ class CountLikelihood:
     """
 
     def __init__(
-        self, counts: np.ndarray, design: np.ndarray, offset: np.ndarray, *,
-        hurdle: bool, dispersed: bool, zero_part: str,
-    ) -> None:  # fmt: skip
+        self,
+        counts: np.ndarray,
+        design: np.ndarray,
+        offset: np.ndarray,
+        *,
+        hurdle: bool,
+        dispersed: bool,
+        zero_part: str,
+    ) -> None:
         self.counts, self.offset = np.ascontiguousarray(counts, dtype=float), offset
         self.present, self.hurdle, self.dispersed = np.sign(self.counts), hurdle, dispersed
         self.columns = np.vstack([np.ones(len(design)), design.T])
@@ -164,9 +170,10 @@ class CountLikelihood:
         mixed = terms._replace(value=value, m=real * terms.m, mm=real * terms.mm - zm * terms.m)
         if self.dispersed:
             mixed = mixed._replace(
-                t=real * terms.t, mt=real * terms.mt - zm * terms.t,
+                t=real * terms.t,
+                mt=real * terms.mt - zm * terms.t,
                 tt=real * terms.tt - zt * terms.t,
-            )  # fmt: skip
+            )
         slope = real * structural - chance
         return mixed, _Zeros(log_against, slope, doubt - chance * against, zm, zt)
 
@@ -188,10 +195,15 @@ def _count_terms(
     zero = _Terms(value, slope, slope * rest, by_theta, mixed, by_theta - mixed)
     held = counts * share
     curve = held * rest
-    return _Terms(
-        value + counts * (log_mean - log_sum), slope + counts * rest, zero.mm - curve,
-        by_theta + held, mixed + curve, zero.tt - curve,
-    ), zero  # fmt: skip
+    terms = _Terms(
+        value=value + counts * (log_mean - log_sum),
+        m=slope + counts * rest,
+        mm=zero.mm - curve,
+        t=by_theta + held,
+        mt=mixed + curve,
+        tt=zero.tt - curve,
+    )
+    return terms, zero
 
 
 def _truncated(terms: _Terms, zero: _Terms, present: np.ndarray) -> _Terms:
@@ -259,8 +271,7 @@ def _stirling_rest(x: np.ndarray) -> np.ndarray:
     """log Γ(x) - (x - ½) log x + x - ½ log 2π, and its two derivatives."""
     r = 1 / x
     s = r * r
-    return np.array([
-        r * (1 / 12 - s * (1 / 360 - s * (1 / 1260 - s / 1680))),
-        -s * (1 / 12 - s * (1 / 120 - s * (1 / 252 - s / 240))),
-        r * s * (1 / 6 - s * (1 / 30 - s * (1 / 42 - s / 30))),
-    ])  # fmt: skip
+    value = r * (1 / 12 - s * (1 / 360 - s * (1 / 1260 - s / 1680)))
+    slope = -s * (1 / 12 - s * (1 / 120 - s * (1 / 252 - s / 240)))
+    curve = r * s * (1 / 6 - s * (1 / 30 - s * (1 / 42 - s / 30)))
+    return np.array([value, slope, curve])

@@ -88,11 +88,9 @@ def build_design(
     for term, block in blocks.items():
         kept += [(term, name, values) for name, values in block.items() if np.ptp(values) > 0]
     terms, columns, vectors = map(list, zip(*kept, strict=True))
-    design = Design(
-        np.column_stack(vectors), columns, terms,
-        {name: v.categories[0] for name, v in coded.items() if isinstance(v, pd.Categorical)},
-        [term for term in blocks if term not in terms],
-    )  # fmt: skip
+    references = {n: v.categories[0] for n, v in coded.items() if isinstance(v, pd.Categorical)}
+    constant = [term for term in blocks if term not in terms]
+    design = Design(np.column_stack(vectors), columns, terms, references, constant)
     if not allow_collinear:
         _require_separable(design, frame)
     return design

@@ -9,8 +9,10 @@ from scipy import special
 
 from crossbiome.stats.missing import missing_patterns
 
-# A column, or a response, with less than this share of its squares unexplained is redundant.
+# A column, or a response, with less than this share of its length unexplained is redundant.
 REDUNDANT = 1e-10
+# The same for the eigenvalues of scaled cross-products, which keep only half of the digits.
+REDUNDANT_SQUARES = 1e-11
 
 
 @dataclass(frozen=True, eq=False)

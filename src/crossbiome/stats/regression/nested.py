@@ -174,9 +174,9 @@ class NullModel:
         elif len(infinite := np.flatnonzero(diverging.any(axis=1))):
             fitted = _Term(likelihood, tested, infinite, scale[infinite], clusters, freeing)
             step, variance = fitted.one_step(at_null)
-            own = diverging[infinite]
-            row, column = own[:, :, None], own[:, None, :]
-            effect[infinite] = np.where(own, step, effect[infinite])
+            unbounded = diverging[infinite]
+            row, column = unbounded[:, :, None], unbounded[:, None, :]
+            effect[infinite] = np.where(unbounded, step, effect[infinite])
             covariance[infinite] = np.where(row, variance, covariance[infinite]) * (row == column)
         # Where the covariates already separate the samples, none is left to tell of the term.
         variances = np.diagonal(covariance, axis1=1, axis2=2)
@@ -192,8 +192,9 @@ class NullModel:
         p = chi_squared_p(statistic, size, np.inf if clusters and test != "wald" else residual_df)
         status = np.select(
             [~converged, diverging[:, : term.shape[1]].any(axis=1), np.isnan(p)],
-            [NOT_CONVERGED, SEPARATION, np.where(diverging.any(axis=1), SEPARATION, UNSTABLE)], "",
-        )  # fmt: skip
+            [NOT_CONVERGED, SEPARATION, np.where(diverging.any(axis=1), SEPARATION, UNSTABLE)],
+            "",
+        )
         return TermTest(
             parts, effect, covariance, diverging, statistic, residual_df, p, status, adjustments
         )
@@ -230,10 +231,10 @@ class NullModel:
 
         Weights would let one huge count fit itself, and so hide from the variance of the score.
         """
-        own = np.hstack([-np.linalg.lstsq(self.covariates, term)[0].T, np.eye(term.shape[1])])
-        freeing = np.zeros((len(parts), len(own), len(likelihood.reach)))
+        contrasts = np.hstack([-np.linalg.lstsq(self.covariates, term)[0].T, np.eye(term.shape[1])])
+        freeing = np.zeros((len(parts), len(contrasts), len(likelihood.reach)))
         for rows, part in zip(freeing, parts, strict=True):
-            rows[:, likelihood.slopes[part]] = own
+            rows[:, likelihood.slopes[part]] = contrasts
         return np.vstack(list(freeing))
 
     def _scale(
@@ -262,12 +263,12 @@ class _Term:
 
     def covariance(self, full: Maximum) -> np.ndarray:
         rows = full.covariance[self.responses][:, self.tested]
-        own = rows[:, :, self.tested]
+        inverse = rows[:, :, self.tested]
         if self.clusters is None:
-            return own * self.scale[:, None, None]
-        information = solve_definite(own, np.eye(len(self.tested)))
+            return inverse * self.scale[:, None, None]
+        information = solve_definite(inverse, np.eye(len(self.tested)))
         parameters = full.parameters[self.responses]
-        return own @ self._variance(parameters, information @ rows, information) @ own
+        return inverse @ self._variance(parameters, information @ rows, information) @ inverse
 
     def statistic(
         self, test: str, full: Maximum, at_null: np.ndarray, ratio: np.ndarray, thin: np.ndarray
@@ -275,9 +276,9 @@ class _Term:
         """The statistic of a test, and where it was capped."""
         never = np.zeros(len(ratio), bool)
         if test == "wald":
-            own = np.ix_(self.responses, self.tested)
-            wald = _quadratic(full.parameters[own], self.covariance(full))
-            return np.where(full.diverging[own].any(axis=1), np.nan, wald), never
+            cells = np.ix_(self.responses, self.tested)
+            wald = _quadratic(full.parameters[cells], self.covariance(full))
+            return np.where(full.diverging[cells].any(axis=1), np.nan, wald), never
         if test == "score":
             return self._score_test(at_null), never
         if self.freeing is not None:
@@ -361,7 +362,7 @@ def _higher(first: Maximum, second: Maximum) -> Maximum:
     gain = second.log_likelihood - first.log_likelihood
     better = second.converged & (gain > np.where(first.converged, 1e-6, -1e-3))
     pairs = zip(vars(first).values(), vars(second).values(), strict=True)
-    return Maximum(*(np.where(better, other.T, own.T).T for own, other in pairs))
+    return Maximum(*(np.where(better, other.T, kept.T).T for kept, other in pairs))
 
 
 def _widened(covariance: np.ndarray, effect: np.ndarray, statistic: np.ndarray) -> np.ndarray:
@@ -374,8 +375,8 @@ def _widened(covariance: np.ndarray, effect: np.ndarray, statistic: np.ndarray) 
     variances = np.where(known, np.diagonal(covariance, axis1=1, axis2=2), 1)
     growth = np.sqrt(np.maximum(effect**2 / variances / allowed, 1))
     covariance = covariance * growth[:, :, None] * growth[:, None, :]
-    own = np.where(known[:, :, None] & known[:, None, :], covariance, np.eye(effect.shape[1]))
-    return covariance * np.maximum(_quadratic(effect, own)[:, None] / allowed, 1)[:, :, None]
+    of_known = np.where(known[:, :, None] & known[:, None, :], covariance, np.eye(effect.shape[1]))
+    return covariance * np.maximum(_quadratic(effect, of_known)[:, None] / allowed, 1)[:, :, None]
 
 
 def _quadratic(vectors: np.ndarray, variances: np.ndarray) -> np.ndarray:

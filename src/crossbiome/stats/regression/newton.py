@@ -51,7 +51,7 @@ class Maximum:
     diverging: np.ndarray
 
 
-def maximise(likelihood: Likelihood, start: np.ndarray) -> Maximum:
+def maximise(likelihood: Likelihood, start: np.ndarray, *, with_covariance: bool = True) -> Maximum:
     """Climb from ``start`` (responses x parameters), halving each step until it gains."""
     parameters, reach = np.array(start, dtype=float), likelihood.reach
     active = np.arange(len(parameters))
@@ -90,7 +90,8 @@ def maximise(likelihood: Likelihood, start: np.ndarray) -> Maximum:
             if not len(active):
                 break
         covariance = np.full(information.shape, np.nan)
-        covariance[converged] = solve_definite(information[converged], np.eye(len(reach)))
+        if with_covariance:
+            covariance[converged] = solve_definite(information[converged], np.eye(len(reach)))
     return Maximum(parameters, value, covariance, converged, diverging)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from crossbiome.stats.regression.linear import orthonormal
 from crossbiome.stats.regression.newton import (
     NOT_CONVERGED,
     SEPARATION,
@@ -117,9 +118,14 @@ def fit_ordinal(
     if not best.converged[0]:
         return _unfitted(cuts, width, NOT_CONVERGED)
     return OrdinalFit(
-        estimates[:cuts], estimates[cuts:], covariance, float(best.log_likelihood[0]), True,
-        SEPARATION if best.diverging.any() else "", best.diverging[0, cuts:],
-    )  # fmt: skip
+        cutpoints=estimates[:cuts],
+        coefficients=estimates[cuts:],
+        covariance=covariance,
+        log_likelihood=float(best.log_likelihood[0]),
+        converged=True,
+        status=SEPARATION if best.diverging.any() else "",
+        diverging=best.diverging[0, cuts:],
+    )
 
 
 def cumulative_probabilities(fit: OrdinalFit, design: np.ndarray) -> np.ndarray:
@@ -131,14 +137,17 @@ def cumulative_probabilities(fit: OrdinalFit, design: np.ndarray) -> np.ndarray:
 
 def _unfitted(cuts: int, width: int, status: str) -> OrdinalFit:
     return OrdinalFit(
-        np.full(cuts, np.nan), np.full(width, np.nan), np.full((cuts + width,) * 2, np.nan),
-        np.nan, False, status, np.zeros(width, bool),
-    )  # fmt: skip
+        cutpoints=np.full(cuts, np.nan),
+        coefficients=np.full(width, np.nan),
+        covariance=np.full((cuts + width,) * 2, np.nan),
+        log_likelihood=np.nan,
+        converged=False,
+        status=status,
+        diverging=np.zeros(width, bool),
+    )
 
 
 def _is_collinear(design: np.ndarray) -> bool:
-    from crossbiome.stats.regression.linear import orthonormal
-
     return orthonormal(np.column_stack([np.ones(len(design)), design]))[0].shape[1] <= len(design.T)
 
 
@@ -209,9 +218,9 @@ class OrdinalLikelihood:
         information[:, :cuts, cuts:] = -totals[:, :, 1:]
         information[:, cuts:, :cuts] = information[:, :cuts, cuts:].transpose(0, 2, 1)
         information[:, cuts:, cuts:] = self.squares(upper_weight + lower_weight)
-        stiffness, own = repulsion / -np.expm1(-gaps), np.arange(cuts)
-        information[:, own, own] = totals[:, :, 0]
-        for first, second in ((own[1:], own[:-1]), (own[:-1], own[1:])):
+        stiffness, cut = repulsion / -np.expm1(-gaps), np.arange(cuts)
+        information[:, cut, cut] = totals[:, :, 0]
+        for first, second in ((cut[1:], cut[:-1]), (cut[:-1], cut[1:])):
             information[:, first, first] += stiffness
             information[:, first, second] = -stiffness
         return value, gradient, information

@@ -24,8 +24,7 @@ _LARGEST_TILT = 2.0
 class ScoreModel:
     """One null model. ``design`` is float32, centred and scaled, and shared between models.
 
-    ``cumulative`` is samples x (J + 1), as `crossbiome.stats.regression.ordinal.cumulative_probabilities`
-    gives it.
+    ``cumulative`` is samples x (J + 1), as `ordinal.cumulative_probabilities` gives it.
     """
 
     def __init__(self, codes: np.ndarray, cumulative: np.ndarray, design: np.ndarray) -> None:
@@ -106,19 +105,25 @@ def _tail_deviates(
                 largest = max(largest, square)
         # Past this the series fails, and exp would overflow past the second.
         most = min(_LARGEST_TILT / math.sqrt(largest), 50 * tilt, 200.0)
+        series, exact = (second, third, fourth), people[:count]
+        score, start = tilt * variance, min(tilt, most)
         for tail in range(2):
-            deviates[tail, row] = _deviate(
-                g, 1.0 - 2 * tail, people[:count], cumulative, (second, third, fourth),
-                tilt * variance, min(tilt, most), most,
-            )  # fmt: skip
+            sign = 1.0 - 2 * tail
+            deviates[tail, row] = _deviate(g, sign, exact, cumulative, series, score, start, most)
     return deviates
 
 
 @kernel
 def _deviate(
-    g: np.ndarray, sign: float, people: np.ndarray, cumulative: np.ndarray,
-    series: tuple[float, float, float], score: float, t: float, most: float,
-) -> float:  # fmt: skip
+    g: np.ndarray,
+    sign: float,
+    people: np.ndarray,
+    cumulative: np.ndarray,
+    series: tuple[float, float, float],
+    score: float,
+    t: float,
+    most: float,
+) -> float:
     """Solve K'(t) = score by Newton's method in a bracket; then Barndorff-Nielsen's formula."""
     second, third, fourth = series[0], sign * series[1], series[2]
     low, high = 0.0, most
@@ -129,11 +134,11 @@ def _deviate(
         for i in people:
             total, mean, square = 0.0, 0.0, 0.0
             for j in range(cumulative.shape[1] - 1):
-                own = sign * g[i] * (cumulative[i, j] + cumulative[i, j + 1] - 1.0)
-                chance = (cumulative[i, j + 1] - cumulative[i, j]) * math.exp(t * own)
+                contribution = sign * g[i] * (cumulative[i, j] + cumulative[i, j + 1] - 1.0)
+                chance = (cumulative[i, j + 1] - cumulative[i, j]) * math.exp(t * contribution)
                 total += chance
-                mean += chance * own
-                square += chance * own * own
+                mean += chance * contribution
+                square += chance * contribution * contribution
             value += math.log(total)
             slope += mean / total
             curve += square / total - (mean / total) ** 2

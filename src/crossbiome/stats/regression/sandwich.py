@@ -43,8 +43,8 @@ def find_clusters(subject: np.ndarray, covariates: np.ndarray, term: np.ndarray)
     _, codes, sizes = np.unique(subject, return_inverse=True, return_counts=True)
     summing = sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
     basis = orthonormal(np.column_stack([np.ones(len(codes)), covariates]))[0]
-    own = term - basis @ (basis.T @ term)
-    whitened = own @ _roots((own.T @ own)[None])[1][0].T
+    adjusted = term - basis @ (basis.T @ term)
+    whitened = adjusted @ _roots((adjusted.T @ adjusted)[None])[1][0].T
     totals = summing @ whitened
     # The leverage of the subjects' means: 1 for a column that is constant within them.
     between = ((summing @ np.hstack([basis, whitened])) ** 2 / sizes[:, None]).sum()
