@@ -17,7 +17,7 @@ from crossbiome.io.load import load_dataset
 from crossbiome.models.default import DefaultClassifier
 from crossbiome.models.forest import ForestClassifier
 from crossbiome.validation.intervals import resample_weights
-from crossbiome.validation.metrics import BINARY_METRICS, binary_metrics
+from crossbiome.validation.targets import BINARY_METRICS, binary_metrics
 
 FEWEST_OF_A_CLASS = 8
 DRAWS = 2000

@@ -3,7 +3,7 @@
 import numpy as np
 
 from crossbiome.commands._frame.loading import load_study
-from crossbiome.evaluation.inputs import Inputs
+from crossbiome.evaluation.inputs import ModelInputs
 from crossbiome.models.pipeline.grid import expand
 from crossbiome.options.models import ModelOptions
 from crossbiome.simulate.cohorts import simulate_cohorts
@@ -31,7 +31,7 @@ def small_study(seed=0, sizes=(40, 36, 30), effect=3.0):
 def inputs_for(counts, sheet, grid, **options):
     recipes = expand({"model": QUICK} | grid)
     declared = ModelOptions(counts, sheet, **DESIGN | options)
-    return Inputs.of(load_study(declared), recipes, declared), recipes
+    return ModelInputs.of(load_study(declared), recipes, declared), recipes
 
 
 def write_study(folder, counts, sheet):

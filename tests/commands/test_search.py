@@ -10,6 +10,7 @@ from scipy.stats import fisher_exact, wilcoxon
 
 import crossbiome
 from crossbiome import InputError
+from crossbiome.io.output.workspace import WORKSPACE
 from crossbiome.models.pipeline.ensemble import Trainer
 from tests.cohorts import ARGUMENTS, DESIGN, QUICK, mean_of, small_study, write_study
 
@@ -133,11 +134,12 @@ def test_a_killed_search_resumes(cli, tmp_path):
     grid = {"model": "forest:3000,knn", "filter": ",".join(f"prevalence:0.{k}" for k in range(9))}
     command = ["search", *files, *ARGUMENTS, "--threads", "1", "--out", out]
     command += [part for name, value in grid.items() for part in (f"--{name}", value)]
+    workspace = out / WORKSPACE
     with subprocess.Popen([sys.executable, "-m", "crossbiome", *command]) as process:
         while process.poll() is None and not stored_answers(workspace / "finished.sqlite"):
             time.sleep(0.01)
         process.kill()
-    assert not out.exists()
+    assert not [path for path in out.iterdir() if not path.name.startswith(".")]
     assert cli(*command)[0] == 0
     result = crossbiome.load_result(out)
     assert result.record["work"]["resumed"] > 0

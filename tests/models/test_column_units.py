@@ -7,7 +7,7 @@ import pytest
 import crossbiome
 from crossbiome.data.journal import new_journal
 from crossbiome.errors import InputError
-from crossbiome.models.pipeline.encoding import Encoding
+from crossbiome.models.pipeline.predictors import Encoding
 
 IDS = [f"s{n}" for n in range(40)]
 AGES = np.arange(20, 60)

@@ -9,8 +9,8 @@ import crossbiome
 from crossbiome import InputError
 from crossbiome.models.boosting import BoostedClassifier
 from crossbiome.models.default import DefaultClassifier
+from crossbiome.models.explain.additive import sampled_shapley
 from crossbiome.models.explain.learners import background_of, explain_learner
-from crossbiome.models.explain.sampling import sampled_shapley
 from crossbiome.models.forest import ForestClassifier
 from crossbiome.models.pipeline.registry import STAGES
 from crossbiome.simulate.cohorts import simulate_cohorts

@@ -23,7 +23,7 @@ from crossbiome.models.knn import KnnClassifier
 from crossbiome.models.lasso import LassoClassifier
 from crossbiome.models.mlp import MlpClassifier
 from crossbiome.models.svm import SvmClassifier
-from crossbiome.validation.folds import inner_folds
+from crossbiome.validation.splits import inner_folds
 from tests.logistic import logistic
 
 every_learner = pytest.mark.parametrize(

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import crossbiome
-from crossbiome.reporting.evaluation.importance_plot import importance_plot
-from crossbiome.reporting.evaluation.pipeline_rows import pipeline_names
-from crossbiome.reporting.evaluation.survival_plots import survival_plots
+from crossbiome.reporting.evaluation.comparison import pipeline_names
+from crossbiome.reporting.evaluation.performance import importance_plot
+from crossbiome.reporting.evaluation.score_plots import survival_plots
 from crossbiome.reporting.measures import MEASURES
 from crossbiome.reporting.style import styled
 from crossbiome.validation.targets import Target

@@ -10,7 +10,7 @@ import sys
 import numpy as np
 
 from crossbiome.stats.ensemble_weights import validated_scores
-from crossbiome.validation.metrics import binary_metrics
+from crossbiome.validation.targets import binary_metrics
 
 REPEATS = 1000
 METHODS = ("val-auc", "loso-auc")

@@ -12,25 +12,27 @@ import pandas as pd
 from crossbiome.data.journal import Note
 from crossbiome.data.study import Study
 from crossbiome.errors import InputError
+from crossbiome.evaluation import words
 from crossbiome.evaluation.assessment import assess
-from crossbiome.evaluation.clinical import findings
-from crossbiome.evaluation.clinical.added_value import added_value_tables
-from crossbiome.evaluation.clinical.associations import associations_table, named_variables
-from crossbiome.evaluation.clinical.cohort_curve import cohort_curve
-from crossbiome.evaluation.clinical.columns import Columns, target_specificity
+from crossbiome.evaluation.associations import associations_table, named_variables
+from crossbiome.evaluation.clinical.confounders import added_value_tables, variance_table
 from crossbiome.evaluation.clinical.contributions import contribution_tables
-from crossbiome.evaluation.clinical.decisions import Calls, decisions_table, frozen_calls
-from crossbiome.evaluation.clinical.nesting import Inners, inner_scores, with_predictors
+from crossbiome.evaluation.clinical.curves import cohort_curve, panel_curve
 from crossbiome.evaluation.clinical.other_diseases import other_diseases_table
-from crossbiome.evaluation.clinical.panel_curve import panel_curve
 from crossbiome.evaluation.clinical.permutation import permutation_p, permutation_table
 from crossbiome.evaluation.clinical.subgroups import subgroups_of, subgroups_table
-from crossbiome.evaluation.clinical.variance import variance_table
-from crossbiome.evaluation.inputs import Inputs
+from crossbiome.evaluation.decisions import Calls, decisions_table, frozen_calls
+from crossbiome.evaluation.inputs import ModelInputs
+from crossbiome.evaluation.nesting import (
+    ClinicalColumns,
+    Inners,
+    inner_scores,
+    target_specificity,
+    with_predictors,
+)
 from crossbiome.evaluation.runner import Fits, Runner
 from crossbiome.evaluation.schemes import plan_schemes
 from crossbiome.evaluation.scoring import Schemes, all_splits
-from crossbiome.evaluation.words import joined
 from crossbiome.models.explain.ensembles import require_explainable
 from crossbiome.models.pipeline.recipe import Recipe
 from crossbiome.options.models import EvaluationOptions
@@ -47,7 +49,7 @@ class Analyses:
     def __init__(
         self,
         study: Study,
-        inputs: Inputs,
+        inputs: ModelInputs,
         recipes: Sequence[Recipe],
         options: EvaluationOptions,
         external: np.ndarray | None,
@@ -58,8 +60,8 @@ class Analyses:
         self.schemes = plan_schemes(inputs, recipes, options, external)
         metadata, outcome = study.dataset.metadata.loc[inputs.samples], inputs.target.outcome
         self.specificity = target_specificity(options, outcome)
-        self._predictors = Columns.of(metadata, options.predictors, "--predictors", outcome)
-        covariates = Columns.of(metadata, options.covariates, "--covariates", outcome)
+        self._predictors = ClinicalColumns.of(metadata, options.predictors, "--predictors", outcome)
+        covariates = ClinicalColumns.of(metadata, options.covariates, "--covariates", outcome)
         self._covariates = covariates or self._predictors
         self._subgroups = [subgroups_of(metadata, name) for name in options.by]
         self._check_further()
@@ -93,7 +95,7 @@ class Analyses:
         once = _once(inputs, primary)
         if self._predictors:
             names = list(self._predictors.encoding.levels)
-            self._say(f"The model also took {joined(names)}.", findings.joining_method(names))
+            self._say(f"The model also took {words.joined(names)}.", words.joining_method(names))
         else:
             if self._covariates:
                 inners = inner_scores(runner, [recipe], primary)
@@ -108,10 +110,10 @@ class Analyses:
             table = subgroups_table(inputs, recipe, primary, fits, calls, self._subgroups)
             self._tables["subgroups"] = table
         if wider is not None:
-            own = inputs.samples[self._among]
-            table = other_diseases_table(wider, own, recipe, self.specificity, self._options)
+            trainable = inputs.samples[self._among]
+            table = other_diseases_table(wider, trainable, recipe, self.specificity, self._options)
             self._tables["other_diseases"] = table
-            self._say(findings.other_diseases(table) if len(table) else "")
+            self._say(words.other_diseases(table) if len(table) else "")
         self._refits(runner, recipe, once, plain)
         tables = {name: table for name, table in self._tables.items() if len(table.columns)}
         return tables, self._record | {"scrutinised": str(recipe)}
@@ -127,26 +129,24 @@ class Analyses:
         variables = named_variables(covariates, self._study.dataset, inputs.samples)
         if len(variables.columns):
             tables["covariates"] = associations_table(inputs, variables)
-            self._record["notes"] += findings.confounder_warnings(
-                tables["covariates"], inputs.target
-            )
+            self._record["notes"] += words.confounder_warnings(tables["covariates"], inputs.target)
         if covariates:
             tables["feature_variance"] = variance_table(inputs, recipe, variables)
         self._record["notes"] += [
-            findings.unlearnable(name)
-            for own in dict.fromkeys((covariates, self._predictors))
-            for name in own.encoding.levels
-            if name not in own.learnable(splits).encoding.levels
+            words.unlearnable(name)
+            for columns in dict.fromkeys((covariates, self._predictors))
+            for name in columns.encoding.levels
+            if name not in columns.learnable(splits).encoding.levels
         ]
         if not (covariates := covariates.learnable(splits)):
             return
         tables |= added_value_tables(inputs, recipe, splits, fits, inners, covariates.values)
         models, gaps = tables["confounder_models"], tables["confounder_differences"]
         names = list(covariates.encoding.levels)
-        self._record["microbiome_adds"] = findings.microbiome_adds(gaps, inputs.target)
-        method = "" if self._predictors else findings.joining_method(names)
+        self._record["microbiome_adds"] = words.microbiome_adds(gaps, inputs.target)
+        method = "" if self._predictors else words.joining_method(names)
         tested = len(np.unique(np.concatenate([s.test for s in splits])))
-        self._say(findings.added_value(models, gaps, names, inputs.target, tested), method)
+        self._say(words.added_value(models, gaps, names, inputs.target, tested), method)
 
     def _decisions(
         self, main: Recipe, splits: Sequence[Split], fits: Fits, inners: Inners
@@ -155,9 +155,11 @@ class Analyses:
         calls = {
             r: frozen_calls(inputs, r, splits, fits, inners, specificity) for r in self._recipes
         }
-        each = {r: decisions_table(inputs, r, scheme, own, specificity) for r, own in calls.items()}
+        each = {
+            r: decisions_table(inputs, r, scheme, made, specificity) for r, made in calls.items()
+        }
         self._tables["decisions"] = pd.concat(each.values(), ignore_index=True)
-        self._say(findings.decisions(each[main]), findings.cutoff_method(specificity))
+        self._say(words.decisions(each[main]), words.cutoff_method(specificity))
         lacking = [inners[main, s].failure for s in splits if not fits[main, s].failure]
         if reasons := list(filter(None, lacking)):
             text = f"No cut-off could be chosen in {len(reasons)} of {len(splits)} splits"
@@ -178,7 +180,7 @@ class Analyses:
         if count := options.permutations:
             one_repeat = replace(options, repeats=1)
 
-            def plan(shuffled: Inputs) -> list[Split]:
+            def plan(shuffled: ModelInputs) -> list[Split]:
                 schemes: Schemes = plan_schemes(shuffled, [recipe], one_repeat, self._external)
                 return _once(shuffled, schemes[splits[0].scheme])
 
@@ -192,7 +194,7 @@ class Analyses:
             )
 
 
-def _once(inputs: Inputs, splits: Sequence[Split]) -> list[Split]:
+def _once(inputs: ModelInputs, splits: Sequence[Split]) -> list[Split]:
     """The first repeat, without the diagonal of a transfer matrix."""
     return [
         split

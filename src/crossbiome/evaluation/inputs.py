@@ -15,8 +15,8 @@ from crossbiome.data.study import Study
 from crossbiome.data.taxonomy import text_of
 from crossbiome.data.units import Units
 from crossbiome.errors import InputError
-from crossbiome.models.pipeline.encoding import Encoding
 from crossbiome.models.pipeline.part import Part
+from crossbiome.models.pipeline.predictors import Encoding
 from crossbiome.models.pipeline.recipe import NONE, Recipe
 from crossbiome.options.models import ModelOptions
 from crossbiome.stats.missing import filled, has_missing, medians
@@ -25,7 +25,7 @@ from crossbiome.validation.targets import Target, target_of
 
 
 @dataclass(frozen=True, eq=False)
-class Inputs:
+class ModelInputs:
     """All samples, at each taxonomic level that a recipe asks for (None: the table's own).
 
     Rows and columns are sorted by name, so that their order in the file changes nothing.
@@ -45,7 +45,7 @@ class Inputs:
     """For each set of novel bins, the rows whose reads it was assembled from."""
 
     @classmethod
-    def of(cls, study: Study, recipes: Sequence[Recipe], options: ModelOptions) -> Inputs:
+    def of(cls, study: Study, recipes: Sequence[Recipe], options: ModelOptions) -> ModelInputs:
         outcome, units = study.require_outcome("A model"), study.dataset.units
         for recipe in recipes:
             recipe.effective(units, outcome.kind)  # refuses what cannot work, before any work
@@ -110,14 +110,14 @@ class Inputs:
     @property
     def all_shaped_bins(self) -> bool:
         """There are bins, and no sample that is new to any of them."""
-        return bool(self.shaped) and all(own.all() for own in self.shaped.values())
+        return bool(self.shaped) and all(mask.all() for mask in self.shaped.values())
 
     def barred(self, split: Split) -> tuple[str, ...]:
         """The sets of bins that a split's models must not use, as its test samples shaped them."""
         if self.all_shaped_bins:
             return ()
         tested = split.test if split.outer_test is None else split.outer_test
-        return tuple(name for name, own in sorted(self.shaped.items()) if own[tested].any())
+        return tuple(name for name, mask in sorted(self.shaped.items()) if mask[tested].any())
 
     def columns(self, level: str | None, barred: Sequence[str]) -> np.ndarray:
         """All but those of some sets of bins."""

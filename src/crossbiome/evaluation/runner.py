@@ -14,13 +14,17 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from crossbiome.evaluation.fitting import Job, Task, fit_and_score, pick_columns
-from crossbiome.evaluation.inputs import Inputs
+from crossbiome.errors import InputError
+from crossbiome.evaluation.inputs import ModelInputs
 from crossbiome.execution.cache import Cache, open_cache
 from crossbiome.execution.executor import Executor, open_executor
 from crossbiome.execution.fingerprint import code_fingerprint, fingerprint
+from crossbiome.models.pipeline.ensemble import Trainer
+from crossbiome.models.pipeline.fitted import Fitter, NothingSelected
 from crossbiome.models.pipeline.integration import MERGE
+from crossbiome.models.pipeline.part import Part
 from crossbiome.models.pipeline.recipe import Recipe
+from crossbiome.preprocess.step import Sees
 from crossbiome.validation.splits import Split
 from crossbiome.validation.targets import FEWEST_TO_TRAIN
 
@@ -29,7 +33,87 @@ _PICKING_STAGES = ("filter", "select")
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class FitJob:
+    """A recipe to fit, and the groups of held-out rows to score with it, each by itself."""
+
+    recipe: Recipe
+    tests: tuple[np.ndarray, ...] = ()
+    wants_importance: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class FitTask:
+    """Jobs, by cache key, that start from the same training rows and columns (None: all)."""
+
+    level: str | None
+    train: np.ndarray
+    columns: np.ndarray | None
+    jobs: dict[str, FitJob]
+
+
+def pick_columns(inputs: ModelInputs, task: FitTask) -> dict[str, dict[str, Any]]:
+    """For recipes of filters and selectors alone: the columns that each keeps."""
+    training, columns, _ = _training(inputs, task)
+    fitter = Fitter(training, inputs.seed)
+    return _each_job(
+        task, lambda job: {"columns": columns[fitter.fit(job.recipe.choices)[0].used].tolist()}
+    )
+
+
+def _training(inputs: ModelInputs, task: FitTask) -> tuple[Part, np.ndarray, np.ndarray | None]:
+    training, fill = inputs.training(task.level, task.train)
+    columns = np.arange(training.X.shape[1]) if task.columns is None else task.columns
+    return training.keep(columns), columns, fill
+
+
+def fit_and_score(inputs: ModelInputs, task: FitTask) -> dict[str, dict[str, Any]]:
+    """For whole recipes: their scores.
+
+    Held-out features reach a fit, and held-out labels a score, only where the recipe says so.
+    """
+    whole = inputs.parts[task.level]
+    training, columns, fill = _training(inputs, task)
+    trainers: dict[int | None, Trainer] = {}
+
+    def score(job: FitJob) -> dict[str, Any]:
+        scores, recipe = [], job.recipe
+        for number, rows in enumerate(job.tests):
+            test = whole.held_out(rows).filled(fill).keep(columns)
+            if number == 0 or recipe.follows_test:
+                slot, reference = (number, test) if recipe.follows_test else (None, None)
+                if slot not in trainers:
+                    trainers[slot] = Trainer(training, inputs.target, inputs.seed, reference)
+                ensemble, shares = trainers[slot].fit(recipe, importance=job.wants_importance)
+            labels = whole.y[rows] if recipe.sees is Sees.LABELS else None
+            scores.append(ensemble.score(test, labels, inputs.seed))
+        if not all(np.isfinite(values).all() for values in scores):
+            raise InputError("the learner gave scores that are no numbers")
+        answer = {"scores": [values.tolist() for values in scores], "features": len(ensemble.used)}
+        if job.wants_importance:
+            answer["used"] = columns[ensemble.used].tolist()
+            answer["importance"] = shares[ensemble.used].tolist()
+        return answer
+
+    return _each_job(task, score)
+
+
+def _each_job(task: FitTask, work: Callable[[FitJob], dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    """One failing recipe is an answer with a reason. Neighbours in order share the most steps."""
+    answers = {}
+    for key, job in sorted(task.jobs.items(), key=lambda item: item[1].recipe.choices):
+        try:
+            answers[key] = work(job)
+        except NothingSelected:
+            answers[key] = {"columns": []}
+        except InputError as error:
+            answers[key] = {"failure": str(error)}
+        except (ArithmeticError, ValueError, RuntimeError) as error:
+            answers[key] = {"failure": f"{type(error).__name__}: {error}"}
+    return answers
+
+
+@dataclass(frozen=True, eq=False)
+class SplitFit:
     """What one recipe gave on one split.
 
     Attributes
@@ -48,7 +132,7 @@ class Fit:
     importance: list[float] = field(default_factory=list)
 
 
-Fits: TypeAlias = dict[tuple[Recipe, Split], Fit]
+Fits: TypeAlias = dict[tuple[Recipe, Split], SplitFit]
 
 
 class _Plan:
@@ -56,9 +140,9 @@ class _Plan:
 
     def __init__(self, origin: str) -> None:
         self._origin = origin
-        self.tasks: dict[tuple[object, ...], Task] = {}
+        self.tasks: dict[tuple[object, ...], FitTask] = {}
 
-    def add(self, job: Job, start: Task, identity: str) -> str:
+    def add(self, job: FitJob, start: FitTask, identity: str) -> str:
         """Returns the job's key. ``identity`` digests ``start`` and the rows that ``job`` tests."""
         recipe = job.recipe
         # Recipes that differ only in integration share their members, and so their task. Otherwise
@@ -75,7 +159,7 @@ class _Plan:
 
 
 class Runner:
-    def __init__(self, inputs: Inputs, executor: Executor, cache: Cache | None) -> None:
+    def __init__(self, inputs: ModelInputs, executor: Executor, cache: Cache | None) -> None:
         self.inputs, self.executor, self._cache = inputs, executor, cache
         self.fitted = self.resumed = 0
         """How many learners were fitted, and how many came from an earlier run."""
@@ -98,13 +182,13 @@ class Runner:
         plan, keys = _Plan(self._origin), {}
         for name, group in by_training.items():
             tests = tuple(_distinct_tests(group).values())
-            starts: dict[Recipe, tuple[Task, str]] = {}
+            starts: dict[Recipe, tuple[FitTask, str]] = {}
             for recipe, (head, tail) in stages.items():
                 if columns := picked[name, head].get("columns"):
                     if head not in starts:
-                        start = Task(head.level, group[0].train, np.array(columns), {})
+                        start = FitTask(head.level, group[0].train, np.array(columns), {})
                         starts[head] = start, fingerprint(name, *tests, columns)
-                    keys[name, recipe] = plan.add(Job(tail, tests, importance), *starts[head])
+                    keys[name, recipe] = plan.add(FitJob(tail, tests, importance), *starts[head])
         scored, fitted = self._complete(fit_and_score, plan, "Fitting models")
         self.fitted += len(fitted)
         self.resumed += len(scored.keys() - fitted - self._met)
@@ -132,15 +216,15 @@ class Runner:
     def _pick_columns(
         self, heads: set[Recipe], by_training: dict[str, list[Split]]
     ) -> dict[tuple[str, Recipe], dict[str, Any]]:
-        def start(level: str | None, split: Split) -> Task:
+        def start(level: str | None, split: Split) -> FitTask:
             barred = self.inputs.barred(split)
-            return Task(
+            return FitTask(
                 level, split.train, self.inputs.columns(level, barred) if barred else None, {}
             )
 
         plan = _Plan(self._origin)
         keys = {
-            (name, head): plan.add(Job(head), start(head.level, group[0]), name)
+            (name, head): plan.add(FitJob(head), start(head.level, group[0]), name)
             for name, group in by_training.items()
             for head in heads
         }
@@ -158,7 +242,7 @@ class Runner:
         return fingerprint(code_fingerprint(), self.inputs.seed, self.inputs.target, sorted(parts))
 
     def _complete(
-        self, work: Callable[[Inputs, Task], dict[str, Any]], plan: _Plan, description: str
+        self, work: Callable[[ModelInputs, FitTask], dict[str, Any]], plan: _Plan, description: str
     ) -> tuple[dict[str, Any], set[str]]:
         """Every job's answer, and the keys of those that were not in the cache."""
         answers: dict[str, Any] = {}
@@ -169,7 +253,7 @@ class Runner:
             if jobs := {key: job for key, job in task.jobs.items() if key not in answers}:
                 tasks.append(replace(task, jobs=jobs))
 
-        def finished(_: Task, new: dict[str, Any]) -> None:
+        def finished(_: FitTask, new: dict[str, Any]) -> None:
             answers.update(new)
             if self._cache:
                 self._cache.put(new)
@@ -180,14 +264,14 @@ class Runner:
             self.executor.run(work, tasks, finished, description)
         return answers, {key for task in tasks for key in task.jobs}
 
-    def _fit(self, answer: dict[str, Any], split: Split, place: int) -> Fit:
+    def _fit(self, answer: dict[str, Any], split: Split, place: int) -> SplitFit:
         if "scores" not in answer:
             failure = answer.get("failure", "")
             guess = self.inputs.target.guess(self.inputs.y[split.test if failure else split.train])
             scores = np.full((len(split.test), *np.shape(guess)), np.nan if failure else guess)
-            return Fit(scores, failure=failure)
+            return SplitFit(scores, failure=failure)
         details = {name: value for name, value in answer.items() if name != "scores"}
-        return Fit(np.array(answer["scores"][place]), **details)
+        return SplitFit(np.array(answer["scores"][place]), **details)
 
 
 def _distinct_tests(splits: Sequence[Split]) -> dict[bytes, np.ndarray]:
@@ -207,7 +291,7 @@ def _head_and_tail(recipe: Recipe) -> tuple[Recipe, Recipe]:
 
 @contextmanager
 def open_runner(
-    inputs: Inputs, scheduler: str | None = None, cache: Path | None = None
+    inputs: ModelInputs, scheduler: str | None = None, cache: Path | None = None
 ) -> Iterator[Runner]:
     tables = (
         part.X if isinstance(part.X, np.ndarray) else part.X.data for part in inputs.parts.values()

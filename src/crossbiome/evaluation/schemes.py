@@ -6,9 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from crossbiome.errors import InputError
-from crossbiome.evaluation.cells import cells_of
-from crossbiome.evaluation.inputs import Inputs
-from crossbiome.evaluation.scoring import all_splits
+from crossbiome.evaluation.inputs import ModelInputs
+from crossbiome.evaluation.scoring import all_splits, cells_of
 from crossbiome.models.pipeline.integration import BLOCK
 from crossbiome.models.pipeline.recipe import Recipe
 from crossbiome.options.models import Scheme, ValidationOptions
@@ -18,7 +17,7 @@ _LEAST_SHARED = 0.01
 
 
 def plan_schemes(
-    inputs: Inputs,
+    inputs: ModelInputs,
     recipes: Sequence[Recipe],
     options: ValidationOptions,
     external: np.ndarray | None = None,
@@ -50,7 +49,7 @@ def plan_schemes(
     return schemes
 
 
-def _require_a_score(inputs: Inputs, splits: list[Split]) -> None:
+def _require_a_score(inputs: ModelInputs, splits: list[Split]) -> None:
     if all(split.withheld and not len(split.train) for split in splits):
         raise InputError(
             "Nothing is left to train on: every training sample is a copy of a tested one, or is "
@@ -67,7 +66,9 @@ def _require_a_score(inputs: Inputs, splits: list[Split]) -> None:
         )
 
 
-def _require_shared_blocks(inputs: Inputs, splits: list[Split], recipes: Sequence[Recipe]) -> None:
+def _require_shared_blocks(
+    inputs: ModelInputs, splits: list[Split], recipes: Sequence[Recipe]
+) -> None:
     """Bins assembled within each cohort, for instance, say nothing about another cohort."""
     part = inputs.whole(recipes[0].level)
     alone = {recipe.integrate.removeprefix(BLOCK).casefold() for recipe in recipes}

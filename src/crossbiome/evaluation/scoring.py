@@ -1,27 +1,118 @@
-"""The metrics of an evaluation, and the paired differences between its pipelines."""
+"""The metrics of an evaluation in each cohort, and the paired differences between its pipelines."""
 
+from __future__ import annotations
+
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from crossbiome.evaluation.cells import Cell, cells_of
-from crossbiome.evaluation.inputs import Inputs
+from crossbiome.evaluation.inputs import ModelInputs
 from crossbiome.evaluation.runner import Fits
-from crossbiome.models.pipeline.integration import BY_RANK
+from crossbiome.execution.seeds import derive_seed
+from crossbiome.models.pipeline.integration import BY_RANK, weighing
 from crossbiome.models.pipeline.recipe import Recipe
-from crossbiome.validation.intervals import Estimate, cohort_estimate, mean_estimate
+from crossbiome.validation.intervals import (
+    Estimate,
+    cohort_estimate,
+    mean_estimate,
+    resample_weights,
+)
 from crossbiome.validation.splits import Split
+from crossbiome.validation.targets import FEWEST_TO_SCORE
 
+_DRAWS = 500
+# Weights that follow the other samples' labels make a metric vary up to this much more than a
+# bootstrap of the finished scores shows (verification/simulations/integration.py).
+_LOSO_SPREAD = 1.8
 Schemes: TypeAlias = Mapping[Any, Sequence[Split]]
 """The splits of each scheme, by its name."""
-_Draws: TypeAlias = dict[Cell, np.ndarray | str]
+
+
+@dataclass(frozen=True, eq=False)
+class CohortCell:
+    """``rows`` are tested once in each repeat of ``splits``."""
+
+    source: str
+    cohort: str
+    rows: np.ndarray
+    splits: Sequence[Split]
+    inputs: ModelInputs
+
+    @property
+    def y(self) -> np.ndarray:
+        return self.inputs.y[self.rows]
+
+    @property
+    def support(self) -> int:
+        return self.inputs.target.support(self.y, self.inputs.subject[self.rows])
+
+    @property
+    def obstacle(self) -> str:
+        """Why no metric can be estimated here, if none can."""
+        return self.inputs.lacks(self.rows, FEWEST_TO_SCORE)
+
+    @property
+    def is_diagonal(self) -> bool:
+        """Whether it is in the transfer matrix, and yet no transfer."""
+        return self.splits[0].scheme == "cross" and self.source == self.cohort
+
+    @property
+    def training_share(self) -> float:
+        """The share of the training samples that are among ``rows``."""
+        train = self.splits[0].train
+        return float(np.isin(train, self.rows).sum() / max(len(train), 1))
+
+    def weights(self) -> np.ndarray:
+        """The bootstrap draws. They are the same for every recipe, so differences are paired."""
+        random = np.random.default_rng(derive_seed(self.inputs.seed, "bootstrap", self.cohort))
+        return resample_weights(
+            self.inputs.target.groups(self.y), self.inputs.subject[self.rows], _DRAWS, random
+        )
+
+    def failure(self, recipe: Recipe, fits: Fits) -> str:
+        return next(filter(None, (fits[recipe, split].failure for split in self.splits)), "")
+
+    def resampled(self, recipe: Recipe, fits: Fits, weights: np.ndarray) -> np.ndarray:
+        """Metrics x weightings, from each repeat's predictions, averaged over the repeats."""
+        repeats = []
+        for repeat in sorted({split.repeat for split in self.splits}):
+            folds = [split for split in self.splits if split.repeat == repeat]
+            tested = np.concatenate([split.test for split in folds])
+            scores = np.concatenate([fits[recipe, split].scores for split in folds])
+            order = np.argsort(tested)
+            places = order[np.searchsorted(tested, self.rows, sorter=order)]
+            repeats.append(self.inputs.target.evaluate(self.y, scores[places], weights))
+        draws = np.mean(repeats, axis=0)
+        if weighing(recipe.integrate, self.inputs.target.outcome.kind).startswith("loso"):
+            draws = draws[:, :1] + _LOSO_SPREAD * (draws - draws[:, :1])
+        return draws
+
+
+def cells_of(splits: Sequence[Split], inputs: ModelInputs) -> list[CohortCell]:
+    """The cells of one scheme's splits."""
+    covering = defaultdict(list)
+    for split in splits:
+        for cohort in set(inputs.cohort[split.test]):
+            covering[split.source, cohort].append(split)
+    cells = []
+    for (source, cohort), folds in sorted(covering.items()):
+        tested = np.unique(np.concatenate([split.test for split in folds]))
+        cells.append(
+            CohortCell(source, cohort, tested[inputs.cohort[tested] == cohort], folds, inputs)
+        )
+    return cells
+
+
+_Draws: TypeAlias = dict[CohortCell, np.ndarray | str]
 """For each cell, metrics x (1 + bootstrap draws), or the reason why there are none."""
 
 
 def all_splits(schemes: Schemes) -> list[Split]:
-    return [split for own in schemes.values() for split in own]
+    return [split for splits in schemes.values() for split in splits]
 
 
 def pipeline_columns(recipe: Recipe) -> dict[str, str]:
@@ -29,7 +120,7 @@ def pipeline_columns(recipe: Recipe) -> dict[str, str]:
 
 
 def metrics_table(
-    inputs: Inputs, recipes: Sequence[Recipe], schemes: Schemes, fits: Fits
+    inputs: ModelInputs, recipes: Sequence[Recipe], schemes: Schemes, fits: Fits
 ) -> pd.DataFrame:
     metrics = inputs.target.metrics
     rows = [
@@ -42,7 +133,7 @@ def metrics_table(
 
 
 def differences_table(
-    inputs: Inputs, pairs: Sequence[tuple[Recipe, Recipe]], schemes: Schemes, fits: Fits
+    inputs: ModelInputs, pairs: Sequence[tuple[Recipe, Recipe]], schemes: Schemes, fits: Fits
 ) -> pd.DataFrame:
     """The first metric of each recipe less that of its ``baseline``, on the same resamples."""
     rows, metric = [], inputs.target.metrics[0]
@@ -60,7 +151,7 @@ def differences_table(
     return pd.DataFrame(rows)
 
 
-def _draws(inputs: Inputs, splits: Sequence[Split], recipe: Recipe, fits: Fits) -> _Draws:
+def _draws(inputs: ModelInputs, splits: Sequence[Split], recipe: Recipe, fits: Fits) -> _Draws:
     return {
         cell: cell.obstacle
         or cell.failure(recipe, fits)
@@ -89,19 +180,19 @@ def _rows(
                 values |= dict.fromkeys(("value", "ci_low", "ci_high"), np.nan)  # of no probability
             yield names | values | {"n": len(tested), "status": status}
 
-    averaged: dict[Cell, Estimate] = {}
-    for cell, own in draws.items():
-        if isinstance(own, str):
-            yield from rows(cell.source, cell.cohort, own, cell.rows)
+    averaged: dict[CohortCell, Estimate] = {}
+    for cell, drawn in draws.items():
+        if isinstance(drawn, str):
+            yield from rows(cell.source, cell.cohort, drawn, cell.rows)
             continue
-        estimate = cohort_estimate(own, cell.support, cell.training_share)
+        estimate = cohort_estimate(drawn, cell.support, cell.training_share)
         yield from rows(cell.source, cell.cohort, estimate, cell.rows)
         if not cell.is_diagonal:
             averaged[cell] = estimate
 
     source = {"cross": "each", "within": "own"}.get(scheme, first.source)
     if not averaged:
-        reasons = dict.fromkeys(own for own in draws.values() if isinstance(own, str))
+        reasons = dict.fromkeys(drawn for drawn in draws.values() if isinstance(drawn, str))
         yield from rows(source, "mean", "; ".join(reasons), np.empty(0))
         return
     involved = [{c.cohort, c.source} if scheme == "cross" else {c.cohort} for c in averaged]

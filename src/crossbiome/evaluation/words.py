@@ -1,4 +1,4 @@
-"""What an evaluation says in words: its verdict, its notes and its methods paragraph."""
+"""What an evaluation says in words: its verdict, notes and methods, and its clinical findings."""
 
 from collections.abc import Sequence
 
@@ -10,13 +10,13 @@ from crossbiome.data.journal import Note
 from crossbiome.data.outcome import Outcome
 from crossbiome.data.units import Units
 from crossbiome.errors import counted, listing
-from crossbiome.evaluation.inputs import Inputs
+from crossbiome.evaluation.inputs import ModelInputs
 from crossbiome.evaluation.runner import Fits
 from crossbiome.evaluation.scoring import Schemes, all_splits
-from crossbiome.models.default.contrast import Contrast
+from crossbiome.models.default.coding import CohortContrast
 from crossbiome.models.pipeline.integration import BLOCK, MERGE, by_block
 from crossbiome.models.pipeline.recipe import Choice, Recipe
-from crossbiome.models.saved.card import SETTINGS
+from crossbiome.models.saved.card import SETTINGS, measure
 from crossbiome.preprocess.complete import missing_notes
 from crossbiome.preprocess.step import Sees, most_seen
 from crossbiome.validation.targets import FEWEST_TO_TRAIN, Target
@@ -54,6 +54,8 @@ _STAGES = {
     "scale": "{} scaling",
 }
 _MAIN_PARAMETERS = {"forest": "n_estimators", "xgboost": "n_estimators"}
+_STRONG = {"auc": 0.15, "c_index": 0.15, "pearson_r": 0.3}
+_MOST_NAMED = 6
 
 
 def figures(value: float, low: float, high: float) -> str:
@@ -80,15 +82,15 @@ def verdict(metrics: pd.DataFrame, target: Target) -> str:
     metric, measure, chance = target.skill
     scored = metrics.dropna(subset="value")
     mean = scored[(scored["test"] == "mean") & (scored["metric"] == metric)].iloc[0]
-    own = scored[(scored["scheme"] == mean.scheme) & (scored["pipeline"] == mean.pipeline)]
-    cells = own[(own["test"] != "mean") & (own["metric"] == metric)]
+    rows = scored[(scored["scheme"] == mean.scheme) & (scored["pipeline"] == mean.pipeline)]
+    cells = rows[(rows["test"] != "mean") & (rows["metric"] == metric)]
     if mean.scheme == "cross":
         cells = cells[cells["train"] != cells["test"]]
     article = "a mean" if len(cells) > 1 else "an" if measure == "AUC" else "a"
     finding = f"{achievement(target.outcome, mean.ci_low > chance)} with {article} {measure} of "
     finding += figures(mean.value, mean.ci_low, mean.ci_high)
     if target.outcome.kind == "numeric":
-        means = own[own["test"] == "mean"].set_index("metric")["value"]
+        means = rows[rows["test"] == "mean"].set_index("metric")["value"]
         finding += f"; the RMSE was {means['rmse']:.3g} and R² {means['r2']:.2f}"
         finding += ", so a cohort's own mean predicts it better" if means["r2"] < 0 else ""
     elif len(cells) > 1:
@@ -103,7 +105,11 @@ def what_it_saw(sees: str) -> str:
 
 
 def run_notes(
-    inputs: Inputs, metrics: pd.DataFrame, recipes: Sequence[Recipe], schemes: Schemes, fits: Fits
+    inputs: ModelInputs,
+    metrics: pd.DataFrame,
+    recipes: Sequence[Recipe],
+    schemes: Schemes,
+    fits: Fits,
 ) -> list[Note]:
     splits = all_splits(schemes)
     notes = untrained_cohorts(inputs, recipes, np.concatenate([split.train for split in splits]))
@@ -135,12 +141,12 @@ def run_notes(
     return notes
 
 
-def filled_values(inputs: Inputs) -> list[Note]:
+def filled_values(inputs: ModelInputs) -> list[Note]:
     values = next(iter(inputs.parts.values())).X
     return missing_notes(values, "Each is taken as its feature's median in the training samples.")
 
 
-def shaped_bins(inputs: Inputs) -> list[Note]:
+def shaped_bins(inputs: ModelInputs) -> list[Note]:
     if inputs.all_shaped_bins:
         text = (
             "The novel bins were assembled from the reads of all these samples, so held-out "
@@ -151,7 +157,9 @@ def shaped_bins(inputs: Inputs) -> list[Note]:
     return [Note(text)] * bool(inputs.shaped)
 
 
-def untrained_cohorts(inputs: Inputs, recipes: Sequence[Recipe], rows: np.ndarray) -> list[Note]:
+def untrained_cohorts(
+    inputs: ModelInputs, recipes: Sequence[Recipe], rows: np.ndarray
+) -> list[Note]:
     """A warning for the cohorts among these training rows that a model does not learn from."""
     rows, notes = np.unique(rows), []
     cohort = inputs.cohort[rows]
@@ -163,7 +171,7 @@ def untrained_cohorts(inputs: Inputs, recipes: Sequence[Recipe], rows: np.ndarra
     if inputs.target.outcome.kind == "binary" and any(
         recipe.choices[-1].name == "default" for recipe in merging
     ):
-        compared = Contrast.of(inputs.y, inputs.cohort, inputs.subject, rows).rows
+        compared = CohortContrast.of(inputs.y, inputs.cohort, inputs.subject, rows).rows
         if len(unused := np.setdiff1d(rows, compared)):
             text = (
                 "The default model compares cases with the controls of their own cohort, so it "
@@ -175,7 +183,7 @@ def untrained_cohorts(inputs: Inputs, recipes: Sequence[Recipe], rows: np.ndarra
     return notes
 
 
-def methods(inputs: Inputs, recipes: Sequence[Recipe], schemes: Schemes) -> str:
+def methods(inputs: ModelInputs, recipes: Sequence[Recipe], schemes: Schemes) -> str:
     """A paragraph for a paper."""
     features = len(inputs.taxonomies[recipes[0].level])
     values = "relative abundances" if inputs.units.is_abundance else "values"
@@ -266,3 +274,108 @@ def _parameters(choice: Choice, recipe: Recipe | None = None) -> str:
 
 def joined(items: Sequence[str]) -> str:
     return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else items[0]
+
+
+def _mean(table: pd.DataFrame, **equal: str) -> pd.Series:
+    wanted = pd.Series({"test": "mean"} | equal)
+    return table[(table[wanted.index] == wanted).all(axis=1)].iloc[0]
+
+
+def microbiome_adds(differences: pd.DataFrame, target: Target) -> bool:
+    """Whether both beat the covariates alone, in the tested cohorts, by more than sampling allows.
+
+    The interval of the mean asks more: it is about cohorts in general, and with two or three it is
+    too wide to show even a large gain. As there, the sampling variance is doubled, because cohorts
+    train each other's models.
+    """
+    rows = differences.query("pipeline == 'both' and baseline == 'covariates'")
+    gain, each = _mean(rows), rows[rows["test"] != "mean"].dropna(subset="value")
+    if _is_gain(gain, target) or (cohorts := each["test"].nunique()) < 2:
+        return _is_gain(gain, target)
+    margins = (each["ci_high"] - each["ci_low"]) / 2
+    return bool(target.sign * gain.value > np.sqrt(2 * np.mean(margins**2) / cohorts))
+
+
+def _is_gain(difference: pd.Series, target: Target) -> bool:
+    return bool(min(target.sign * difference.ci_low, target.sign * difference.ci_high) > 0)
+
+
+def added_value(
+    models: pd.DataFrame, differences: pd.DataFrame, names: list[str], target: Target, tested: int
+) -> str:
+    gain = _mean(differences, pipeline="both", baseline="covariates")
+    if np.isnan(gain.value):
+        return f"It could not be compared with {joined(names)}: {gain.status}."
+    alone, both = (_mean(models, pipeline=name).value for name in ("covariates", "both"))
+    adds = microbiome_adds(differences, target)
+    finding = "adds to" if adds else "adds nothing measurable to"
+    doubt = " That is beyond chance in these cohorts, which are too few to promise it for others."
+    among = f" in the {gain.n:,} samples that have {'them' if names[1:] else 'it'}"
+    return (
+        f"The microbiome {finding} {joined(names)}{among * bool(gain.n < tested)}: "
+        f"the {measure(gain.metric)} was {alone:.2f} "
+        f"without it and {both:.2f} with it, a difference of "
+        f"{figures(gain.value, gain.ci_low, gain.ci_high)}."
+        f"{doubt * (adds and not _is_gain(gain, target))}"
+    )
+
+
+def decisions(table: pd.DataFrame) -> str:
+    if not {"sensitivity", "specificity"} <= set(table.get("metric", ())):
+        return ""
+    found, kept = (_mean(table, metric=name) for name in ("sensitivity", "specificity"))
+    each = table.query("metric == 'specificity' and test != 'mean'")["value"]
+    spread = f" ({each.min():.0%} to {each.max():.0%} by cohort)" if len(each) > 1 else ""
+    return (
+        f"A cut-off set in training for {kept.target_specificity * 100:g}% specificity gave "
+        f"{kept.value:.0%}{spread}, with a sensitivity of {found.value:.0%}."
+    )
+
+
+def other_diseases(table: pd.DataFrame) -> str:
+    pooled = table[table["test"] == "pooled"]
+    shares = [
+        f"{row.value:.0%} of {row.group}"
+        for role in ("other", "control")
+        for row in pooled[pooled["role"] == role].itertuples()
+    ]
+    return f"It called {joined(shares)} samples cases."
+
+
+def confounder_warnings(associations: pd.DataFrame, target: Target) -> list[Note]:
+    """One for each variable that predicts the outcome strongly and surely in some cohort."""
+    metric, _, chance = target.skill
+    distance = (associations["value"] - chance).abs()
+    strong = associations[(distance >= _STRONG[metric]) & (associations["q"] < 0.05)]
+    notes = []
+    for name, rows in strong.assign(distance=distance).groupby("covariate", sort=False):
+        rows = rows.sort_values("distance", ascending=False).drop_duplicates("cohort")
+        scores = [f"({measure(metric)} {chance + far:.2f})" for far in rows["distance"]]
+        places = list(map("{} {}".format, rows["cohort"], scores[:_MOST_NAMED]))
+        places += [f"{len(rows) - _MOST_NAMED} more cohorts"] * (len(rows) > _MOST_NAMED)
+        where = f"in {joined(places)}" if associations["cohort"].nunique() > 1 else scores[0]
+        text = f"By itself, {name} predicts the outcome {where}. A model can pick that up instead."
+        notes.append(Note(text, warning=True))
+    return notes
+
+
+def unlearnable(name: str) -> Note:
+    text = (
+        f"No model could use {name}: it is never recorded in both the training and the held-out "
+        "samples. To judge it inside the cohort that has it, use --scheme within."
+    )
+    return Note(text, warning=True)
+
+
+def cutoff_method(specificity: float) -> str:
+    return (
+        f"The cut-off for {specificity * 100:g}% specificity was chosen from held-out predictions "
+        "within each training set, and then applied unchanged."
+    )
+
+
+def joining_method(names: list[str]) -> str:
+    return (
+        f"We joined {joined(names)} with the microbiome's score in an additive regression, fitted "
+        "on held-out predictions within each training set; a missing value had the average effect."
+    )

@@ -9,8 +9,7 @@ from sklearn.utils import check_random_state
 from crossbiome.data.units import Matrix, dense
 from crossbiome.errors import InputError
 from crossbiome.execution.threads import thread_budget
-from crossbiome.models.bases import Classifier, Learner, Regressor
-from crossbiome.models.binary import shares
+from crossbiome.models.bases import Classifier, Learner, Regressor, shares
 from crossbiome.preprocess.checks import check_number
 from crossbiome.stats.regression.losses import LOGISTIC, MULTINOMIAL, SQUARED
 
@@ -94,9 +93,12 @@ class Boosted(Learner):
         columns = _splittable(X, self.min_child_weight / heaviest)
         threads = min(thread_budget(), 1 + len(X) * len(columns) // _CELLS_PER_THREAD)
         binned = xgboost.QuantileDMatrix(
-            X.take(columns, axis=1), y / unit - centre, max_bin=self.max_bin, nthread=threads,
+            X.take(columns, axis=1),
+            y / unit - centre,
+            max_bin=self.max_bin,
+            nthread=threads,
             base_margin=np.tile(start - centre, (len(y), 1)),
-        )  # fmt: skip
+        )
         settings |= {"objective": _OBJECTIVES[loss], "nthread": threads}
         if loss is MULTINOMIAL:
             settings["num_class"] = len(targets)

@@ -8,12 +8,12 @@ from sklearn.utils import Tags, check_consistent_length
 
 from crossbiome.data.units import dense
 from crossbiome.errors import InputError
-from crossbiome.models.binary import shares
+from crossbiome.models.bases import shares
 from crossbiome.preprocess.checks import check_number, check_option, check_table
 from crossbiome.stats.concordance import weighted_concordance
 from crossbiome.stats.groups import centre_within, group_codes
 from crossbiome.stats.regression.cox import CoxBooster, RiskSets
-from crossbiome.validation.folds import inner_folds
+from crossbiome.validation.splits import inner_folds
 
 _MOST_STEPS = 1000
 _PATIENCE = 30

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from crossbiome.data.units import Matrix, dense
-from crossbiome.models.binary import BinaryClassifier
+from crossbiome.models.bases import BinaryClassifier
 from crossbiome.preprocess.checks import check_number, check_option
 from crossbiome.stats.power_distances import nearest
 

@@ -6,11 +6,10 @@ import numpy as np
 from sklearn.utils import check_consistent_length
 
 from crossbiome.data.units import Matrix, dense
-from crossbiome.models.bases import Classifier, Learner, Regressor
-from crossbiome.models.binary import shares
+from crossbiome.models.bases import Classifier, Learner, Regressor, shares
 from crossbiome.preprocess.checks import check_number
 from crossbiome.stats.regression.lasso import LassoSolver
-from crossbiome.validation.folds import inner_folds
+from crossbiome.validation.splits import inner_folds
 
 # Penalties, as shares of the smallest one that leaves the model empty.
 _PATH = np.geomspace(0.8, 0.005, 24)
@@ -21,7 +20,7 @@ _UNVALIDATED_SHARE = 0.3
 class Lasso(Learner):
     """Minimises ``C * sum(loss) + sum(|coef|)``, with an unpenalised intercept.
 
-    The penalty treats all features alike, so they should be on one scale.
+    ``X`` is samples x features. The penalty treats them alike, so they should be on one scale.
 
     Parameters
     ----------
@@ -42,6 +41,11 @@ class Lasso(Learner):
         A row and an entry for each output: one, or with more than two classes one a class.
     feature_importances_
         Each feature's share of ``|coef| * standard deviation``.
+
+    References
+    ----------
+    Tibshirani (1996). Regression shrinkage and selection via the lasso. Journal of the Royal
+    Statistical Society B 58, 267-288.
     """
 
     default_normaliser = "log.std"
@@ -89,11 +93,25 @@ class Lasso(Learner):
 
 
 class LassoClassifier(Classifier, Lasso):
-    """`Lasso` with the log loss: logistic, or multinomial for more than two classes."""
+    """`Lasso` with the log loss: logistic, or multinomial for more than two classes.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(100, 5))
+    >>> LassoClassifier(C=0.1).fit(X, X[:, 2] > 0).coef_[0].nonzero()[0].tolist()
+    [2]
+    """
 
 
 class LassoRegressor(Regressor, Lasso):
-    """`Lasso` with half the squared error, in standard deviations of the outcome."""
+    """`Lasso` with half the squared error, in standard deviations of the outcome.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(100, 5))
+    >>> LassoRegressor().fit(X, 3 * X[:, 2]).coef_[0, 2].round().item()
+    3.0
+    """
 
     @staticmethod
     def search_space(trial: Any) -> dict[str, Any]:

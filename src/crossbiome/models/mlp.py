@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 from crossbiome.data.units import Matrix, dense
 from crossbiome.errors import InputError
 from crossbiome.execution.kernel import kernel
-from crossbiome.models.binary import BinaryClassifier
+from crossbiome.models.bases import BinaryClassifier
 from crossbiome.preprocess.checks import check_number
 
 _ARCHITECTURES = {"32": [32], "64": [64], "32-32": [32, 32], "64-32": [64, 32]}
@@ -86,10 +86,22 @@ class MlpClassifier(BinaryClassifier):
                 rng.shuffle(order)
                 row[:] = order
             epoch, best_loss, stalled = _train(
-                X, case, orders, sizes, starts, weights, moments, min(self.batch_size, len(case)),
-                float(self.alpha), float(self.learning_rate_init), float(self.tol),
-                self.n_iter_no_change, epoch, best_loss, stalled,
-            )  # fmt: skip
+                X,
+                case,
+                orders,
+                sizes,
+                starts,
+                weights,
+                moments,
+                min(self.batch_size, len(case)),
+                float(self.alpha),
+                float(self.learning_rate_init),
+                float(self.tol),
+                self.n_iter_no_change,
+                epoch,
+                best_loss,
+                stalled,
+            )
         if not np.isfinite(weights).all():
             raise InputError("The network diverged. Normalise the table, for example by log.std.")
         self.layer_sizes_, self.weights_, self.n_iter_ = sizes, weights, epoch
@@ -121,10 +133,22 @@ class MlpClassifier(BinaryClassifier):
 
 @kernel
 def _train(
-    X: np.ndarray, case: np.ndarray, orders: np.ndarray, sizes: np.ndarray, starts: np.ndarray,
-    weights: np.ndarray, moments: np.ndarray, batch: int, alpha: float, rate: float, tol: float,
-    patience: int, epoch: int, best_loss: float, stalled: int,
-) -> tuple[int, float, int]:  # fmt: skip
+    X: np.ndarray,
+    case: np.ndarray,
+    orders: np.ndarray,
+    sizes: np.ndarray,
+    starts: np.ndarray,
+    weights: np.ndarray,
+    moments: np.ndarray,
+    batch: int,
+    alpha: float,
+    rate: float,
+    tol: float,
+    patience: int,
+    epoch: int,
+    best_loss: float,
+    stalled: int,
+) -> tuple[int, float, int]:
     """One epoch for each row of ``orders``, until the loss has stalled beyond ``patience``."""
     samples = len(case)
     signals = np.empty((len(sizes), batch * sizes.max()), np.float32)
@@ -160,9 +184,13 @@ def _matrix(flat: np.ndarray, rows: int, columns: int) -> np.ndarray:
 
 @kernel
 def _forward(
-    X: np.ndarray, rows: np.ndarray, sizes: np.ndarray, starts: np.ndarray, weights: np.ndarray,
+    X: np.ndarray,
+    rows: np.ndarray,
+    sizes: np.ndarray,
+    starts: np.ndarray,
+    weights: np.ndarray,
     signals: np.ndarray,
-) -> None:  # fmt: skip
+) -> None:
     """Fills each layer's row of ``signals``. The last holds log odds."""
     below = _matrix(signals[0], len(rows), sizes[0])
     for i in range(len(rows)):
@@ -171,41 +199,47 @@ def _forward(
             below[i, j] = sample[j]
     for layer in range(len(sizes) - 1):
         inputs, outputs = sizes[layer], sizes[layer + 1]
-        own = _matrix(weights[starts[layer] :], inputs + 1, outputs)
+        of_layer = _matrix(weights[starts[layer] :], inputs + 1, outputs)
         above = _matrix(signals[layer + 1], len(rows), outputs)
-        np.dot(below, own[:inputs], above)
+        np.dot(below, of_layer[:inputs], above)
         floor = np.float32(0 if layer < len(sizes) - 2 else -np.inf)
         for i in range(len(rows)):
             for j in range(outputs):
-                above[i, j] = max(above[i, j] + own[inputs, j], floor)
+                above[i, j] = max(above[i, j] + of_layer[inputs, j], floor)
         below = above
 
 
 @kernel
 def _backward(
-    count: int, sizes: np.ndarray, starts: np.ndarray, weights: np.ndarray, signals: np.ndarray,
-    errors: np.ndarray, gradient: np.ndarray, alpha: float,
-) -> float:  # fmt: skip
+    count: int,
+    sizes: np.ndarray,
+    starts: np.ndarray,
+    weights: np.ndarray,
+    signals: np.ndarray,
+    errors: np.ndarray,
+    gradient: np.ndarray,
+    alpha: float,
+) -> float:
     """Fills ``gradient`` from the last row of ``errors``, and returns the L2 penalty."""
     penalty, decay = 0.0, np.float32(alpha / count)
     for layer in range(len(sizes) - 2, -1, -1):
         inputs, outputs = sizes[layer], sizes[layer + 1]
-        own = weights[starts[layer] : starts[layer] + inputs * outputs]
+        of_layer = weights[starts[layer] : starts[layer] + inputs * outputs]
         slope = gradient[starts[layer] : starts[layer + 1]]
         below = _matrix(signals[layer], count, inputs)
         error = _matrix(errors[layer + 1], count, outputs)
         np.dot(below.T, error, _matrix(slope, inputs, outputs))
-        for k in range(len(own)):
-            slope[k] += decay * own[k]
-        penalty += 0.5 * alpha * np.dot(own, own)
-        bias = slope[len(own) :]
+        for k in range(len(of_layer)):
+            slope[k] += decay * of_layer[k]
+        penalty += 0.5 * alpha * np.dot(of_layer, of_layer)
+        bias = slope[len(of_layer) :]
         bias[:] = 0
         for i in range(count):
             for j in range(outputs):
                 bias[j] += error[i, j]
         if layer:
             passed, signal = errors[layer], signals[layer]
-            np.dot(error, _matrix(own, inputs, outputs).T, _matrix(passed, count, inputs))
+            np.dot(error, _matrix(of_layer, inputs, outputs).T, _matrix(passed, count, inputs))
             for k in range(count * inputs):
                 passed[k] = passed[k] if signal[k] > 0 else np.float32(0)
     return penalty

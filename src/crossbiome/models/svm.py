@@ -10,7 +10,7 @@ from sklearn.svm import SVC
 
 from crossbiome.data.units import Matrix, dense
 from crossbiome.errors import InputError
-from crossbiome.models.binary import BinaryClassifier
+from crossbiome.models.bases import BinaryClassifier
 from crossbiome.preprocess.checks import check_number
 from crossbiome.stats.power_distances import power_distances
 

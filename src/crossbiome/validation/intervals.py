@@ -101,13 +101,13 @@ def mean_estimate(
         return estimates[0]
     values = np.array([estimate.value for estimate in estimates])
     names = sorted(set().union(*cohorts))
-    involved = np.array([[name in own for own in cohorts] for name in names])
+    involved = np.array([[name in group for group in cohorts] for name in names])
     # Estimates that share a cohort share its samples, so they average out no faster than cohorts.
     sampling = np.mean([estimate.variance for estimate in estimates], axis=0) / len(names)
     if involved.all(axis=1).any():
         between = values.var(axis=0, ddof=1) / len(values)
     else:
-        without = np.array([values[~own].mean(axis=0) for own in involved])
+        without = np.array([values[~group].mean(axis=0) for group in involved])
         between = (len(names) - 1) * without.var(axis=0)
     between = np.maximum(between, sampling)
     variance = between + sampling * train_each_other

@@ -1,16 +1,21 @@
-"""Which samples train and which are tested. No subject is ever on both sides of a split."""
+"""Which samples train and which are tested, in an evaluation and inside a training set.
+
+No subject is ever on both sides of a split.
+"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import get_args
+from dataclasses import dataclass, replace
+from typing import Any, get_args
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 from crossbiome.execution.seeds import derive_seed
 from crossbiome.options.models import Scheme
-from crossbiome.validation.targets import Target
+from crossbiome.validation.targets import FEWEST_TO_TRAIN, Target
 
 SCHEMES: tuple[Scheme, ...] = get_args(Scheme)
+_FOLDS, _FEWEST_COHORTS = 5, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,15 +58,15 @@ class Splitter:
             return [self.holding_out(scheme, "others", usable & ~m, m) for m in members.values()]
         inside = [
             split
-            for name, own in members.items()
-            for split in self._k_fold(scheme, name, np.flatnonzero(own))
+            for name, mask in members.items()
+            for split in self._k_fold(scheme, name, np.flatnonzero(mask))
         ]
         if scheme == "within":
             return inside
         between = [
-            self.holding_out(scheme, source, members[source], own)
+            self.holding_out(scheme, source, members[source], mask)
             for source in members
-            for name, own in members.items()
+            for name, mask in members.items()
             if name != source
         ]
         return between + inside
@@ -104,3 +109,87 @@ def _deal(
         filled[fold[one]] += holds[one]
         totals[fold[one]] += sizes[one]
     return fold[person]
+
+
+def cohort_groups(cohort: np.ndarray, among: np.ndarray, most: int) -> list[np.ndarray]:
+    """Masks of at most ``most`` groups of whole cohorts, about equal in size, within ``among``."""
+    names, sizes = np.unique(cohort[among], return_counts=True)
+    groups = [np.zeros(len(cohort), bool) for _ in range(min(most, len(names)))]
+    for name in names[np.argsort(-sizes, kind="stable")]:
+        min(groups, key=np.count_nonzero)[among & (cohort == name)] = True
+    return groups
+
+
+def leaving_out(splitter: Splitter, among: np.ndarray, groups: list[np.ndarray]) -> list[Split]:
+    """Each group against the rest of ``among``, where that rest is enough to train on.
+
+    A group's cohorts are tested one by one, as steps that adapt to them expect. There are no
+    splits if they would test too few of a class, as when one cohort holds all the controls.
+    """
+    splits = []
+    for group in groups:
+        whole = splitter.holding_out("lodo", "others", among & ~group, among & group)
+        if _enough(splitter, whole.train):
+            names = splitter.cohort[whole.test]
+            splits += [
+                Split("lodo", "others", whole.train, whole.test[names == name])
+                for name in sorted(set(names))
+            ]
+    tested = np.concatenate([np.empty(0, int), *(split.test for split in splits)])
+    return splits if _enough(splitter, tested) else []
+
+
+def _enough(splitter: Splitter, rows: np.ndarray) -> bool:
+    return splitter.target.support(splitter.y[rows], splitter.subject[rows]) >= FEWEST_TO_TRAIN
+
+
+def inner_splits(splitter: Splitter, among: np.ndarray, most: int) -> list[Split]:
+    """Cohorts left out in at most ``most`` groups; k-fold where that cannot be done."""
+    if splits := leaving_out(splitter, among, cohort_groups(splitter.cohort, among, most)):
+        return splits
+    return _k_fold(splitter, among, min(most, _FOLDS))
+
+
+def tuning_splits(splitter: Splitter) -> list[Split]:
+    """Splits that can each be scored: by cohort if three or more can, and otherwise k-fold."""
+
+    def scorable(splits: list[Split]) -> list[Split]:
+        y, subject, support = splitter.y, splitter.subject, splitter.target.support
+        return [s for s in splits if all(support(y[r], subject[r]) for r in (s.train, s.test))]
+
+    by_cohort = scorable(splitter.splits("lodo"))
+    if len(by_cohort) >= _FEWEST_COHORTS:
+        return by_cohort
+    return scorable(_k_fold(splitter, None, _FOLDS))
+
+
+def _k_fold(splitter: Splitter, among: np.ndarray | None, folds: int) -> list[Split]:
+    inner = replace(splitter, folds=folds, repeats=1, seed=derive_seed(splitter.seed, "inner"))
+    return inner.splits("cv", among)
+
+
+def inner_folds(y: np.ndarray, cohort: Any, subject: Any, random_state: Any) -> np.ndarray:
+    """Each sample's fold: whole cohorts if there are enough, else balanced in ``y``."""
+    subject = np.arange(len(y)) if subject is None else np.asarray(subject)
+    names, study = np.unique(np.asarray(() if cohort is None else cohort, str), return_inverse=True)
+    by_cohort = study if len(names) >= _FEWEST_COHORTS else None
+    return deal_folds(y, by_cohort, subject, _FOLDS, check_random_state(random_state))
+
+
+def deal_folds(
+    y: np.ndarray,
+    cohort: np.ndarray | None,
+    subject: np.ndarray,
+    folds: int,
+    random: np.random.RandomState | np.random.Generator,
+) -> np.ndarray:
+    """Deal out cohorts (integer codes) like cards, largest first; without them, subjects by ``y``.
+
+    A subject goes where its first sample does.
+    """
+    _, first, person = np.unique(subject, return_index=True, return_inverse=True)
+    if cohort is None:
+        groups, order = person, np.lexsort((random.permutation(len(first)), y[first]))
+    else:
+        groups, order = cohort[first][person], np.argsort(-np.bincount(cohort), kind="stable")
+    return np.argsort(order)[groups] % folds

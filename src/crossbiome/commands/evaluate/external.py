@@ -112,8 +112,8 @@ def _join(training: Dataset, test: Dataset, cohort: str | None) -> tuple[Dataset
 
 def _of_one_sheet(training: Dataset, test: Dataset) -> tuple[Dataset, Dataset]:
     """Where both share a sheet, a sample is left out once, and only if neither side uses it."""
-    own = {name: why for name, why in training.left_out.items() if why != NOT_IN_TABLE}
+    of_training = {name: why for name, why in training.left_out.items() if why != NOT_IN_TABLE}
     used = {*training.samples, *test.samples}
-    reasons = training.left_out | test.left_out | own
+    reasons = training.left_out | test.left_out | of_training
     left_out = {name: why for name, why in reasons.items() if name not in used}
     return replace(training, left_out=left_out), replace(test, left_out={})

@@ -16,7 +16,7 @@ from crossbiome.data.study import Study, keep_where
 from crossbiome.errors import InputError
 from crossbiome.evaluation.clinical.leakage import leakage_table
 from crossbiome.evaluation.driver import Analyses
-from crossbiome.evaluation.inputs import Inputs
+from crossbiome.evaluation.inputs import ModelInputs
 from crossbiome.evaluation.runner import open_runner
 from crossbiome.io.output.result import Result
 from crossbiome.models.pipeline.grid import chosen_recipes, with_winner
@@ -57,7 +57,7 @@ def evaluate(options: EvaluateOptions, run: Run) -> Result:
             recipes = [replace(recipe, table_sees=Sees.FEATURES) for recipe in recipes]
     else:
         study, tested = model_study(options, dataset), None
-    inputs = Inputs.of(study, recipes, options)
+    inputs = ModelInputs.of(study, recipes, options)
     external = None if tested is None else inputs.samples.isin(tested)
     analyses = Analyses(study, inputs, recipes, options, external)
     wider = _with_other_diseases(dataset, inputs.target.outcome, options)

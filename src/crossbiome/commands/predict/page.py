@@ -3,18 +3,51 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from crossbiome.commands.predict.sample_blocks import Bar, Bars, Links
 from crossbiome.io.output.result import Result
-from crossbiome.reporting.blocks import Page, Section
+from crossbiome.reporting.blocks import Page, Section, Table
 from crossbiome.reporting.cells import cell
 
 SAMPLES = "samples"
 _DECADES = 6  # of the abundance track, which ends at 100%
 _TITLES = {"sample_id": "Sample", "score": "Score", "call": "Call", "risk": "Risk"}
+
+
+class Bar(NamedTuple):
+    """Lengths and places are percentages of a track.
+
+    Attributes
+    ----------
+    length
+        Negative for a contribution that lowers the score.
+    marks
+        The places of the usual range's start, its median, its end and the sample's value.
+    """
+
+    name: str
+    amount: str
+    length: float
+    value: str = ""
+    usual: str = ""
+    marks: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Bars:
+    rows: list[Bar]
+    reference: str
+    caption: str
+
+
+@dataclass(frozen=True, eq=False)
+class Links(Table):
+    """A table whose first column leads to other pages, one ``targets`` entry a row, or ""."""
+
+    targets: tuple[str, ...] = ()
 
 
 def page(result: Result) -> Page:
@@ -101,10 +134,10 @@ def _where(term: Any, abundances: bool) -> tuple[str, str, tuple[float, ...]]:
     if pd.isna(term.usual_low):  # a predictor
         return f"{term.value:g}", "", ()
     if abundances:
-        low, _, high, own = (_percent(value) if value else "absent" for value in values)
+        low, _, high, in_sample = (_percent(value) if value else "absent" for value in values)
         places = [1 + math.log10(max(value, 10**-_DECADES)) / _DECADES for value in values]
     else:
-        low, _, high, own = map(cell, values)
+        low, _, high, in_sample = map(cell, values)
         places = [(value - min(values)) / (max(values) - min(values) or 1) for value in values]
     usual = low if low == high else f"{low} to {high}"
-    return own, usual, tuple(round(100 * min(place, 1), 1) for place in places)
+    return in_sample, usual, tuple(round(100 * min(place, 1), 1) for place in places)

@@ -19,10 +19,9 @@ from crossbiome.io.load import read_dataset
 from crossbiome.io.output.atomic import new_file
 from crossbiome.io.output.tidy import tidy_text, write_tidy
 from crossbiome.models.explain.ensembles import require_explainable
-from crossbiome.models.explain.tables import explanation_tables
 from crossbiome.models.saved.model import Model
 from crossbiome.models.saved.model_file import load_model
-from crossbiome.models.saved.prediction import Prediction
+from crossbiome.models.saved.prediction import Prediction, explanation_tables
 
 
 @command(PredictOptions)

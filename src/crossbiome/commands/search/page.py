@@ -161,9 +161,9 @@ def _against_baseline(result: Result) -> list[Block]:
         "picked on these samples, so its lead is overstated."
     )
     metrics = shown_rows(result.metrics[result.metrics["pipeline"] == baseline])
-    own = Table(metrics_side_by_side(metrics, {"test": "Cohort"}), "From metrics.tsv.")
+    by_cohort = Table(metrics_side_by_side(metrics, {"test": "Cohort"}), "From metrics.tsv.")
     return [
         f"The baseline is the plainest pipeline of the grid: {baseline}.",
         Plot("differences", figure, rows, caption),
-        Details("The baseline by cohort", [own]),
+        Details("The baseline by cohort", [by_cohort]),
     ]

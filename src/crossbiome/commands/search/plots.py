@@ -109,8 +109,8 @@ def options_plot(options: pd.DataFrame, ranking: pd.DataFrame, measure: Measure)
 
 def _option_rows(options: pd.DataFrame, ranking: pd.DataFrame) -> pd.DataFrame:
     tables = []
-    for stage, own in options.groupby("stage", sort=False):
-        best = own.sort_values("mean_rank", kind="stable").head(_MOST_OPTIONS)
+    for stage, of_stage in options.groupby("stage", sort=False):
+        best = of_stage.sort_values("mean_rank", kind="stable").head(_MOST_OPTIONS)
         scores = ranking.groupby(stage)["value"]
         spread = {name: best["option"].map(scores.quantile(q)) for name, q in _QUANTILES.items()}
         tables.append(best.assign(**spread))
@@ -154,7 +154,8 @@ def _write(axes: Axes, rows: np.ndarray, texts: list[str]) -> None:
 
 def combinations_plot(options: pd.DataFrame, ranking: pd.DataFrame, measure: Measure) -> Plot:
     """The mean score of each combination of the two stages whose options differ most in rank."""
-    reach = options.groupby("stage", sort=False)["mean_rank"].agg(lambda own: own.max() - own.min())
+    ranks = options.groupby("stage", sort=False)["mean_rank"]
+    reach = ranks.max() - ranks.min()
     down, across = reach.nlargest(2).index
     table = ranking.groupby([down, across], as_index=False)["value"].mean()
     ordered = options.sort_values("mean_rank", kind="stable")
@@ -165,11 +166,14 @@ def combinations_plot(options: pd.DataFrame, ranking: pd.DataFrame, measure: Mea
     table = table[table[down].isin(rows) & table[across].isin(columns)]
     matrix = table.pivot(index=down, columns=across, values="value")
     figure = heat_map(
-        matrix.reindex(index=rows, columns=columns), scale=f"Mean {measure.title}", text=cell,
-        limits=(table["value"].min(), table["value"].max()), rows_title=down.title(),
+        matrix.reindex(index=rows, columns=columns),
+        scale=f"Mean {measure.title}",
+        text=cell,
+        limits=(table["value"].min(), table["value"].max()),
+        rows_title=down.title(),
         columns_title=across.title(),
         colour_map="Blues" if measure.better == "higher" else "Blues_r",
-    )  # fmt: skip
+    )
     caption = "The two stages that matter most, averaged over any others; darker blue is better."
     if matrix.count().sum() < len(rows) * len(columns):
         caption += " A grey cell has no finished pipeline."

@@ -16,13 +16,13 @@ from crossbiome.commands.search.ranking import (
     headline_table,
     options_table,
     ranking_table,
+    run_search,
 )
-from crossbiome.commands.search.searching import run_search
 from crossbiome.data.levels import levels_of
 from crossbiome.data.study import Study
 from crossbiome.errors import InputError, listing, suggestion
 from crossbiome.evaluation.assessment import assess
-from crossbiome.evaluation.inputs import Inputs
+from crossbiome.evaluation.inputs import ModelInputs
 from crossbiome.evaluation.runner import Runner, open_runner
 from crossbiome.evaluation.schemes import plan_schemes
 from crossbiome.evaluation.scoring import Schemes, all_splits
@@ -75,7 +75,7 @@ def search(options: SearchOptions, run: Run) -> Result:
             "There is only one pipeline to search. Give --grid midx, a grid file, or lists "
             "such as --model forest,lasso --select none,wilcoxon."
         )
-    inputs = Inputs.of(study, recipes, options)
+    inputs = ModelInputs.of(study, recipes, options)
     schemes = plan_schemes(inputs, recipes, options)
     run.options = replace(options, scheme=tuple(schemes))
     with open_runner(inputs, options.scheduler, cache) as runner:

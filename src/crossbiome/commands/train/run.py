@@ -11,7 +11,7 @@ from crossbiome.data.columns import fold
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.journal import Note, announce, journal
 from crossbiome.errors import InputError, listing
-from crossbiome.evaluation.inputs import Inputs
+from crossbiome.evaluation.inputs import ModelInputs
 from crossbiome.models.pipeline.grid import chosen_recipes, with_winner
 from crossbiome.models.saved.model import Model
 from crossbiome.models.saved.model_file import save_model
@@ -55,7 +55,7 @@ def train(options: TrainOptions, run: Run) -> Model:
         "seed": options.seed,
         "versions": package_versions(),
     }
-    inputs = Inputs.of(study, [recipe], options)
+    inputs = ModelInputs.of(study, [recipe], options)
     model, notes = fit_model(inputs, recipe, study.dataset, options, record)
     model = replace(model, record=model.record | {"columns": _readings(options, study.dataset)})
     if (card := model.card).holds_samples or card.holds_quantiles:

@@ -10,17 +10,18 @@ import pandas as pd
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.journal import Note
 from crossbiome.errors import InputError
-from crossbiome.evaluation.clinical.columns import Columns, target_specificity
-from crossbiome.evaluation.clinical.nesting import (
+from crossbiome.evaluation.assessment import cohorts_table
+from crossbiome.evaluation.inputs import ModelInputs
+from crossbiome.evaluation.nesting import (
+    ClinicalColumns,
     gathered,
     inner_scores,
     join_predictors,
+    target_specificity,
     with_predictors,
 )
-from crossbiome.evaluation.inputs import Inputs
 from crossbiome.evaluation.runner import Fits, open_runner
 from crossbiome.evaluation.scoring import metrics_table
-from crossbiome.evaluation.tables import cohorts_table
 from crossbiome.evaluation.words import filled_values, shaped_bins, untrained_cohorts
 from crossbiome.models.explain.ensembles import backgrounds_of
 from crossbiome.models.pipeline.ensemble import Ensemble, Trainer
@@ -33,15 +34,14 @@ from crossbiome.models.saved.model import Model
 from crossbiome.options.declaring import split_list
 from crossbiome.options.models import ClinicalOptions
 from crossbiome.preprocess.step import Sees
-from crossbiome.validation.holdout import inner_splits
-from crossbiome.validation.splits import Split
+from crossbiome.validation.splits import Split, inner_splits
 from crossbiome.validation.targets import FEWEST_TO_TRAIN
 
 _MOST_FITS, _FAMILIARITY_GROUPS = 10, 3
 
 
 def fit_model(
-    inputs: Inputs,
+    inputs: ModelInputs,
     recipe: Recipe,
     dataset: Dataset,
     options: ClinicalOptions,
@@ -50,7 +50,7 @@ def fit_model(
     outcome, everyone = inputs.target.outcome, np.ones(len(inputs.y), bool)
     metadata = dataset.metadata.loc[inputs.samples]
     specificity = target_specificity(options, outcome)
-    clinical = Columns.of(metadata, options.predictors, "--predictors", outcome)
+    clinical = ClinicalColumns.of(metadata, options.predictors, "--predictors", outcome)
     _require_trainable(inputs, recipe)
 
     splitter, validates = inputs.splitter, clinical or options.specificity != 0
@@ -96,7 +96,7 @@ def fit_model(
     return model, notes
 
 
-def _require_trainable(inputs: Inputs, recipe: Recipe) -> None:
+def _require_trainable(inputs: ModelInputs, recipe: Recipe) -> None:
     if reason := inputs.lacks(np.arange(len(inputs.y)), FEWEST_TO_TRAIN):
         raise InputError(f"A model cannot be trained: {reason}. Check --where and --subject.")
     if len(inputs.shaped) > 1:
@@ -123,7 +123,7 @@ def _require_trainable(inputs: Inputs, recipe: Recipe) -> None:
         )
 
 
-def _fit(inputs: Inputs, recipe: Recipe) -> tuple[Ensemble, np.ndarray]:
+def _fit(inputs: ModelInputs, recipe: Recipe) -> tuple[Ensemble, np.ndarray]:
     try:
         trainer = Trainer(inputs.whole(recipe.level), inputs.target, inputs.seed)
         return trainer.fit(inputs.effective(recipe), importance=True)
@@ -132,7 +132,7 @@ def _fit(inputs: Inputs, recipe: Recipe) -> tuple[Ensemble, np.ndarray]:
 
 
 def _performance(
-    inputs: Inputs, recipe: Recipe, splits: Sequence[Split], fits: Fits
+    inputs: ModelInputs, recipe: Recipe, splits: Sequence[Split], fits: Fits
 ) -> dict[str, Any]:
     """The ``cohorts`` and ``held_out`` of a model's card."""
     cohorts, held_out, metric = cohorts_table(inputs), [], inputs.target.metrics[0]

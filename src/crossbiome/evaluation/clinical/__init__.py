@@ -1,1 +1,1 @@
-"""What a clinician or a reviewer asks of an evaluation, beyond its metrics."""
+"""The analyses that an evaluation runs only when it is asked to."""

@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 
 from crossbiome.data.taxonomy import completed, text_of
 from crossbiome.data.units import dense
-from crossbiome.evaluation.inputs import Inputs
+from crossbiome.evaluation.inputs import ModelInputs
 from crossbiome.execution.executor import Executor
 from crossbiome.models.explain.ensembles import backgrounds_of, explain_ensemble
 from crossbiome.models.pipeline.ensemble import Trainer
@@ -25,7 +25,7 @@ class _Work(NamedTuple):
 
 
 def contribution_tables(
-    inputs: Inputs, executor: Executor, recipe: Recipe, splits: Sequence[Split]
+    inputs: ModelInputs, executor: Executor, recipe: Recipe, splits: Sequence[Split]
 ) -> dict[str, pd.DataFrame]:
     """A summary of every feature, and each sample's values for the main ones.
 
@@ -33,13 +33,15 @@ def contribution_tables(
     """
     found: dict[Split, tuple[np.ndarray, np.ndarray]] = {}
     tasks = [_Work(inputs.effective(recipe), split) for split in splits]
-    executor.run(_explain, tasks, lambda work, own: found.update({work.split: own}), "Explaining")
+    executor.run(
+        _explain, tasks, lambda work, explained: found.update({work.split: explained}), "Explaining"
+    )
     used = np.unique(np.concatenate([found[split][0] for split in splits]))
     rows = np.concatenate([split.test for split in splits])
     terms, first = np.zeros((len(rows), len(used))), 0
-    for columns, own in map(found.__getitem__, splits):
-        terms[first : first + len(own), np.searchsorted(used, columns)] = own
-        first += len(own)
+    for columns, explained in map(found.__getitem__, splits):
+        terms[first : first + len(explained), np.searchsorted(used, columns)] = explained
+        first += len(explained)
 
     values = dense(inputs.whole(recipe.level).keep(used).X[rows])
     ranks = rankdata(values, axis=0) - (len(rows) + 1) / 2
@@ -68,7 +70,7 @@ def contribution_tables(
     }
 
 
-def _explain(inputs: Inputs, work: _Work) -> tuple[np.ndarray, np.ndarray]:
+def _explain(inputs: ModelInputs, work: _Work) -> tuple[np.ndarray, np.ndarray]:
     """The columns that the split's model uses, and their terms."""
     recipe = work.recipe
     columns = inputs.columns(recipe.level, inputs.barred(work.split))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from crossbiome.evaluation.inputs import Inputs
+from crossbiome.evaluation.inputs import ModelInputs
 from crossbiome.evaluation.runner import open_runner
 from crossbiome.evaluation.scoring import Schemes, all_splits, metrics_table
 from crossbiome.models.pipeline.fitted import Fitter, NothingSelected
@@ -17,7 +17,7 @@ _KEYS = ["scheme", "pipeline", "train", "test"]
 
 
 def leakage_table(
-    inputs: Inputs,
+    inputs: ModelInputs,
     recipes: Sequence[Recipe],
     schemes: Schemes,
     metrics: pd.DataFrame,

@@ -7,10 +7,9 @@ import pandas as pd
 
 from crossbiome.data.columns import column, labels
 from crossbiome.data.study import Study
-from crossbiome.evaluation.clinical.columns import Columns
-from crossbiome.evaluation.clinical.decisions import estimate_columns, frozen_calls, share_estimate
-from crossbiome.evaluation.clinical.nesting import inner_scores, with_predictors
-from crossbiome.evaluation.inputs import Inputs
+from crossbiome.evaluation.decisions import estimate_columns, frozen_calls, share_estimate
+from crossbiome.evaluation.inputs import ModelInputs
+from crossbiome.evaluation.nesting import ClinicalColumns, inner_scores, with_predictors
 from crossbiome.evaluation.runner import open_runner
 from crossbiome.evaluation.scoring import pipeline_columns
 from crossbiome.models.pipeline.recipe import Recipe
@@ -18,16 +17,20 @@ from crossbiome.options.models import EvaluationOptions
 
 
 def other_diseases_table(
-    wider: Study, own: pd.Index, recipe: Recipe, specificity: float, options: EvaluationOptions
+    wider: Study,
+    trainable: pd.Index,
+    recipe: Recipe,
+    specificity: float,
+    options: EvaluationOptions,
 ) -> pd.DataFrame:
     """The share that is called a case in each group, where the cohort has another disease.
 
-    ``wider`` holds the other diseases as controls. Only the samples in ``own`` train, and only
+    ``wider`` holds the other diseases as controls. Only the ``trainable`` samples train, and only
     those of other cohorts; where there is but one, it is cross-validated.
     """
-    inputs = Inputs.of(wider, [recipe], options)
+    inputs = ModelInputs.of(wider, [recipe], options)
     metadata, outcome = wider.dataset.metadata.loc[inputs.samples], inputs.target.outcome
-    trains, splitter = inputs.samples.isin(own), inputs.splitter
+    trains, splitter = inputs.samples.isin(trainable), inputs.splitter
     cohorts = sorted(set(inputs.cohort[~trains]))
     if len(set(inputs.cohort)) > 1:
         members = [inputs.cohort == name for name in cohorts]
@@ -36,7 +39,7 @@ def other_diseases_table(
         splits = [replace(s, train=s.train[trains[s.train]]) for s in splitter.splits("cv")]
     with open_runner(inputs, options.scheduler) as runner:
         fits, inners = runner.run([recipe], splits), inner_scores(runner, [recipe], splits)
-    if predictors := Columns.of(metadata, options.predictors, "--predictors", outcome):
+    if predictors := ClinicalColumns.of(metadata, options.predictors, "--predictors", outcome):
         fits, inners = with_predictors(inputs, predictors.values, fits, inners)
     calls = frozen_calls(inputs, recipe, splits, fits, inners, specificity)
     group = labels(column(metadata, outcome.column, "--outcome")).to_numpy()[calls.rows]

@@ -6,18 +6,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from crossbiome.evaluation.cells import cells_of
-from crossbiome.evaluation.inputs import Inputs
+from crossbiome.evaluation.inputs import ModelInputs
 from crossbiome.evaluation.runner import Fits, open_runner
+from crossbiome.evaluation.scoring import cells_of
 from crossbiome.execution.seeds import derive_seed
 from crossbiome.models.pipeline.recipe import Recipe
 from crossbiome.validation.splits import Split
 
 
 def permutation_table(
-    inputs: Inputs,
+    inputs: ModelInputs,
     recipe: Recipe,
-    plan: Callable[[Inputs], Sequence[Split]],
+    plan: Callable[[ModelInputs], Sequence[Split]],
     count: int,
     scheduler: str | None,
 ) -> pd.DataFrame:
@@ -44,7 +44,7 @@ def permutation_p(table: pd.DataFrame, sign: int) -> float:
     return float(np.mean(~(merits < merits[0] - 1e-12)))
 
 
-def shuffled_rows(inputs: Inputs, random: np.random.Generator) -> np.ndarray:
+def shuffled_rows(inputs: ModelInputs, random: np.random.Generator) -> np.ndarray:
     """For each sample, the one whose label it takes.
 
     A subject swaps with another that has as many samples in the same cohorts. Where a subject's
@@ -62,7 +62,7 @@ def shuffled_rows(inputs: Inputs, random: np.random.Generator) -> np.ndarray:
     return donors
 
 
-def _mean_metric(inputs: Inputs, recipe: Recipe, splits: Sequence[Split], fits: Fits) -> float:
+def _mean_metric(inputs: ModelInputs, recipe: Recipe, splits: Sequence[Split], fits: Fits) -> float:
     values = [
         cell.resampled(recipe, fits, np.ones((len(cell.rows), 1)))[0, 0]
         for cell in cells_of(splits, inputs)

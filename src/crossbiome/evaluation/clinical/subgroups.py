@@ -9,11 +9,10 @@ import pandas as pd
 
 from crossbiome.data.columns import read_column
 from crossbiome.errors import InputError
-from crossbiome.evaluation.cells import Cell, cells_of
-from crossbiome.evaluation.clinical.decisions import RATES, Calls, estimate_columns, share_estimate
-from crossbiome.evaluation.inputs import Inputs
+from crossbiome.evaluation.decisions import RATES, Calls, estimate_columns, share_estimate
+from crossbiome.evaluation.inputs import ModelInputs
 from crossbiome.evaluation.runner import Fits
-from crossbiome.evaluation.scoring import pipeline_columns
+from crossbiome.evaluation.scoring import CohortCell, cells_of, pipeline_columns
 from crossbiome.models.pipeline.recipe import Recipe
 from crossbiome.validation.intervals import Estimate, cohort_estimate
 from crossbiome.validation.splits import Split
@@ -42,7 +41,7 @@ def subgroups_of(metadata: pd.DataFrame, name: str) -> pd.Series:
 
 
 def subgroups_table(
-    inputs: Inputs,
+    inputs: ModelInputs,
     recipe: Recipe,
     splits: Sequence[Split],
     fits: Fits,
@@ -64,51 +63,62 @@ def subgroups_table(
     for groups in columns:
         others, against = _shared_class(inputs, groups.notna().to_numpy(), tested)
         for name in groups.cat.categories:
-            own = (groups == name).to_numpy() & tested & ~others
-            if not own.any():
+            members = (groups == name).to_numpy() & tested & ~others
+            if not members.any():
                 continue
             head = {"scheme": splits[0].scheme} | pipeline_columns(recipe)
             head |= {"by": groups.name, "subgroup": name, "against": against}
-            estimate, size = _within_cohorts(recipe, cells, fits, own | others, own)
+            estimate, size = _within_cohorts(recipe, cells, fits, members | others, members)
             found = {inputs.target.metrics[0]: (estimate, size)}
-            found |= _at_cutoff(inputs, calls, own) if calls else {}
-            table += [
-                head | {"metric": metric} | estimate_columns(estimate, metric)
-                | {"n": size, "status": "ok" if estimate else "too few samples to compare"}
-                for metric, (estimate, size) in found.items()
-            ]  # fmt: skip
+            found |= _at_cutoff(inputs, calls, members) if calls else {}
+            for metric, (estimate, size) in found.items():
+                status = "ok" if estimate else "too few samples to compare"
+                values = estimate_columns(estimate, metric)
+                table.append(head | {"metric": metric} | values | {"n": size, "status": status})
     return pd.DataFrame(table)
 
 
-def _at_cutoff(inputs: Inputs, calls: Calls, own: np.ndarray) -> dict[str, tuple[Estimate, int]]:
+def _at_cutoff(
+    inputs: ModelInputs, calls: Calls, members: np.ndarray
+) -> dict[str, tuple[Estimate, int]]:
     found = {}
     for metric, label in RATES.items():
-        if len(rows := calls.rows[mine := (own & (inputs.y == label))[calls.rows]]):
+        if len(rows := calls.rows[mine := (members & (inputs.y == label))[calls.rows]]):
             share = share_estimate(calls.called[mine] == label, inputs.subject[rows])
             found[metric] = share, len(set(rows))
     return found
 
 
-def _shared_class(inputs: Inputs, known: np.ndarray, tested: np.ndarray) -> tuple[np.ndarray, str]:
+def _shared_class(
+    inputs: ModelInputs, known: np.ndarray, tested: np.ndarray
+) -> tuple[np.ndarray, str]:
     if inputs.target.outcome.kind == "binary":
         for label, name in enumerate(("all controls", "all cases")):
-            own, rest = (tested & (inputs.y == code) for code in (label, 1 - label))
-            if own.any() and rest.any() and known[own].mean() < _STRAY * known[rest].mean():
-                return own, name
+            in_class, rest = (tested & (inputs.y == code) for code in (label, 1 - label))
+            if (
+                in_class.any()
+                and rest.any()
+                and known[in_class].mean() < _STRAY * known[rest].mean()
+            ):
+                return in_class, name
     return np.zeros(len(known), bool), "own subgroup"
 
 
 def _within_cohorts(
-    recipe: Recipe, cells: Sequence[Cell], fits: Fits, compared: np.ndarray, own: np.ndarray
+    recipe: Recipe,
+    cells: Sequence[CohortCell],
+    fits: Fits,
+    compared: np.ndarray,
+    members: np.ndarray,
 ) -> tuple[Estimate | None, int]:
     """Subgroups are small, so cohorts count by their size here. No pair spans two cohorts."""
     parts = [replace(cell, rows=cell.rows[compared[cell.rows]]) for cell in cells]
     parts = [part for part in parts if len(part.rows) and part.support >= 2]
     supports = {part.cohort: part.support for part in parts}
     if sum(supports.values()) < FEWEST_TO_SCORE:
-        return None, int(own.sum())
+        return None, int(members.sum())
     draws = [part.resampled(recipe, fits, part.weights())[:1] for part in parts]
     pooled = np.average(draws, axis=0, weights=[part.support for part in parts])
     rows = np.unique(np.concatenate([part.rows for part in parts]))
     shared = float(np.mean([part.training_share for part in parts]))
-    return cohort_estimate(pooled, sum(supports.values()), shared), int(own[rows].sum())
+    return cohort_estimate(pooled, sum(supports.values()), shared), int(members[rows].sum())

@@ -9,9 +9,8 @@ import numpy as np
 from crossbiome.data.units import Matrix
 from crossbiome.execution.seeds import derive_seed
 from crossbiome.execution.threads import thread_map
-from crossbiome.models.binary import shares
-from crossbiome.models.default.coding import Coding
-from crossbiome.models.default.contrast import Contrast
+from crossbiome.models.bases import shares
+from crossbiome.models.default.coding import Coding, CohortContrast
 from crossbiome.models.forest import ForestClassifier
 
 _FOREST_SHARES = np.array([2, 1]) / 3  # extra trees, random forest
@@ -38,9 +37,17 @@ class Blend:
 
     @classmethod
     def of(
-        cls, X: Matrix, moments: np.ndarray, coding: Coding, contrast: Contrast,
-        *, trees: float, leaf: int, linear_weight: float, seed: int,
-    ) -> Blend:  # fmt: skip
+        cls,
+        X: Matrix,
+        moments: np.ndarray,
+        coding: Coding,
+        contrast: CohortContrast,
+        *,
+        trees: float,
+        leaf: int,
+        linear_weight: float,
+        seed: int,
+    ) -> Blend:
         rows = contrast.rows
         values = np.concatenate([coding.values(X[rows[run]]) for run in _runs(len(rows))])
         levels = coding.levels(coding.relative(values, moments[rows]))

@@ -1,33 +1,36 @@
-"""The default learner as a scikit-learn estimator."""
+"""The default learner as a scikit-learn estimator, and the calibration of its scores."""
 
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import logit
+from scipy.optimize import minimize
+from scipy.special import expit, logit
 from sklearn.utils import check_consistent_length, check_random_state
 
 from crossbiome.data.units import Matrix, recognise_units
 from crossbiome.errors import InputError
 from crossbiome.execution.seeds import derive_seed
 from crossbiome.execution.threads import thread_map
-from crossbiome.models.binary import BinaryClassifier
+from crossbiome.models.bases import BinaryClassifier
 from crossbiome.models.default.blend import Blend
-from crossbiome.models.default.calibration import calibration_folds, fit_calibration
-from crossbiome.models.default.coding import Coding, feature_sums, sample_moments
-from crossbiome.models.default.contrast import Contrast
+from crossbiome.models.default.coding import Coding, CohortContrast, feature_sums, sample_moments
 from crossbiome.preprocess.checks import check_number
 from crossbiome.stats.groups import group_codes
+from crossbiome.validation.splits import deal_folds
 
 # A shift of a whole cohort, usual between expression platforms, leaves a linear score's order be.
 _LINEAR_WEIGHT = {"abundances": 0.1, "unbounded": 0.5}
 _CALIBRATION_TREES = 0.07  # of n_estimators, in each fold
+_CALIBRATION_FOLDS = 4
+_NEUTRAL_SLOPE = 4.0  # leaves a probability near one half as it is
 
 
 class DefaultClassifier(BinaryClassifier):
     """Two forests and a ridge regression, trained to tell cases from their own cohort's controls.
 
-    The log odds are ``intercept_ + slope_ * score``, where the score is that of `blend`.
+    The log odds are ``intercept_ + slope_ * score``, where the score is that of `blend`. ``X``
+    is samples x features, and `fit` also takes each sample's ``cohort`` and ``subject``.
 
     Parameters
     ----------
@@ -46,6 +49,13 @@ class DefaultClassifier(BinaryClassifier):
         The share of cases that the probabilities assume: the training cohorts' weighted mean.
     feature_importances_
         Each input column's share, with its part in sums and guilds.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).dirichlet(np.ones(10), size=80)
+    >>> model = DefaultClassifier(100).fit(X, X[:, 2] > 0.08, cohort=["A", "B"] * 40)
+    >>> model.predict_proba(X).shape, int(model.feature_importances_.argmax())
+    ((80, 2), 2)
     """
 
     def __init__(
@@ -100,17 +110,22 @@ class DefaultClassifier(BinaryClassifier):
         rows = np.arange(len(case))
         cohort = np.zeros_like(rows) if cohort is None else group_codes(cohort)
         subject = rows if subject is None else group_codes(subject)
-        among = partial(Contrast.of, case, cohort, np.where(subject < 0, -1 - rows, subject))
+        among = partial(CohortContrast.of, case, cohort, np.where(subject < 0, -1 - rows, subject))
         sums = feature_sums(lineages if abundances else None, X.shape[1])
         moments = sample_moments(X, abundances)
 
-        def learn(contrast: Contrast, trees: float, name: object) -> Blend:
+        def learn(contrast: CohortContrast, trees: float, name: object) -> Blend:
             coding = Coding.of(X, moments, sums, contrast, abundances, concentrations)
             return Blend.of(
-                X, moments, coding, contrast,
-                trees=trees, leaf=self.min_samples_leaf, linear_weight=linear_weight,
+                X,
+                moments,
+                coding,
+                contrast,
+                trees=trees,
+                leaf=self.min_samples_leaf,
+                linear_weight=linear_weight,
                 seed=derive_seed(seed, name),
-            )  # fmt: skip
+            )
 
         whole = among(rows)
         fold = calibration_folds(whole, seed)
@@ -148,3 +163,29 @@ class DefaultClassifier(BinaryClassifier):
         blend = self.blend
         score = blend.score(X, sample_moments(X, blend.coding.abundances))
         return self.intercept_ + self.slope_ * score
+
+
+def calibration_folds(contrast: CohortContrast, seed: int) -> np.ndarray:
+    """Each row's fold: whole cohorts if there are several, and never part of a subject."""
+    cohort = contrast.cohort if contrast.cohort.any() else None
+    return deal_folds(
+        contrast.case, cohort, contrast.subject, _CALIBRATION_FOLDS, np.random.default_rng(seed)
+    )
+
+
+def fit_calibration(score: np.ndarray, case: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
+    """The intercept and slope of a logistic regression; ``weight`` counts independent samples.
+
+    Standard normal priors on the intercept and on ``log(slope / 4)`` keep the slope positive and
+    finite, so the order of the scores is never lost.
+    """
+
+    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+        stretched = _NEUTRAL_SLOPE * np.exp(point[1]) * score
+        log_odds = point[0] + stretched
+        errors = weight * (expit(log_odds) - case)
+        value = weight @ (np.logaddexp(0, log_odds) - case * log_odds) + point @ point / 2
+        return value, np.array([errors.sum(), errors @ stretched]) + point
+
+    best = minimize(loss, np.zeros(2), jac=True, method="L-BFGS-B", bounds=[(-10, 10)] * 2).x
+    return float(best[0]), float(_NEUTRAL_SLOPE * np.exp(best[1]))

@@ -10,8 +10,7 @@ from crossbiome.data.units import Matrix
 from crossbiome.models.default.blend import Blend
 from crossbiome.models.default.coding import sample_moments
 from crossbiome.models.explain.additive import Additive
-from crossbiome.models.explain.tree_shap import tree_shap
-from crossbiome.models.explain.trees import forest_trees
+from crossbiome.models.explain.tree_shap import forest_trees, tree_shap
 
 _ROWS = 1024
 _TRACE = 1e-100  # a claim that counts only where there is no other
@@ -35,11 +34,11 @@ def explain_blend(learner: Any, X: np.ndarray, background: dict[str, np.ndarray]
     guilds = sparse.csr_array(members, (count, width))
     of_guilds = np.zeros((len(X), count))
     for weight, forest, view in zip(blend.weights, blend.forests, views, strict=True):
-        own = tree_shap(forest_trees(forest), view)
-        base += weight * (own.base - 0.5)
-        terms += weight * own.terms[:, :width]
+        explained = tree_shap(forest_trees(forest), view)
+        base += weight * (explained.base - 0.5)
+        terms += weight * explained.terms[:, :width]
         if view.shape[1] > width:
-            of_guilds += weight * own.terms[:, width:]
+            of_guilds += weight * explained.terms[:, width:]
     terms += _of_guilds(of_guilds, guilds, terms)
     # A clade's term goes to its members by their abundance or, if it is absent, their prevalence.
     claims = np.abs(X) + _TRACE * (background["prevalence"] + 1e-9)
@@ -52,9 +51,9 @@ def _tables(blend: Blend, X: Matrix) -> list[np.ndarray]:
     return blend.tables(blend.coding.values(X), sample_moments(X, blend.coding.abundances))
 
 
-def _of_guilds(terms: np.ndarray, guilds: sparse.csr_array, own: np.ndarray) -> np.ndarray:
-    """A guild's term goes to the members whose ``own`` terms push the score the same way."""
-    up, down = (side.clip(0) + _TRACE for side in (own, -own))
+def _of_guilds(terms: np.ndarray, guilds: sparse.csr_array, direct: np.ndarray) -> np.ndarray:
+    """A guild's term goes to the members whose ``direct`` terms push the score the same way."""
+    up, down = (side.clip(0) + _TRACE for side in (direct, -direct))
     return _shared(terms.clip(min=0), guilds, up) + _shared(terms.clip(max=0), guilds, down)
 
 

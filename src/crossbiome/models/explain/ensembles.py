@@ -52,9 +52,9 @@ def explain_ensemble(ensemble: Ensemble, backgrounds: Sequence[Background], part
     used = ensemble.used
     base, terms = 0.0, np.zeros((part.X.shape[0], len(used)))
     for member, weight, known in zip(ensemble.members, ensemble.weights, backgrounds, strict=True):
-        own = explain_learner(member.steps[-1][1], dense(member.transform(part).X), known)
-        base += weight * own.base
-        terms[:, np.searchsorted(used, member.used)] += weight * own.terms
+        of_member = explain_learner(member.steps[-1][1], dense(member.transform(part).X), known)
+        base += weight * of_member.base
+        terms[:, np.searchsorted(used, member.used)] += weight * of_member.terms
     return Additive(float(base), terms)
 
 

@@ -6,11 +6,9 @@ import numpy as np
 from scipy.special import expit
 
 from crossbiome.data.units import Matrix
-from crossbiome.models.explain.additive import Additive
+from crossbiome.models.explain.additive import Additive, sampled_shapley
 from crossbiome.models.explain.blend import blend_background, explain_blend
-from crossbiome.models.explain.sampling import sampled_shapley
-from crossbiome.models.explain.tree_shap import tree_shap
-from crossbiome.models.explain.trees import arrivals, boosted_trees, forest_trees
+from crossbiome.models.explain.tree_shap import arrivals, boosted_trees, forest_trees, tree_shap
 from crossbiome.models.saved.familiarity import column_quantiles
 
 Background: TypeAlias = dict[str, np.ndarray]

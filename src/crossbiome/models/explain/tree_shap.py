@@ -7,17 +7,17 @@ integral as a Gauss-Legendre sum, one walk through a tree serves all its leaves,
 not grow with their depth.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from crossbiome.data.units import Matrix, dense
 from crossbiome.errors import InputError
 from crossbiome.execution.kernel import kernel
 from crossbiome.execution.threads import thread_map
 from crossbiome.models.explain.additive import Additive
 
-LEAF = -1
-_POINTS = 8  # exact for paths over up to 16 features; the integrand of longer ones is smooth
+_ROWS_TO_COUNT = 1024
 _ROWS = 128
 
 
@@ -34,6 +34,50 @@ class Trees(NamedTuple):
     right: np.ndarray
     cover: np.ndarray
     value: np.ndarray
+
+
+def forest_trees(forest: Any) -> Trees:
+    sizes = forest.tree_sizes_
+    roots = np.cumsum(sizes) - sizes
+    left = forest.node_lower_ + np.repeat(roots, sizes)
+    return Trees(
+        roots=roots,
+        feature=forest.node_feature_,
+        threshold=forest.node_threshold_,
+        left=left,
+        right=left + 1,
+        cover=forest.node_weight_,
+        value=forest.node_value_[:, -1] / len(sizes),
+    )
+
+
+def boosted_trees(booster: Any, cover: np.ndarray) -> Trees:
+    feature = np.where(booster.left_ == LEAF, LEAF, booster.feature_)
+    at_most = np.nextafter(booster.value_, np.float32(-np.inf))  # XGBoost asks "below?"
+    return Trees(
+        booster.roots_, feature, at_most, booster.left_, booster.right_, cover, booster.value_
+    )
+
+
+def arrivals(trees: Trees, X: Matrix) -> np.ndarray:
+    """How many samples reach each node. None has exactly 0, which the shares could not divide."""
+    counts = np.full(len(trees.feature), 1e-6)
+    for first in range(0, X.shape[0], _ROWS_TO_COUNT):
+        block = dense(X[first : first + _ROWS_TO_COUNT]).astype(np.float32)
+        node, row = (grid.ravel() for grid in np.meshgrid(trees.roots, np.arange(len(block))))
+        while len(node):
+            counts += np.bincount(node, minlength=len(counts))
+            splitting = trees.feature[node] != LEAF
+            node, row = node[splitting], row[splitting]
+            goes_left = block[row, trees.feature[node]] <= trees.threshold[node]
+            node = np.where(goes_left, trees.left[node], trees.right[node])
+    for parent in np.flatnonzero(trees.feature != LEAF)[::-1]:
+        counts[parent] = counts[trees.left[parent]] + counts[trees.right[parent]]
+    return counts
+
+
+LEAF = -1
+_POINTS = 8  # exact for paths over up to 16 features; the integrand of longer ones is smooth
 
 
 def tree_shap(trees: Trees, X: np.ndarray) -> Additive:
@@ -128,14 +172,14 @@ def _walk(
             if d == 0:
                 break
             split, before = feature[path[d - 1]], earlier[d]
-            z, was, met, now, own = share[d], share[before], meets[before], meets[d], terms[split]
+            z, was, met, now, term = share[d], share[before], meets[before], meets[d], terms[split]
             for q in range(len(points)):
                 t = points[q]
                 lost = -weights[q] * (1 / (1 - t) + (1 - was) / (was + (1 - was) * t))
                 kept = weights[q] * (1 / (1 - t) + (1 - z) / (z + (1 - z) * t))
                 below, above = sums[d, q], sums[d - 1, q]
                 for s in range(rows):
-                    own[s] += below[s] * (met[s] * lost + now[s] * kept)
+                    term[s] += below[s] * (met[s] * lost + now[s] * kept)
                 for s in range(rows):
                     above[s] += below[s]
             latest[split] = before

@@ -230,8 +230,17 @@ class ForestClassifier(ClassifierMixin, _Forest):
     - ``oob_importance=True`` adds ``oob_importances_``, Breiman's permutation importance: the
       mean rise in a tree's out-of-bag squared error when the feature is permuted.
 
-    >>> ForestClassifier(random_state=0).fit([[0], [0], [3], [4]], list("aabb")).predict([[5]])[0]
-    np.str_('b')
+    ``X`` is samples x features, dense or sparse, and `predict_proba` gives samples x classes.
+
+    References
+    ----------
+    Breiman (2001). Random forests. Machine Learning 45, 5-32.
+
+    Examples
+    --------
+    >>> forest = ForestClassifier(random_state=0).fit([[0], [0], [3], [4]], ["a", "a", "b", "b"])
+    >>> forest.predict([[0], [5]]).tolist()
+    ['a', 'b']
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = _Forest._parameter_constraints | {
@@ -304,7 +313,17 @@ class ForestRegressor(RegressorMixin, _Forest):
     """A random forest for one numeric outcome.
 
     The parameters mean what they do in scikit-learn's ``RandomForestRegressor``, with the
-    exceptions that `ForestClassifier` lists.
+    exceptions that `ForestClassifier` lists. ``X`` is samples x features, dense or sparse.
+
+    References
+    ----------
+    Breiman (2001). Random forests. Machine Learning 45, 5-32.
+
+    Examples
+    --------
+    >>> forest = ForestRegressor(bootstrap=False).fit([[0], [0], [3], [4]], [1.0, 1.0, 5.0, 5.0])
+    >>> forest.predict([[0], [5]]).round(1).tolist()
+    [1.0, 5.0]
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = _Forest._parameter_constraints | {

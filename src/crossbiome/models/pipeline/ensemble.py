@@ -1,23 +1,76 @@
-"""Pipelines of single cohorts or blocks, and the combining of their scores."""
+"""Tuned pipelines of all cohorts, single cohorts or blocks, and the combining of their scores."""
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from crossbiome.errors import InputError, choose
+from crossbiome.execution.seeds import derive_seed
+from crossbiome.execution.threads import thread_map
 from crossbiome.models.pipeline import integration
 from crossbiome.models.pipeline.fitted import Fitter, NothingSelected, Pipeline, importances
 from crossbiome.models.pipeline.part import Part
 from crossbiome.models.pipeline.recipe import Choice, Recipe
-from crossbiome.models.pipeline.tuning import tuned_choices
 from crossbiome.stats.ensemble_weights import TRAINING_METHODS, training_weights, validated_scores
 from crossbiome.stats.rank_aggregation import aggregate_ranks
+from crossbiome.validation.splits import Splitter, tuning_splits
 from crossbiome.validation.targets import FEWEST_TO_TRAIN, Target
 
+_RANDOM_TRIALS = 5
 _FEWEST_TO_RANK = 6
+
+
+def tuned_choices(recipe: Recipe, outer: Fitter, target: Target) -> tuple[Choice, ...]:
+    """The recipe's choices, with the learner's parameters that did best in inner folds.
+
+    The steps before the learner are fitted anew in each inner fold. Parameters that the recipe
+    sets are kept, and the untuned learner competes too.
+    """
+    if not recipe.tune:
+        return recipe.choices
+    import optuna
+
+    *steps, learner = recipe.choices
+    training, seed, folds = outer.part, outer.seed, []
+    splitter = Splitter(target, training.y, training.cohort, training.subject, seed=seed)
+    for split in tuning_splits(splitter):
+        test = training.held_out(split.test)
+        try:
+            fitter = Fitter(training.take(split.train), seed, outer.columns, test)
+            pipeline, transformed = fitter.fit(steps)
+        except NothingSelected:
+            continue
+        if transformed.X.shape[1]:
+            folds.append((transformed, pipeline.transform(test), training.y[split.test]))
+    if not folds:
+        return recipe.choices
+
+    def inner_merit(candidate: Choice) -> float:
+        def merit(fold: tuple[Part, Part, np.ndarray]) -> float:
+            train, test, y = fold
+            return target.merit(y, Fitter(train, seed).fit([candidate])[0].score(test, target))
+
+        return float(np.mean(thread_map(merit, folds)))
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    sampler = optuna.samplers.TPESampler(
+        seed=derive_seed(seed, "tuning"), n_startup_trials=_RANDOM_TRIALS
+    )
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+    tried = {learner: inner_merit(learner)}
+    for _ in range(recipe.tune):
+        trial = study.ask()
+        values = learner.declares("search_space")(trial) | learner.parameters
+        settings = tuple(f"{name}={json.dumps(value)}" for name, value in values.items())
+        candidate = replace(learner, settings=settings)
+        if candidate not in tried:
+            tried[candidate] = inner_merit(candidate)
+        study.tell(trial, tried[candidate])
+    return (*steps, max(tried, key=tried.__getitem__))
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +94,11 @@ class Ensemble:
             return (each * self.weights).sum(axis=-1)
         scores = np.empty(len(each))
         for cohort in set(part.cohort):
-            own = part.cohort == cohort
-            known = None if labels is None else labels[own]
-            scores[own] = self._within_cohort(each[own], part.take(own), known, seed)
+            in_cohort = part.cohort == cohort
+            known = None if labels is None else labels[in_cohort]
+            scores[in_cohort] = self._within_cohort(
+                each[in_cohort], part.take(in_cohort), known, seed
+            )
         return scores
 
     def _within_cohort(
@@ -114,8 +169,8 @@ class Trainer:
         usable = [
             name
             for name in sorted(set(part.cohort))
-            for own in [part.cohort == name]
-            if not self._target.lacks(part.y[own], part.subject[own], FEWEST_TO_TRAIN)
+            for in_cohort in [part.cohort == name]
+            if not self._target.lacks(part.y[in_cohort], part.subject[in_cohort], FEWEST_TO_TRAIN)
         ]
         if not usable:
             raise InputError(
@@ -131,8 +186,8 @@ class Trainer:
                 rows = np.flatnonzero(part.cohort == value)
             elif division == "block":
                 columns = np.flatnonzero(part.blocks == value)
-            own = part.take(rows) if division == "cohort" else part
-            self._fitters[name] = rows, Fitter(own, self._seed, columns, self._reference)
+            training = part.take(rows) if division == "cohort" else part
+            self._fitters[name] = rows, Fitter(training, self._seed, columns, self._reference)
         rows, fitter = self._fitters[name]
         if (name, recipe) not in self._tuned:
             self._tuned[name, recipe] = tuned_choices(recipe, fitter, self._target)

@@ -115,10 +115,12 @@ class Fitter:
         test, corrected = before.transform(self._reference), dense(part.X).copy()
         for name in set(part.cohort):
             rows = np.flatnonzero(part.cohort == name)
-            own = replace(part.held_out(rows), cohort=np.full(len(rows), "training", dtype=object))
-            both = own.above(replace(test, cohort=np.full(test.X.shape[0], TEST, dtype=object)))
+            known = replace(
+                part.held_out(rows), cohort=np.full(len(rows), "training", dtype=object)
+            )
+            both = known.above(replace(test, cohort=np.full(test.X.shape[0], TEST, dtype=object)))
             _call(step, step.fit, both)
-            corrected[rows] = _call(step, step.transform, own)
+            corrected[rows] = _call(step, step.transform, known)
         return replace(part, X=corrected, abundances=False)
 
 

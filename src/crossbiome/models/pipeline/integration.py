@@ -6,7 +6,7 @@ from crossbiome.stats.ensemble_weights import TRAINING_METHODS, VALIDATED_METHOD
 
 MERGE, BLOCK = "merge", "block:"
 BY_RANK = ("rank-mean", "rank-geometric", "stuart", "rra", "barc")
-FROM_LABELS = tuple(method for own in VALIDATED_METHODS.values() for method in own)
+FROM_LABELS = tuple(method for methods in VALIDATED_METHODS.values() for method in methods)
 STACKS = ("stack-avg", "stack-loso")
 METHODS = (MERGE, *TRAINING_METHODS, *FROM_LABELS, *BY_RANK, *STACKS)
 

@@ -56,9 +56,13 @@ class Familiarity:
         summaries = {key: cls._summary(part.X[rows]) for key, rows in trained.items()}
         held_out = [summaries[s.train.tobytes()]._measures(part.take(s.test)) for s in splits]
         limits = {}
-        for name in (name for name in held_out[0] if all(name in own for own in held_out)):
+        for name in (
+            name for name in held_out[0] if all(name in measures for measures in held_out)
+        ):
             least, most, _ = _MEASURES[name]
-            low, median = np.quantile(np.concatenate([own[name] for own in held_out]), [0.01, 0.5])
+            low, median = np.quantile(
+                np.concatenate([measures[name] for measures in held_out]), [0.01, 0.5]
+            )
             limits[name] = float(np.clip(_MARGIN * low, least * median, most * median))
         return replace(cls._summary(part.X), limits=limits)
 

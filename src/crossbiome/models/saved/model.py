@@ -13,10 +13,9 @@ from crossbiome.data.journal import ReadAs
 from crossbiome.data.outcome import Outcome
 from crossbiome.errors import InputError, counted
 from crossbiome.models.explain.learners import Background
-from crossbiome.models.pipeline.encoding import Encoding
 from crossbiome.models.pipeline.ensemble import Ensemble
 from crossbiome.models.pipeline.integration import seen_by
-from crossbiome.models.pipeline.predictors import Predictors
+from crossbiome.models.pipeline.predictors import Encoding, Predictors
 from crossbiome.models.saved.card import ModelCard
 from crossbiome.models.saved.decision import Decision
 from crossbiome.models.saved.expectation import Expectation

@@ -18,12 +18,11 @@ from crossbiome.data.units import Units
 from crossbiome.errors import InputError
 from crossbiome.io.model_marker import MODEL_INDEX
 from crossbiome.io.output.atomic import new_file
-from crossbiome.models.pipeline.encoding import Encoding
 from crossbiome.models.pipeline.ensemble import Ensemble
 from crossbiome.models.pipeline.fitted import Pipeline
 from crossbiome.models.pipeline.integration import METHODS
 from crossbiome.models.pipeline.part import Part
-from crossbiome.models.pipeline.predictors import Predictors
+from crossbiome.models.pipeline.predictors import Encoding, Predictors
 from crossbiome.models.pipeline.recipe import Choice
 from crossbiome.models.pipeline.registry import build_step, registered_as
 from crossbiome.models.saved.card import FORMAT
@@ -209,10 +208,12 @@ def _try_out(model: Model) -> None:
     values = np.tile((expects.fill + expects.spread) / len(expects.fill), (rows, 1))
     values[0, 1::2] = 0  # as in real tables
     trial = Part(
-        values, cohort=np.full(rows, "", dtype=object), depth=np.full(rows, 1e4),
+        values,
+        cohort=np.full(rows, "", dtype=object),
+        depth=np.full(rows, 1e4),
         covariates=np.zeros((rows, len(model.protected.names))),
         abundances=expects.units.is_abundance,
-    )  # fmt: skip
+    )
     scores = [member.score(trial, target) for member in model.adapting(False).ensemble.members]
     if not (np.isfinite(scores).all() and np.isfinite(model.ensemble.weights).all()):
         raise ValueError("it gives scores that are no numbers")

@@ -31,11 +31,11 @@ def variance_plot(rows: pd.DataFrame, important: pd.Series) -> Figure:
     reach = max(rows[["by_outcome", "by_factor"]].max(axis=None), 0.05) ** 0.5
     shares = np.array([share for share in (0, 0.01, 0.05, 0.2, 0.5, 1) if share**0.5 <= reach])
     for factor, axes in zip(factors, areas, strict=True):
-        own = rows[rows["factor"] == factor]
+        of_factor = rows[rows["factor"] == factor]
         x, y, main = (
-            own["by_outcome"] ** 0.5,
-            own["by_factor"] ** 0.5,
-            own["feature"].isin(important),
+            of_factor["by_outcome"] ** 0.5,
+            of_factor["by_factor"] ** 0.5,
+            of_factor["feature"].isin(important),
         )
         axes.scatter(x, y, s=7, color=MUTED, alpha=0.35, linewidth=0, rasterized=True)
         axes.scatter(x[main], y[main], s=16, color=CASE, linewidth=0)
@@ -59,9 +59,15 @@ def contributions_plot(points: pd.DataFrame, summary: pd.DataFrame) -> Figure:
     jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(points))
     axes.axvline(0, color=MUTED, linewidth=0.8)
     axes.scatter(
-        points["contribution"], row + jitter, c=shade, cmap=_SHADES, s=6, linewidth=0, alpha=0.7,
+        points["contribution"],
+        row + jitter,
+        c=shade,
+        cmap=_SHADES,
+        s=6,
+        linewidth=0,
+        alpha=0.7,
         rasterized=True,
-    )  # fmt: skip
+    )
     beside = axes.get_yaxis_text2_transform(8)[0]
     for place, text in enumerate(sizes):
         axes.text(1, place, text, transform=beside, va="center", color=MUTED)
@@ -79,8 +85,8 @@ def curve_plot(
     """Metrics rows against their column ``size``."""
     figure, axes = canvas(4.8, 2.6)
     mean = rows[rows["test"] == "mean"]
-    for _, own in rows[rows["test"] != "mean"].groupby(["train", "test"]):
-        axes.plot(own[size], own["value"], color=MUTED, linewidth=0.7, alpha=0.4)
+    for _, curve in rows[rows["test"] != "mean"].groupby(["train", "test"]):
+        axes.plot(curve[size], curve["value"], color=MUTED, linewidth=0.7, alpha=0.4)
     axes.fill_between(mean[size], mean["ci_low"], mean["ci_high"], color=CONTROL, alpha=0.15, lw=0)
     axes.plot(mean[size], mean["value"], color=CONTROL, marker="o")
     if measure.chance:

@@ -9,13 +9,49 @@ from crossbiome.io.output.result import Result
 from crossbiome.reporting.blocks import Block, Details, Plot, Table
 from crossbiome.reporting.cells import interval
 from crossbiome.reporting.evaluation.performance import SCHEMES, mean_rows, metrics_side_by_side
-from crossbiome.reporting.evaluation.pipeline_rows import (
-    add_sees_legend,
-    pipeline_names,
-    row_options,
-)
 from crossbiome.reporting.forest_plot import forest_plot
 from crossbiome.reporting.measures import MEASURES, metric_forest
+from crossbiome.reporting.style import CASE, CONTROL, add_legend, label, text_width
+
+_STEP = " > "
+_SHORT, _LONGEST = 40, 64  # letters
+_SEES = {
+    "nothing": ("", "Saw nothing held out", CONTROL),
+    "features": (" †", "† Saw held-out features", "#e69f00"),
+    "labels": (" ‡", "‡ Saw held-out labels", CASE),
+}
+
+
+def pipeline_names(rows: pd.DataFrame) -> tuple[list[str], str]:
+    """A distinct name for each row, and a sentence on the steps that long names leave out."""
+    names, note = rows["pipeline"].tolist(), ""
+    steps = [name.split(_STEP) for name in names]
+    shared = [step for step in steps[0] if all(step in chain for chain in steps)]
+    if shared and len(set(names)) > 1 and max(map(len, names)) > _SHORT:
+        rests = (_STEP.join(step for step in chain if step not in shared) for chain in steps)
+        names = [rest or "shared steps alone" for rest in rests]
+        note = f" Names leave out the steps that all share: {', '.join(shared)}."
+    short = [label(name, _LONGEST) for name in names]
+    if len(set(short)) < len(set(names)):
+        short = [f"{name} [{number}]" for number, name in enumerate(short, 1)]
+        note += " Numbers are rows of the figure's table, which has the full names."
+    return [name + _SEES[sees][0] for name, sees in zip(short, rows["sees"], strict=True)], note
+
+
+def row_options(names: list[str], rows: pd.DataFrame) -> dict[str, Any]:
+    """Options of `forest_plot` that colour the rows and keep the figure within the page."""
+    return {
+        "colours": [_SEES[sees][2] for sees in rows["sees"]],
+        "longest": max(map(len, names)),
+        "width": min(4.8, max(2.6, 7.4 - text_width(names))),
+    }
+
+
+def add_sees_legend(figure: Figure, rows: pd.DataFrame) -> None:
+    """Explain the marks and colours, if any row saw something."""
+    if (seen := set(rows["sees"])) != {"nothing"}:
+        used = [entry for sees, entry in _SEES.items() if sees in seen]
+        add_legend(figure, {words: {"color": colour, "marker": "o"} for _, words, colour in used})
 
 
 def comparison_blocks(result: Result) -> list[Block]:
@@ -78,8 +114,8 @@ def difference_blocks(result: Result) -> list[Block]:
 def _differences_plot(result: Result, baseline: str, rows: pd.DataFrame) -> Plot:
     measure = MEASURES[result.record["metric"]]
     rows = rows.sort_values("value", ascending=measure.better == "lower", kind="stable")
-    own = mean_rows(result).loc[lambda means: means["pipeline"] == baseline].head(1)
-    names, note = pipeline_names(pd.concat([rows, own]))
+    baseline_row = mean_rows(result).loc[lambda means: means["pipeline"] == baseline].head(1)
+    names, note = pipeline_names(pd.concat([rows, baseline_row]))
     names = names[: len(rows)]
     figure = difference_forest(names, rows, **row_options(names, rows))
     add_sees_legend(figure, rows)
@@ -87,7 +123,7 @@ def _differences_plot(result: Result, baseline: str, rows: pd.DataFrame) -> Plot
         f"Each pipeline less the baseline, {baseline}, on the same samples and resamples; best "
         f"first. The 95% intervals are not adjusted for the number of comparisons.{note}"
     )
-    if (sees := own["sees"].iloc[0]) != "nothing":
+    if (sees := baseline_row["sees"].iloc[0]) != "nothing":
         caption += f" The baseline saw held-out {sees}."
     if (rows["sees"] != "nothing").any():
         caption += " A marked pipeline needs those data from a new cohort before it can predict."
@@ -99,6 +135,11 @@ def difference_forest(names: list[str], rows: pd.DataFrame, **options: Any) -> F
     measure = MEASURES[rows["metric"].iloc[0]]
     axis = f"Difference in {measure.title} ({measure.better} is better)"
     return forest_plot(
-        names, rows["value"], rows["ci_low"], rows["ci_high"], axis=axis,
-        decimals=None if measure.chance is None else 3, **options,
-    )  # fmt: skip
+        names,
+        rows["value"],
+        rows["ci_low"],
+        rows["ci_high"],
+        axis=axis,
+        decimals=None if measure.chance is None else 3,
+        **options,
+    )

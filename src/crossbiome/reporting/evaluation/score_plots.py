@@ -1,4 +1,4 @@
-"""Figures of held-out scores: ROC and precision-recall curves, calibration and confusion."""
+"""Figures of held-out scores for each kind of outcome, with a panel for each cohort or class."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,16 +7,26 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import auc, precision_recall_curve, roc_curve
 
 from crossbiome.reporting.blocks import Plot
-from crossbiome.reporting.evaluation.panels import REPEATS, diagonal, small_multiples
+from crossbiome.reporting.cells import cell
+from crossbiome.reporting.evaluation.panels import (
+    REPEATS,
+    diagonal,
+    largest_cohorts,
+    small_multiples,
+)
 from crossbiome.reporting.heat_map import heat_map
-from crossbiome.reporting.style import CASE, CONTROL, INK, add_legend, canvas, label, panel
+from crossbiome.reporting.style import CASE, CONTROL, INK, MUTED, add_legend, canvas, label, panel
+from crossbiome.stats.concordance import kaplan_meier
 
 _SIDE, _GAP, _LEFT, _BOTTOM = 3.4, 0.85, 0.65, 0.5
 _MOST_BINS, _SAMPLES_A_BIN = 10, 15
 _MOST_WRITTEN = 12  # classes whose cells have room for a count
+_GROUPS = {"Low risk": CONTROL, "Middle risk": MUTED, "High risk": CASE}
+_UP = "Share without the event"
 
 
 def curves_plot(
@@ -49,9 +59,12 @@ def curves_plot(
     diagonal(roc)
     roc.set(title="ROC", xlabel="1 − specificity", ylabel="Sensitivity")
     precision_recall.set(
-        title="Precision and recall", xlabel="Recall (sensitivity)", ylabel="Precision",
-        xlim=(-0.02, 1.02), ylim=(-0.02, 1.02),
-    )  # fmt: skip
+        title="Precision and recall",
+        xlabel="Recall (sensitivity)",
+        ylabel="Precision",
+        xlim=(-0.02, 1.02),
+        ylim=(-0.02, 1.02),
+    )
     add_legend(figure, legend)
     caption = (
         "Held-out samples. Guessing follows the diagonal on the left; on the right it gives the "
@@ -84,9 +97,13 @@ def calibration_plot(name: str, predictions: pd.DataFrame, case: str, control: s
     ):
         counts = np.histogram(scores, edges)[0]
         spread.stairs(
-            counts / max(len(scores), 1), edges, fill=True, alpha=0.5, color=colour,
+            counts / max(len(scores), 1),
+            edges,
+            fill=True,
+            alpha=0.5,
+            color=colour,
             label=f"{kind.capitalize()}: {label(names, 28)}",
-        )  # fmt: skip
+        )
         bins = {"score_from": edges[:-1].round(2), "score_to": edges[1:].round(2)}
         tables.append(pd.DataFrame({"panel": kind, "n": counts} | bins))
     spread.set(title="Scores by class", xlabel="Score", ylabel="Share of the class", xlim=(0, 1))
@@ -137,10 +154,15 @@ def confusion_plot(name: str, predictions: pd.DataFrame, classes: Sequence[str])
     counts = pd.crosstab(predictions["label"], predictions["predicted"])
     counts = counts.reindex(index=classes, columns=classes, fill_value=0)
     figure = heat_map(
-        100 * counts.div(counts.sum(axis=1), axis=0), scale="% of the true class", limits=(0, 100),
+        100 * counts.div(counts.sum(axis=1), axis=0),
+        scale="% of the true class",
+        limits=(0, 100),
         marks=counts.map("{:,}".format) if len(classes) <= _MOST_WRITTEN else None,
-        text="{:.0f}%".format, colour_map="Blues", rows_title="True", columns_title="Predicted",
-    )  # fmt: skip
+        text="{:.0f}%".format,
+        colour_map="Blues",
+        rows_title="True",
+        columns_title="Predicted",
+    )
     caption = (
         "Held-out samples of all cohorts, by their true and their likeliest class. A rare class "
         "can be ranked well and yet seldom be the likeliest."
@@ -156,3 +178,116 @@ def _two_squares() -> tuple[Figure, Axes, Axes]:
         _SIDE, _SIDE, left=_LEFT, bottom=_BOTTOM, right=_GAP + _SIDE + 0.2, top=0.3
     )
     return figure, first, panel(figure, _LEFT + _SIDE + _GAP, _BOTTOM, _SIDE, _SIDE)
+
+
+def observed_plot(
+    name: str,
+    predictions: pd.DataFrame,
+    styles: Mapping[str, dict[str, Any]],
+    metrics: pd.DataFrame,
+    column: str,
+) -> Plot:
+    """A panel for each cohort. ``metrics`` has the rows of those with one estimate to quote."""
+    cohorts, note = largest_cohorts(predictions)
+    drawn = predictions.loc[
+        predictions["test"].isin(cohorts), ["test", "sample_id", "label", "score"]
+    ]
+    values = drawn[["label", "score"]].to_numpy()
+    reported = metrics.dropna(subset="value").set_index(["test", "metric"])["value"].to_dict()
+    figure, areas = small_multiples(cohorts, f"Observed {column}", f"Predicted {column}")
+    for cohort, axes in zip(cohorts, areas, strict=True):
+        points = drawn[drawn["test"] == cohort]
+        axes.plot(
+            points["label"],
+            points["score"],
+            "o",
+            color=styles[cohort]["color"],
+            markersize=3.5,
+            markeredgewidth=0,
+            alpha=0.5,
+            rasterized=len(drawn) > 2000,
+        )
+        diagonal(axes, values.min(), values.max())
+        if (cohort, "r2") in reported:
+            text = f"RMSE {cell(reported[cohort, 'rmse'])}\nR² {reported[cohort, 'r2']:.2f}"
+            axes.text(0.04, 0.97, text, transform=axes.transAxes, va="top")
+    caption = (
+        "Held-out samples; a perfect model follows the diagonal. A flat cloud means that the model "
+        "predicts much the same for everyone, and a shifted one that it misses the cohort's level."
+    )
+    if drawn["sample_id"].duplicated().any():
+        caption += REPEATS
+    table = drawn.rename(columns={"test": "cohort", "label": "observed", "score": "predicted"})
+    return Plot(name, figure, table, caption + note)
+
+
+def survival_plots(
+    name: str, predictions: pd.DataFrame, column: str, indices: Mapping[str, float]
+) -> list[Plot]:
+    """All cohorts together, and then each alone with its C-index from ``indices``."""
+    first = predictions[predictions["repeat"] == predictions["repeat"].min()]
+    grouped = first.assign(group=_risk_groups(first))
+    across = label(column, 50)
+    caption = (
+        "Kaplan-Meier curves of held-out samples. Each cohort was cut into thirds by its predicted "
+        "risk, without regard to its outcomes."
+    )
+    if len(first) < len(predictions):
+        caption += " The first repeat is drawn."
+    if first["sample_id"].duplicated().any():
+        caption += REPEATS
+    plots = [_pooled(name, grouped, across, caption)]
+    if first["test"].nunique() > 1:
+        plots.append(_by_cohort(f"cohort-{name}", grouped, across, indices))
+    return plots
+
+
+def _risk_groups(predictions: pd.DataFrame) -> np.ndarray:
+    """Risks compare only within a cohort and its model. Tied samples share a group."""
+    scores = predictions.groupby(["train", "test"])["score"]
+    thirds = len(_GROUPS) * (scores.rank() - 0.5) / scores.transform("size")
+    return np.array(list(_GROUPS))[thirds.astype(int)]
+
+
+def _pooled(name: str, samples: pd.DataFrame, across: str, caption: str) -> Plot:
+    figure, axes = canvas(5.6, 3.2, left=1.2, bottom=1.4, right=0.4)
+    end = samples["time"].max()
+    table = _curves(axes, samples, end)
+    ticks = [tick for tick in MaxNLocator(6).tick_values(0, end) if tick <= end]
+    axes.set(xlabel=across, ylabel=_UP, xticks=ticks)
+    below = axes.get_xaxis_transform()
+    axes.text(-0.19, -0.21, "Number at risk", transform=axes.transAxes)
+    for row, (group, colour) in enumerate(_GROUPS.items()):
+        times, height = samples.loc[samples["group"] == group, "time"], -0.275 - 0.06 * row
+        axes.text(-0.19, height, group, transform=axes.transAxes, color=colour)
+        for tick in ticks:
+            at_risk = f"{(times >= tick).sum():,}"
+            axes.text(tick, height, at_risk, transform=below, ha="center", color=colour)
+    axes.legend(loc="upper right" if table["survival"].min() < 0.4 else "lower left")
+    return Plot(name, figure, table, caption)
+
+
+def _by_cohort(name: str, samples: pd.DataFrame, across: str, indices: Mapping[str, float]) -> Plot:
+    cohorts, note = largest_cohorts(samples)
+    figure, areas = small_multiples(cohorts, across, _UP)
+    tables = []
+    for cohort, axes in zip(cohorts, areas, strict=True):
+        table = _curves(axes, samples[samples["test"] == cohort], samples["time"].max())
+        tables.append(table.assign(cohort=cohort))
+        if cohort in indices:
+            axes.text(1, 0.92, f"C {indices[cohort]:.2f}", transform=axes.transAxes, ha="right")
+    add_legend(figure, {group: {"color": colour} for group, colour in _GROUPS.items()})
+    caption = "The same groups in each cohort. The right end of a curve rests on few samples."
+    return Plot(name, figure, pd.concat(tables), caption + note)
+
+
+def _curves(axes: Axes, samples: pd.DataFrame, end: float) -> pd.DataFrame:
+    tables = []
+    for group, colour in _GROUPS.items():
+        if len(members := samples[samples["group"] == group]):
+            curve = kaplan_meier(members["time"].to_numpy(), members["event"].to_numpy())
+            steps = np.r_[0, curve.time], np.r_[1, curve.survival]
+            axes.step(*steps, where="post", color=colour, label=group)
+            tables.append(pd.DataFrame({"group": group} | curve._asdict()))
+    axes.set(xlim=(0, 1.02 * end), ylim=(-0.02, 1.02))
+    return pd.concat(tables)

@@ -10,10 +10,10 @@ from scipy.stats import spearmanr
 from crossbiome.data.columns import column, numbers
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.units import Units
-from crossbiome.evaluation.cells import Cell
-from crossbiome.evaluation.clinical.columns import Columns
-from crossbiome.evaluation.clinical.decisions import estimate_columns
-from crossbiome.evaluation.inputs import Inputs
+from crossbiome.evaluation.decisions import estimate_columns
+from crossbiome.evaluation.inputs import ModelInputs
+from crossbiome.evaluation.nesting import ClinicalColumns
+from crossbiome.evaluation.scoring import CohortCell
 from crossbiome.stats.multiple import adjust_p
 from crossbiome.validation.intervals import cohort_estimate
 from crossbiome.validation.targets import Binary, Target
@@ -26,15 +26,17 @@ _READS_COLUMN = re.compile(
 )
 
 
-def named_variables(covariates: Columns, dataset: Dataset, samples: pd.Index) -> pd.DataFrame:
+def named_variables(
+    covariates: ClinicalColumns, dataset: Dataset, samples: pd.Index
+) -> pd.DataFrame:
     """Samples x variables: numbers, an indicator for each label, and the depth if it is known."""
     variables: dict[str, Any] = {}
     coded = iter(covariates.values.T)
     for name, levels in covariates.encoding.levels.items():
-        own = {f"{name} = {level}": next(coded) for level in levels[1:]} or {name: next(coded)}
+        columns = {f"{name} = {level}": next(coded) for level in levels[1:]} or {name: next(coded)}
         if len(levels) > 2:  # of two labels, one says it all
-            own = {f"{name} = {levels[0]}": 1 - sum(own.values())} | own
-        variables |= own
+            columns = {f"{name} = {levels[0]}": 1 - sum(columns.values())} | columns
+        variables |= columns
     frame, depth = pd.DataFrame(variables, index=samples), _depth(dataset)
     if depth is None or depth.nunique() < 2:
         return frame
@@ -51,7 +53,7 @@ def _depth(dataset: Dataset) -> pd.Series | None:
     return None if name is None else numbers(column(dataset.metadata, name, "--depth"))
 
 
-def associations_table(inputs: Inputs, variables: pd.DataFrame) -> pd.DataFrame:
+def associations_table(inputs: ModelInputs, variables: pd.DataFrame) -> pd.DataFrame:
     """Each variable taken as a score by itself, with nothing fitted.
 
     With several classes, each is set against the rest. ``p`` is from Spearman's correlation in one
@@ -73,11 +75,11 @@ def associations_table(inputs: Inputs, variables: pd.DataFrame) -> pd.DataFrame:
 
 
 def _association(
-    inputs: Inputs, target: Target, response: np.ndarray, values: np.ndarray, cohort: str
+    inputs: ModelInputs, target: Target, response: np.ndarray, values: np.ndarray, cohort: str
 ) -> dict[str, Any]:
     members = inputs.cohort == cohort
     rows = np.flatnonzero(members & ~np.isnan(values))
-    cell, x, y = Cell("", cohort, rows, (), inputs), values[rows], response[rows]
+    cell, x, y = CohortCell("", cohort, rows, (), inputs), values[rows], response[rows]
     status = "not recorded" if not len(rows) else "does not vary" if not np.ptp(x) else ""
     status = status or target.lacks(y, inputs.subject[rows], 3)
     metric, estimate, p = target.skill[0], None, np.nan

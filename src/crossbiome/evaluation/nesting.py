@@ -5,22 +5,78 @@ into a few groups once and for all: the model without groups A and B then scores
 that tests A, and A for the split that tests B.
 """
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+import pandas as pd
 
-from crossbiome.evaluation.inputs import Inputs
+from crossbiome.data.columns import column, fold
+from crossbiome.data.outcome import Outcome
+from crossbiome.errors import InputError
+from crossbiome.evaluation.inputs import ModelInputs
 from crossbiome.evaluation.runner import Fits, Runner
-from crossbiome.models.pipeline.predictors import Predictors
+from crossbiome.models.pipeline.predictors import Encoding, Predictors
 from crossbiome.models.pipeline.recipe import Recipe
-from crossbiome.validation.holdout import cohort_groups, inner_splits, leaving_out
-from crossbiome.validation.splits import Split
+from crossbiome.models.saved.decision import SPECIFICITY
+from crossbiome.options.models import ClinicalOptions
+from crossbiome.validation.splits import Split, cohort_groups, inner_splits, leaving_out
 from crossbiome.validation.targets import FEWEST_TO_TRAIN
 
 _GROUPS, _FOLDS = 5, 3
+
+
+@dataclass(frozen=True, eq=False)
+class ClinicalColumns:
+    """``values`` are samples x coded columns, and NaN where missing. False if there are none."""
+
+    encoding: Encoding
+    values: np.ndarray
+
+    @classmethod
+    def of(
+        cls, metadata: pd.DataFrame, names: Sequence[str], option: str, outcome: Outcome
+    ) -> ClinicalColumns:
+        names = list({fold(name): name for name in names}.values())
+        for name in names:
+            if fold(name) in (fold(outcome.column), fold(outcome.event)):
+                raise InputError(f"{option}: {name!r} is the outcome. Name other columns.")
+            if column(metadata, name, option).map(fold, na_action="ignore").nunique() < 2:
+                raise InputError(
+                    f"{option}: column {name!r} does not vary among the samples. Leave it out."
+                )
+        encoding = Encoding.of(metadata, names, option)
+        return cls(encoding, encoding.encode(metadata, option))
+
+    def learnable(self, splits: Sequence[Split]) -> ClinicalColumns:
+        """Without the columns that no split has in both its training and its test samples."""
+        levels, kept = {}, []
+        for name, labels in self.encoding.levels.items():
+            coded = np.isin(self.encoding.names, Encoding({name: labels}).names)
+            known = ~np.isnan(self.values[:, coded]).any(axis=1)
+            if any(known[split.train].any() and known[split.test].any() for split in splits):
+                levels[name] = labels
+                kept += np.flatnonzero(coded).tolist()
+        return ClinicalColumns(Encoding(levels, self.encoding.units), self.values[:, kept])
+
+    def __bool__(self) -> bool:
+        return bool(self.encoding.levels)
+
+
+def target_specificity(options: ClinicalOptions, outcome: Outcome) -> float:
+    """0 where no cut-off is wanted, or none applies."""
+    given = options.specificity
+    if given and outcome.kind != "binary":
+        raise InputError(
+            f"--specificity sets a cut-off between two classes, and the outcome is {outcome.kind}."
+        )
+    if given == 0 or outcome.kind != "binary":
+        return 0.0
+    return SPECIFICITY if given is None else given
 
 
 class Inner(NamedTuple):
@@ -36,15 +92,15 @@ Inners: TypeAlias = dict[tuple[Recipe, Split], Inner]
 
 def inner_scores(runner: Runner, recipes: Sequence[Recipe], splits: Sequence[Split]) -> Inners:
     plans = _plans(runner.inputs, splits)
-    fits = runner.run(recipes, [inner for own in plans.values() for inner in own])
+    fits = runner.run(recipes, [inner for planned in plans.values() for inner in planned])
     return {
-        (recipe, split): gathered(runner.inputs, recipe, own, fits)
-        for split, own in plans.items()
+        (recipe, split): gathered(runner.inputs, recipe, planned, fits)
+        for split, planned in plans.items()
         for recipe in recipes
     }
 
 
-def gathered(inputs: Inputs, recipe: Recipe, splits: Sequence[Split], fits: Fits) -> Inner:
+def gathered(inputs: ModelInputs, recipe: Recipe, splits: Sequence[Split], fits: Fits) -> Inner:
     """The scores of those splits that have any."""
     sound = [split for split in splits if not fits[recipe, split].failure]
     if not sound:
@@ -56,7 +112,7 @@ def gathered(inputs: Inputs, recipe: Recipe, splits: Sequence[Split], fits: Fits
     return Inner(rows, scores, lacking and f"within the training samples, {lacking}")
 
 
-def _plans(inputs: Inputs, splits: Sequence[Split]) -> dict[Split, list[Split]]:
+def _plans(inputs: ModelInputs, splits: Sequence[Split]) -> dict[Split, list[Split]]:
     splitter, families = inputs.splitter, defaultdict(list)
     for split in splits:
         families[split.scheme, split.source, split.repeat].append(split)
@@ -76,11 +132,13 @@ def _plans(inputs: Inputs, splits: Sequence[Split]) -> dict[Split, list[Split]]:
             among = mask(split.train)
             shared = leaving_out(splitter, among & np.any(others, axis=0), others)
             inner = shared or (inner_splits(splitter, among, _FOLDS) if among.any() else [])
-            plans[split] = [replace(own, outer_test=split.test) for own in inner]
+            plans[split] = [replace(fold, outer_test=split.test) for fold in inner]
     return plans
 
 
-def join_predictors(inputs: Inputs, values: np.ndarray, inner: Inner) -> tuple[Predictors, Inner]:
+def join_predictors(
+    inputs: ModelInputs, values: np.ndarray, inner: Inner
+) -> tuple[Predictors, Inner]:
     """The joint model of one training set, and that set's inner scores under it."""
     rows, target = inner.rows, inputs.target
     joint = Predictors.of(values[rows], inner.scores, inputs.y[rows], inputs.cohort[rows], target)
@@ -88,7 +146,7 @@ def join_predictors(inputs: Inputs, values: np.ndarray, inner: Inner) -> tuple[P
 
 
 def with_predictors(
-    inputs: Inputs, values: np.ndarray, fits: Fits, inners: Inners
+    inputs: ModelInputs, values: np.ndarray, fits: Fits, inners: Inners
 ) -> tuple[Fits, Inners]:
     """The fits that have inner scores, and those scores, once ``values`` are part of the model."""
     joined, within = {}, dict(inners)

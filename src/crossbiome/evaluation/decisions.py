@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from crossbiome.evaluation.clinical.nesting import Inners
-from crossbiome.evaluation.inputs import Inputs
+from crossbiome.evaluation.inputs import ModelInputs
+from crossbiome.evaluation.nesting import Inners
 from crossbiome.evaluation.runner import Fits
 from crossbiome.evaluation.scoring import pipeline_columns
 from crossbiome.models.pipeline.recipe import Recipe
@@ -29,7 +29,7 @@ class Calls(NamedTuple):
 
 
 def frozen_calls(
-    inputs: Inputs,
+    inputs: ModelInputs,
     recipe: Recipe,
     splits: Sequence[Split],
     fits: Fits,
@@ -60,17 +60,21 @@ def estimate_columns(estimate: Estimate | None, metric: str) -> dict[str, float]
 
 
 def decisions_table(
-    inputs: Inputs, recipe: Recipe, scheme: str, calls: Calls, specificity: float
+    inputs: ModelInputs, recipe: Recipe, scheme: str, calls: Calls, specificity: float
 ) -> pd.DataFrame:
     """Sensitivity and specificity in each cohort that has enough of the class, and their means."""
     cohort, y, subject = (facts[calls.rows] for facts in (inputs.cohort, inputs.y, inputs.subject))
     table: list[dict[str, Any]] = []
     for metric, label in RATES.items():
         cells = {name: (cohort == name) & (y == label) for name in sorted(set(cohort[y == label]))}
-        cells = {k: own for k, own in cells.items() if len(set(subject[own])) >= FEWEST_TO_SCORE}
+        cells = {
+            k: members
+            for k, members in cells.items()
+            if len(set(subject[members])) >= FEWEST_TO_SCORE
+        }
         estimates: dict[str, Estimate] = {
-            name: share_estimate(calls.called[own] == label, subject[own])
-            for name, own in cells.items()
+            name: share_estimate(calls.called[members] == label, subject[members])
+            for name, members in cells.items()
         }
         if estimates:
             involved, cells["mean"] = [{name} for name in cells], np.any([*cells.values()], axis=0)
@@ -80,10 +84,10 @@ def decisions_table(
         table += [
             {"scheme": scheme, "test": name}
             | pipeline_columns(recipe)
-            | {"target_specificity": specificity, "cutoff": np.median(calls.cutoff[own])}
+            | {"target_specificity": specificity, "cutoff": np.median(calls.cutoff[members])}
             | {"metric": metric}
             | estimate_columns(estimates[name], metric)
-            | {"n": len(np.unique(calls.rows[own]))}
-            for name, own in cells.items()
+            | {"n": len(np.unique(calls.rows[members]))}
+            for name, members in cells.items()
         ]
     return pd.DataFrame(table)
