@@ -95,9 +95,14 @@ def test_a_saved_model_adapts_to_a_new_cohort_in_any_row_order(tmp_path):
     counts, sheet = STUDY
     new = sheet[DESIGN["cohort"]] == sheet[DESIGN["cohort"]].iloc[-1]
     model = crossbiome.train(
-        counts[~new], sheet[~new], **DESIGN, model=QUICK, correct="conqur", protect="sex",
+        counts[~new],
+        sheet[~new],
+        **DESIGN,
+        model=QUICK,
+        correct="conqur",
+        protect="sex",
         out=tmp_path / "model",
-    )  # fmt: skip
+    )
 
     def scores(model, table, **options):
         rows = crossbiome.predict(model, table, sheet[new], **options)

@@ -30,8 +30,12 @@ def test_unfittable_responses_keep_their_place_with_a_reason(fitter):
     y[1:, 3] = np.nan
     fit = fitter(DESIGN, y)
     assert fit.status(1).tolist() == [
-        "", "no variation", "cannot be told from other terms", "too few samples", "too few samples",
-    ]  # fmt: skip
+        "",
+        "no variation",
+        "cannot be told from other terms",
+        "too few samples",
+        "too few samples",
+    ]
     assert np.isnan(fit.p[1]).tolist() == [False, True, True, True, True]
     assert fitter(DESIGN, y[:, [1]]).status(1).tolist() == ["no variation"]
 
