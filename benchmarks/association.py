@@ -18,7 +18,7 @@ import pandas as pd
 
 from benchmarks.harness import COMMAND, DATA, flags, print_table, process_cost, r_seconds, seconds
 from crossbiome import associate
-from crossbiome.commands.associate.scan import SHANNON
+from crossbiome.commands.associate.words import SHANNON
 from crossbiome.stats.regression.ordinal import quantile_categories
 
 PEERS = {

@@ -6,7 +6,7 @@ import pytest
 from scipy import special
 
 from crossbiome import associate
-from crossbiome.commands.associate.scan import SHANNON
+from crossbiome.commands.associate.words import SHANNON
 from crossbiome.stats.regression.counts import CountLikelihood
 from crossbiome.stats.regression.newton import maximise
 from crossbiome.stats.regression.ordinal import fit_ordinal, quantile_categories

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from crossbiome import InputError, associate, load_result
-from crossbiome.commands.associate.models import MODELS
-from crossbiome.commands.associate.scan import SHANNON
+from crossbiome.commands.associate.options import MODELS
+from crossbiome.commands.associate.words import SHANNON
 from crossbiome.stats.multiple import adjust_p
 
 SIZE = 360

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import crossbiome
+from crossbiome.cohorts import pooling
 from crossbiome.commands.differential import scan
 from crossbiome.stats.differential.weighted import WeightedLeastSquares, cross_products
 
@@ -32,7 +33,7 @@ def test_blocks_change_no_result(monkeypatch):
     table, sheet = counts(40, 60)
     whole = crossbiome.differential(table, sheet, outcome="group").results
     monkeypatch.setattr(scan, "_BLOCK_CELLS", 40 * 7)
-    monkeypatch.setattr(scan, "_POOLED_AT_ONCE", 11)
+    monkeypatch.setattr(pooling, "_POOLED_AT_ONCE", 11)
     blocked = crossbiome.differential(table, sheet, outcome="group").results
     pd.testing.assert_frame_equal(
         *(rows.set_index("feature").sort_index() for rows in (blocked, whole)), rtol=1e-10

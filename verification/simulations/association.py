@@ -16,7 +16,7 @@ import pandas as pd
 
 from benchmarks.harness import DATA, THREADS, print_table
 from crossbiome import associate
-from crossbiome.commands.associate.models import MODELS
+from crossbiome.commands.associate.options import MODELS
 
 NOMINAL, TAIL = 0.05, 0.001
 TERMS, OTHER_TERMS, BATCH = 120, 12, 12

@@ -1,1 +1,5 @@
-"""What every analysis by cohort shares: the design, depth, estimates, pooling and tidy rows."""
+"""What every analysis by cohort shares.
+
+"Estimate in each cohort, then pool" is one module a step: `depth` makes the values comparable,
+`splitting` estimates in each cohort, `pooling` joins the estimates, and `rows` tabulates them.
+"""

@@ -42,14 +42,14 @@ def reference_class(study: Study, chosen: str | None) -> tuple[str, list[Note]]:
 def require_separable(study: Study, terms: pd.DataFrame, outcome: str) -> None:
     """Refuse an outcome that is constant, or that follows from the other ``terms``."""
     design = build_design(terms, allow_collinear=True)
-    own = design.positions(outcome)
-    if not own:
+    tested = design.positions(outcome)
+    if not tested:
         reasons = pd.Series(study.dataset.left_out, dtype=object)
         raise InputError(
             f"{outcome!r} is the same in all samples that are left."
             + (f" The others were left out because {tally(reasons)}." if len(reasons) else "")
         )
-    others = orthonormal(np.delete(design.matrix, own, axis=1))[0]
+    others = orthonormal(np.delete(design.matrix, tested, axis=1))[0]
     if orthonormal(design.matrix)[0].shape[1] == others.shape[1]:
         build_design(terms)  # raises, and names the terms
 

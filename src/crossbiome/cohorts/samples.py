@@ -1,8 +1,6 @@
 """The samples of a study, arranged for analyses by cohort and pooled."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,9 +11,6 @@ from crossbiome.data.study import Study
 from crossbiome.errors import InputError, counted
 from crossbiome.options.studies import PoolingOptions
 from crossbiome.stats.groups import group_codes, in_main_cohort
-from crossbiome.stats.meta import POOLED
-
-Found = TypeVar("Found")
 
 # All distances are held in memory, 8n² bytes, and a test needs a copy: 10 GB at this limit.
 _MOST_SAMPLES = 25_000
@@ -40,29 +35,6 @@ def check_sample_count(study: Study, command: str) -> None:
 def leave_out(study: Study, unwanted: np.ndarray, reason: str) -> Study:
     kept = study.take(np.flatnonzero(~unwanted))
     return replace(kept, dataset=study.dataset.without(unwanted, reason))
-
-
-def scopes(study: Study) -> dict[str, np.ndarray]:
-    """The rows of all samples and, where there are several cohorts, of each."""
-    cohorts = study.cohorts if len(study.cohorts) > 1 else []
-    by_name = {name: np.flatnonzero(study.cohort == name) for name in cohorts}
-    return {POOLED: np.arange(len(study.y))} | by_name
-
-
-def by_cohort(
-    study: Study, estimate: Callable[[np.ndarray], Found]
-) -> tuple[dict[str, Found], list[Found]]:
-    """``estimate`` of each cohort's rows: from all of them, and for pooling.
-
-    Pooled estimates must be independent, so there a subject counts only in its main cohort.
-    """
-    main = in_main_cohort(study.subject, study.cohort)
-    whole, independent = {}, []
-    for name in study.cohorts:
-        rows = np.flatnonzero(study.cohort == name)
-        whole[name] = estimate(rows)
-        independent.append(whole[name] if main[rows].all() else estimate(rows[main[rows]]))
-    return whole, independent
 
 
 def sample_notes(study: Study) -> list[Note]:

@@ -58,10 +58,16 @@ class Correlations:
         rho = self.rho.ravel()
         se = np.where(np.isnan(rho), np.nan, self.by_pair(self.se))
         low, high = np.tanh(t_interval(self.z.ravel(), se, np.inf))
-        return pd.DataFrame({
-            "effect": rho, "se": se, "ci_low": np.minimum(low, rho),
-            "ci_high": np.maximum(high, rho), "p": self.p.ravel(), "n": self.by_pair(self.n),
-        })  # fmt: skip
+        return pd.DataFrame(
+            {
+                "effect": rho,
+                "se": se,
+                "ci_low": np.minimum(low, rho),
+                "ci_high": np.maximum(high, rho),
+                "p": self.p.ravel(),
+                "n": self.by_pair(self.n),
+            }
+        )
 
 
 def spearman(

@@ -21,7 +21,7 @@ _MOST_LEVELS = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Base:
+class NullDesign:
     """Samples with their covariates, standardised and of full rank. Terms share one if they can.
 
     Attributes
@@ -39,7 +39,7 @@ class Base:
 
 
 @dataclass(frozen=True, eq=False)
-class Question:
+class TermDesign:
     """A term that can be tested.
 
     Attributes
@@ -55,7 +55,7 @@ class Question:
         The largest factor by which the covariates raise the variance of an effect.
     """
 
-    base: Base
+    null: NullDesign
     columns: np.ndarray
     spread: np.ndarray
     places: np.ndarray
@@ -64,15 +64,15 @@ class Question:
     inflation: float
 
 
-class Designs:
-    """Poses each term's question in any subset of a study's samples."""
+class TermDesigns:
+    """Makes each term's design in any subset of a study's samples."""
 
     def __init__(self, covariates: pd.DataFrame, subject: np.ndarray, *, robust: bool) -> None:
         _require_few_levels(covariates, "--covariates")
         design = build_design(covariates, allow_collinear=True)
         self.matrix, self.owners = design.matrix[:, 1:], np.array(design.terms[1:], dtype=object)
         self.subject, self.robust = subject, robust
-        self._bases: dict[bytes, Base] = {}
+        self._nulls: dict[bytes, NullDesign] = {}
 
     def contrasts(self, term: Term) -> pd.DataFrame:
         """The ``level`` and ``reference`` of each of a term's effects, by its column's name."""
@@ -96,57 +96,63 @@ class Designs:
             rows = rows[~labels.isin(rare_levels(labels, self.subject[rows]))]
         return rows
 
-    def pose(self, term: Term, rows: np.ndarray, contrasts: pd.Index) -> Question | str:
-        """The question in samples that are `usable`, or why there is none."""
+    def design(self, term: Term, rows: np.ndarray, contrasts: pd.Index) -> TermDesign | str:
+        """The design in samples that are `usable`, or why there is none."""
         subject, values = self.subject[rows], term.values.iloc[rows]
         if len(np.unique(subject)) < 2 * FEWEST_SUBJECTS:
             return "too few subjects have the term, in levels that are not rare"
-        design = build_design(values, references=term.references, allow_collinear=True)
+        coded = build_design(values, references=term.references, allow_collinear=True)
         varied = [
-            i for i, v in enumerate(design.matrix.T) if _unusual(v, subject) >= FEWEST_SUBJECTS
+            i for i, v in enumerate(coded.matrix.T) if _unusual(v, subject) >= FEWEST_SUBJECTS
         ]
         if not varied:
             return (
                 f"the term is the same in all subjects, or all but {FEWEST_SUBJECTS - 1} or fewer"
             )
-        base = self._base(rows, ~np.isin(self.owners, [*values.columns, term.share]))
-        if len(rows) < _SAMPLES_A_COEFFICIENT * (1 + base.covariates.shape[1] + len(varied)):
+        null = self._null(rows, ~np.isin(self.owners, [*values.columns, term.share]))
+        if len(rows) < _SAMPLES_A_COEFFICIENT * (1 + null.covariates.shape[1] + len(varied)):
             return f"fewer than {_SAMPLES_A_COEFFICIENT} samples for each coefficient"
 
-        columns, spread = _standardised(design.matrix[:, varied])
-        own = columns - base.basis @ (base.basis.T @ columns)
-        own[:, own.std(axis=0) < _REDUNDANT] = 0
-        kept = independent_columns(own, _REDUNDANT)
+        columns, spread = _standardised(coded.matrix[:, varied])
+        unexplained = columns - null.basis @ (null.basis.T @ columns)
+        unexplained[:, unexplained.std(axis=0) < _REDUNDANT] = 0
+        kept = independent_columns(unexplained, _REDUNDANT)
         if not kept:
             return "the term follows from the covariates"
-        places = contrasts.get_indexer([design.columns[i] for i in varied])
-        places[np.isnan(orthonormal(own)[1]).any(axis=1)] = -1
-        for name, reference in design.references.items():
+        places = contrasts.get_indexer([coded.columns[i] for i in varied])
+        places[np.isnan(orthonormal(unexplained)[1]).any(axis=1)] = -1
+        for name, reference in coded.references.items():
             if reference != term.references[name]:
-                places[[design.terms[i] == name for i in varied]] = -1
-        columns, own, clusters = columns[:, kept], own[:, kept], None
+                places[[coded.terms[i] == name for i in varied]] = -1
+        columns, unexplained, clusters = columns[:, kept], unexplained[:, kept], None
         if (repeated := has_repeats(subject)) or self.robust:
-            clusters = find_clusters(subject, base.covariates, columns)
+            clusters = find_clusters(subject, null.covariates, columns)
             if clusters.df < FEWEST_SUBJECTS:
                 return "too few subjects for the model"
-        inflation = np.diag(np.linalg.inv(own.T @ own)) / np.diag(
+        inflation = np.diag(np.linalg.inv(unexplained.T @ unexplained)) / np.diag(
             np.linalg.inv(columns.T @ columns)
         )
-        return Question(
-            base, columns, spread[kept], places[kept], clusters, repeated, inflation.max()
+        return TermDesign(
+            null=null,
+            columns=columns,
+            spread=spread[kept],
+            places=places[kept],
+            clusters=clusters,
+            repeated=repeated,
+            inflation=inflation.max(),
         )
 
-    def _base(self, rows: np.ndarray, wanted: np.ndarray) -> Base:
+    def _null(self, rows: np.ndarray, wanted: np.ndarray) -> NullDesign:
         key = wanted.tobytes() + rows.tobytes()
-        if key not in self._bases:
+        if key not in self._nulls:
             matrix = self.matrix[rows]
             wanted = wanted & (np.ptp(matrix, axis=0) > 0)
             columns = _standardised(matrix[:, wanted])[0]
             kept = independent_columns(columns, _REDUNDANT)
             redundant = list(dict.fromkeys(np.delete(self.owners[wanted], kept)))
             columns = columns[:, kept]
-            self._bases[key] = Base(rows, columns, np.linalg.qr(columns)[0], redundant)
-        return self._bases[key]
+            self._nulls[key] = NullDesign(rows, columns, np.linalg.qr(columns)[0], redundant)
+        return self._nulls[key]
 
 
 def _require_few_levels(frame: pd.DataFrame, option: str) -> None:

@@ -1,4 +1,4 @@
-"""One model of every feature, for the questions that share their samples and covariates."""
+"""One model of every feature, for the terms that share their samples and covariates."""
 
 from __future__ import annotations
 
@@ -9,11 +9,12 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from crossbiome.commands.associate.designs import Question
+from crossbiome.commands.associate.designs import TermDesign
 from crossbiome.commands.associate.options import MODELS, AssociateOptions, FeatureModel
 from crossbiome.commands.associate.terms import FEWEST_SUBJECTS
 from crossbiome.data.units import Matrix, dense
 from crossbiome.execution.threads import thread_map
+from crossbiome.stats.differential.estimates import Estimates
 from crossbiome.stats.regression.counts import PRESENCE, ZERO, CountLikelihood
 from crossbiome.stats.regression.gaussian import GaussianLikelihood
 from crossbiome.stats.regression.nested import Family, NullModel, TermTest
@@ -28,7 +29,7 @@ _BLOCK_CELLS = 48_000
 
 
 @dataclass(eq=False)
-class Answers:
+class TermResults:
     """One term's tests, with one entry, row or matrix a feature. What cannot be had is NaN.
 
     Attributes
@@ -55,39 +56,41 @@ class Answers:
     adjustments: np.ndarray
 
     @classmethod
-    def blank(cls, features: int, effects: int, samples: int, status: str = "") -> Answers:
+    def blank(cls, features: int, effects: int, samples: int, status: str = "") -> TermResults:
         statistic, df, residual_df, p = np.full((4, features), np.nan)
         return cls(
-            np.full((features, effects), np.nan),
-            np.full((features, effects, effects), np.nan),
-            np.zeros((features, effects), bool),
-            statistic,
-            df,
-            residual_df,
-            p,
-            np.full(features, samples),
-            np.full(features, status, dtype=object),
-            np.zeros(features, int),
+            effect=np.full((features, effects), np.nan),
+            covariance=np.full((features, effects, effects), np.nan),
+            separated=np.zeros((features, effects), bool),
+            statistic=statistic,
+            df=df,
+            residual_df=residual_df,
+            p=p,
+            n=np.full(features, samples),
+            status=np.full(features, status, dtype=object),
+            adjustments=np.zeros(features, int),
         )
 
-    @property
-    def se(self) -> np.ndarray:
+    def estimates(self) -> Estimates:
+        """Wald's test of each effect of each feature."""
         variance = np.diagonal(self.covariance, axis1=1, axis2=2)
-        return np.sqrt(np.where(np.isnan(self.effect), np.nan, variance))
+        se = np.sqrt(np.where(np.isnan(self.effect), np.nan, variance))
+        df = self.residual_df.repeat(self.effect.shape[1])
+        return Estimates.wald(self.effect.ravel(), se.ravel(), df)
 
-    def put(self, features: np.ndarray, part: Answers) -> None:
-        """Overwrite the answers for these features."""
+    def put(self, features: np.ndarray, part: TermResults) -> None:
+        """Overwrite the results for these features."""
         for name, array in vars(self).items():
             array[features] = getattr(part, name)
 
-    def fill(self, features: np.ndarray, question: Question, test: TermTest) -> None:
+    def fill(self, features: np.ndarray, design: TermDesign, test: TermTest) -> None:
         """Enter a test of standardised columns, in the units of the metadata."""
-        known = np.tile(question.places >= 0, len(test.parts))
+        known = np.tile(design.places >= 0, len(test.parts))
         second = self.effect.shape[1] // 2
         places = np.concatenate(
-            [question.places + second * (part in (ZERO, PRESENCE)) for part in test.parts]
+            [design.places + second * (part in (ZERO, PRESENCE)) for part in test.parts]
         )[known]
-        spread = np.tile(question.spread, len(test.parts))[known]
+        spread = np.tile(design.spread, len(test.parts))[known]
         covariance = test.covariance[:, known][:, :, known] / np.outer(spread, spread)
         self.effect[np.ix_(features, places)] = test.effect[:, known] / spread
         self.covariance[np.ix_(features, places, places)] = covariance
@@ -120,16 +123,16 @@ def _keep_freed_memory() -> None:
     np.empty(30 << 20, np.uint8)
 
 
-def answer(
+def fit_features(
     name: str,
     values: Matrix,
     reads: np.ndarray | None,
     features: np.ndarray,
-    posed: list[tuple[Question, Answers]],
+    pending: list[tuple[TermDesign, TermResults]],
     options: AssociateOptions,
 ) -> None:
-    """Fill in the answers for these features. ``values`` has the questions' samples as rows."""
-    covariates = posed[0][0].base.covariates
+    """Fill in the results for these features. ``values`` has the terms' samples as rows."""
+    covariates = pending[0][0].null.covariates
     by_feature = values.T if isinstance(values, np.ndarray) else values.T.tocsr()
 
     def fit(block: np.ndarray) -> None:
@@ -137,15 +140,15 @@ def answer(
         width = 1 + covariates.shape[1]
         for rows, family in _families(MODELS[name], responses, reads, width, options):
             if isinstance(family, str):
-                for _, answers in posed:
-                    answers.status[block[rows]] = family
+                for _, fits in pending:
+                    fits.status[block[rows]] = family
             elif len(rows):
                 null = NullModel(family, covariates)
-                for question, answers in posed:
-                    robust = question.repeated or options.is_robust(name)
-                    clusters = question.clusters if robust else None
-                    test = null.test(question.columns, options.test, clusters)
-                    answers.fill(block[rows], question, test)
+                for design, fits in pending:
+                    robust = design.repeated or options.is_robust(name)
+                    clusters = design.clusters if robust else None
+                    test = null.test(design.columns, options.test, clusters)
+                    fits.fill(block[rows], design, test)
 
     _keep_freed_memory()
     # Features with like numbers of zeros have models of one shape.

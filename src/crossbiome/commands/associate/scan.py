@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.cohorts.depth import thinned
-from crossbiome.cohorts.samples import by_cohort
+from crossbiome.cohorts.splitting import ByCohort, split_study
 from crossbiome.commands.associate.depth import reads_to_keep
-from crossbiome.commands.associate.designs import Base, Designs, Question
-from crossbiome.commands.associate.fitting import Answers, answer, untestable
+from crossbiome.commands.associate.designs import NullDesign, TermDesign, TermDesigns
+from crossbiome.commands.associate.fitting import TermResults, fit_features, untestable
 from crossbiome.commands.associate.options import MODELS, AssociateOptions
 from crossbiome.commands.associate.terms import Term
 from crossbiome.commands.associate.words import SHANNON
@@ -31,107 +31,112 @@ _SPARSE = 0.05
 
 
 @dataclass(eq=False)
-class Cell:
+class CohortTests:
     """One term in one set of samples.
 
     Attributes
     ----------
-    question
+    design
         Or the reason why there is none.
     kept_reads
         Each sample's share of its reads, if they are thinned.
-    answers
+    fits
         By model, and for `SHANNON`.
     """
 
     samples: int
     effects: int
-    question: Question | str
+    design: TermDesign | str
     kept_reads: np.ndarray | None = None
-    answers: dict[str, Answers] = field(default_factory=dict)
+    fits: dict[str, TermResults] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
-class Scanned:
-    """A term in each cohort. In ``independent``, for pooling, a subject has only one cohort."""
+class TermScan:
+    """A term in each cohort."""
 
     term: Term
     contrasts: pd.DataFrame
-    cohorts: dict[str, Cell]
-    independent: list[Cell]
+    tests: ByCohort[CohortTests]
 
 
 def scan(
     study: Study, terms: list[Term], covariates: pd.DataFrame, options: AssociateOptions
-) -> list[Scanned]:
+) -> list[TermScan]:
     """Test each term in a model of its own, with the covariates that are no part of it."""
     robust = any(map(options.is_robust, options.models))
-    dataset, designs = study.dataset, Designs(covariates, study.subject, robust=robust)
+    dataset, designs = study.dataset, TermDesigns(covariates, study.subject, robust=robust)
     thins = not options.keep_depth and dataset.units is Units.COUNTS
     reads = dataset.values.sum(axis=1)
-    sharing: dict[tuple[Base, int], list[tuple[Cell, Question]]] = defaultdict(list)
+    sharing: dict[tuple[NullDesign, int], list[tuple[CohortTests, TermDesign]]] = defaultdict(list)
     patterns = list(missing_patterns(dataset.values))
     complete = len(patterns) == 1 and patterns[0][0].all()
-    parts: list[tuple[Cell, np.ndarray, Cell]] = []
+    parts: list[tuple[CohortTests, np.ndarray, CohortTests]] = []
 
-    def prepare(term: Term) -> Scanned:
+    cohorts = split_study(study)
+
+    def prepare(term: Term) -> TermScan:
         contrasts = designs.contrasts(term)
 
-        def posed(members: np.ndarray) -> Cell:
+        def designed(members: np.ndarray) -> CohortTests:
             rows = designs.usable(term, members)
-            return Cell(len(rows), len(contrasts), designs.pose(term, rows, contrasts.index))
+            return CohortTests(
+                len(rows), len(contrasts), designs.design(term, rows, contrasts.index)
+            )
 
-        def enlist(made: Cell, pattern: int) -> None:
-            if isinstance(question := made.question, Question):
-                rows = question.base.rows
-                made.kept_reads = reads_to_keep(question, reads[rows]) if thins else None
-                sharing[question.base, pattern].append((made, question))
+        def enlist(made: CohortTests, pattern: int) -> None:
+            if isinstance(design := made.design, TermDesign):
+                rows = design.null.rows
+                made.kept_reads = reads_to_keep(design, reads[rows]) if thins else None
+                sharing[design.null, pattern].append((made, design))
             else:
-                _blank(made, dataset, options, np.full(len(patterns[pattern][1]), question))
+                _blank(made, dataset, options, np.full(len(patterns[pattern][1]), design))
 
-        def cell(members: np.ndarray) -> Cell:
+        def cell(members: np.ndarray) -> CohortTests:
             """Features that lack the same samples share a cell of their own, in the others."""
-            whole = posed(members)
+            whole = designed(members)
             if complete:
                 enlist(whole, 0)
                 return whole
             _blank(whole, dataset, options, np.full(len(dataset.features), ""))
             for pattern, (measured, columns) in enumerate(patterns):
-                part = posed(members[measured[members]])
-                if isinstance(part.question, str) and isinstance(whole.question, Question):
-                    part.question = UNMEASURED
+                part = designed(members[measured[members]])
+                if isinstance(part.design, str) and isinstance(whole.design, TermDesign):
+                    part.design = UNMEASURED
                 enlist(part, pattern)
                 parts.append((whole, columns, part))
             return whole
 
-        return Scanned(term, contrasts, *by_cohort(study, cell))
+        return TermScan(term, contrasts, cohorts.map(cell))
 
-    scanned = list(map(prepare, terms))
+    scans = list(map(prepare, terms))
     with progress("Testing", len(sharing)) as advance:
-        for (base, pattern), cells in sharing.items():
-            own = dataset if complete else dataset.take_features(patterns[pattern][1])
-            _answer_cells(own.take(base.rows), study.subject[base.rows], cells, options)
+        for (null, pattern), cells in sharing.items():
+            measured = dataset if complete else dataset.take_features(patterns[pattern][1])
+            _fit_cells(measured.take(null.rows), study.subject[null.rows], cells, options)
             advance()
     for whole, columns, part in parts:
-        for name, answers in whole.answers.items():
-            answers.put(columns, part.answers[name])
-    return scanned
+        for name, fits in whole.fits.items():
+            fits.put(columns, part.fits[name])
+    return scans
 
 
-def _blank(cell: Cell, dataset: Dataset, options: AssociateOptions, reasons: np.ndarray) -> None:
+def _blank(
+    cell: CohortTests, dataset: Dataset, options: AssociateOptions, reasons: np.ndarray
+) -> None:
     for name in options.models:
         effects = cell.effects * (2 if MODELS[name].response == "counts" else 1)
-        cell.answers[name] = Answers.blank(len(reasons), effects, cell.samples)
-        cell.answers[name].status[:] = reasons
+        cell.fits[name] = TermResults.blank(len(reasons), effects, cell.samples)
+        cell.fits[name].status[:] = reasons
     if dataset.units.is_abundance:
-        reason = cell.question if isinstance(cell.question, str) else ""
-        cell.answers[SHANNON] = Answers.blank(1, cell.effects, cell.samples, reason)
+        reason = cell.design if isinstance(cell.design, str) else ""
+        cell.fits[SHANNON] = TermResults.blank(1, cell.effects, cell.samples, reason)
 
 
-def _answer_cells(
+def _fit_cells(
     dataset: Dataset,
     subject: np.ndarray,
-    cells: list[tuple[Cell, Question]],
+    cells: list[tuple[CohortTests, TermDesign]],
     options: AssociateOptions,
 ) -> None:
     """The terms that share their samples and covariates also share the fit without a term."""
@@ -140,15 +145,17 @@ def _answer_cells(
     for cell, _ in cells:
         _blank(cell, dataset, options, reasons)
     even = [pair for pair in cells if pair[0].kept_reads is None]
-    minding = [name for name in cells[0][0].answers if name == SHANNON or MODELS[name].minds_depth]
+    minding = [name for name in cells[0][0].fits if name == SHANNON or MODELS[name].minds_depth]
 
-    def run(name: str, data: Dataset, wanted: np.ndarray, own: list[tuple[Cell, Question]]) -> None:
-        if own and wanted.any():
-            posed = [(question, cell.answers[name]) for cell, question in own]
+    def run(
+        name: str, data: Dataset, wanted: np.ndarray, cells: list[tuple[CohortTests, TermDesign]]
+    ) -> None:
+        if cells and wanted.any():
+            pending = [(design, cell.fits[name]) for cell, design in cells]
             model = "linear" if name == SHANNON else name
-            answer(model, *_responses(name, data), np.flatnonzero(wanted), posed, options)
+            fit_features(model, *_responses(name, data), np.flatnonzero(wanted), pending, options)
 
-    for name in cells[0][0].answers:
+    for name in cells[0][0].fits:
         if name == SHANNON:
             run(name, dataset, np.ones(1), even)
         elif name in minding and len(even) < len(cells):
@@ -156,16 +163,16 @@ def _answer_cells(
             run(name, dataset, (reasons == "") & sparse, even)
         else:
             run(name, dataset, reasons == "", cells)
-    for cell, question in cells:
+    for cell, design in cells:
         if cell.kept_reads is not None:
             fewer = _thinned(dataset, cell.kept_reads, options.seed)
             left = untestable(fewer.values, subject, options.min_prevalence)
             for name in minding:
                 if name != SHANNON:
-                    cell.answers[name].status[sparse] = left[sparse]
+                    cell.fits[name].status[sparse] = left[sparse]
                 wanted = np.ones(1) if name == SHANNON else (left == "") & sparse
-                cell.answers[name].adjustments[wanted > 0] |= Adjustment.THINNED
-                run(name, fewer, wanted, [(cell, question)])
+                cell.fits[name].adjustments[wanted > 0] |= Adjustment.THINNED
+                run(name, fewer, wanted, [(cell, design)])
 
 
 def _thinned(dataset: Dataset, shares: np.ndarray, seed: int) -> Dataset:

@@ -1,26 +1,30 @@
 """A scan as tidy tables: the test of each term, and each of its effects."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from crossbiome.commands.associate.designs import Question
-from crossbiome.commands.associate.fitting import Answers
-from crossbiome.commands.associate.options import MODELS, AssociateOptions
-from crossbiome.commands.associate.pooling import pool_answers
-from crossbiome.commands.associate.scan import Scanned
+from crossbiome.cohorts.pooling import Pooling, joint_wald, pool_cohorts
+from crossbiome.cohorts.rows import ESTIMATE, CohortEstimates, TidyTable
+from crossbiome.commands.associate.designs import TermDesign
+from crossbiome.commands.associate.fitting import ABSENT, TermResults
+from crossbiome.commands.associate.options import MODELS, AssociateOptions, FeatureModel
+from crossbiome.commands.associate.scan import TermScan
 from crossbiome.commands.associate.words import SHANNON, leading
 from crossbiome.data.study import ONE_COHORT, Study
 from crossbiome.stats.meta import POOLED
 from crossbiome.stats.multiple import adjust_p
 from crossbiome.stats.regression.counts import COUNT, PRESENCE, ZERO
-from crossbiome.stats.regression.linear import t_interval, t_test
-from crossbiome.stats.regression.nested import Adjustment
+from crossbiome.stats.regression.nested import Adjustment, chi_squared_p
 from crossbiome.stats.regression.newton import SEPARATION
 
 Columns = dict[str, np.ndarray]
 
 _KEYS = ["feature", "term", "cohort", "method"]
-_ESTIMATE = ["effect", "se", "ci_low", "ci_high"]
+_LEVEL = ["level", "reference"]
+_VERDICT = ["p", "q", "n", "status", "significant", "p_bonferroni", "q_term"]
+_TEST = ["statistic", "df", *_LEVEL]
 _RATIO = ["ratio", "ratio_low", "ratio_high"]
 _ADJUSTMENTS = np.array(
     [", ".join(flag.label for flag in Adjustment(flags)) for flags in range(2 ** len(Adjustment))],
@@ -30,7 +34,7 @@ _POOLING = ["cohorts", "tau2", "i2"]
 
 
 def tabulate(
-    study: Study, scanned: list[Scanned], options: AssociateOptions
+    study: Study, scans: list[TermScan], options: AssociateOptions
 ) -> dict[str, pd.DataFrame]:
     """``results`` and ``effects``. Corrections span all features and terms of a model and cohort.
 
@@ -38,114 +42,116 @@ def tabulate(
     """
     features = study.dataset.features.to_numpy(dtype=object)
     several = study.cohorts != [ONE_COHORT]
-    tests, effects = [], []
-    for number, own in enumerate(scanned):
-        for name in own.independent[0].answers:
-            found: dict[str, tuple[Answers, pd.DataFrame | None]]
-            found = {cohort: (cell.answers[name], None) for cohort, cell in own.cohorts.items()}
-            if several:
-                parts = [cell.answers[name] for cell in own.independent]
-                found = {POOLED: pool_answers(parts, options)} | found
-            else:
-                found = {POOLED: found[ONE_COHORT]}
-            for place, (cohort, (answers, pooling)) in enumerate(found.items()):
-                keys = {
-                    "feature": np.array([SHANNON], dtype=object) if name == SHANNON else features,
-                    "term": own.term.name,
+    tests, effects = TidyTable(), TidyTable()
+    for term_place, scan in enumerate(scans):
+        for name in next(iter(scan.tests.cohorts.values())).fits:
+            method = "linear" if name == SHANNON else name
+            by_cohort = _with_pooled(scan, name, options)
+            for cohort_place, (cohort, (fits, rows)) in enumerate(by_cohort.items()):
+                tested = np.array([SHANNON], dtype=object) if name == SHANNON else features
+                labels: dict[str, Any] = {
+                    "term": scan.term.name,
                     "cohort": cohort,
-                    "method": "linear" if name == SHANNON else name,
-                    "term_place": number,
-                    "cohort_place": place,
+                    "method": method,
+                    "term_place": term_place,
+                    "cohort_place": cohort_place,
                     "family": 0 if name == SHANNON else options.models.index(name),
                 }
-                each = _effects(answers, own.contrasts, str(keys["method"]), pooling, several)
-                tests.append(_spread(keys, len(answers.p)) | _tests(answers, each, own.contrasts))
-                effects.append(_listed(_spread(keys, len(answers.p)), answers, each))
-    results = _corrected(_frame(tests), options.fdr)
-    pooling_columns = _POOLING if several else []
-    listed = _frame(effects).sort_values(
-        ["family", "cohort_place", "term_place", "feature"], kind="stable", ignore_index=True
+                each = _effects(fits, rows, scan.contrasts, MODELS[method])
+                tests.add(_tests(fits, each, scan.contrasts), feature=tested, **labels)
+                # One row for each effect that was estimated, or is infinite.
+                known = np.nonzero(np.isfinite(fits.effect) | fits.separated)
+                listed = {column: values[known] for column, values in each.items()}
+                effects.add(listed, feature=tested[known[0]], **labels)
+    pooled = _POOLING if several else []
+    results = _corrected(tests.build(tests.columns), options.fdr)
+    order = ["family", "cohort_place", "term_place", "feature"]
+    levels = effects.build(effects.columns).sort_values(order, kind="stable", ignore_index=True)
+    return {
+        "results": results[[*_KEYS, *ESTIMATE, *_VERDICT, *_TEST, *_RATIO, "adjustments", *pooled]],
+        "effects": levels[[*_KEYS, *_LEVEL, "part", *ESTIMATE, "p", *_RATIO, "status", *pooled]],
+    }
+
+
+def _with_pooled(
+    scan: TermScan, model: str, options: AssociateOptions
+) -> dict[str, tuple[TermResults, pd.DataFrame]]:
+    """For ``pooled`` and each cohort: the tests, and a row for each effect of each feature."""
+    found = scan.tests.map(lambda cell: cell.fits[model])
+    cohorts = {name: (tests, _effect_rows(tests)) for name, tests in found.cohorts.items()}
+    if list(cohorts) == [ONE_COHORT]:
+        return {POOLED: cohorts[ONE_COHORT]}
+    pooling = Pooling(options, noisy_errors=True)
+    return {POOLED: _pooled(list(found.independent.values()), pooling)} | cohorts
+
+
+def _effect_rows(fits: TermResults) -> pd.DataFrame:
+    finite = fits.estimates().without(fits.separated.ravel(), SEPARATION)
+    return CohortEstimates(finite, 0).rows()
+
+
+def _pooled(cohorts: list[TermResults], pooling: Pooling) -> tuple[TermResults, pd.DataFrame]:
+    """Each effect is pooled by itself. Several are then tested together, by their covariance."""
+    features, size = shape = cohorts[0].effect.shape
+    estimates = [cohort.estimates() for cohort in cohorts]
+    rows = pool_cohorts(estimates, pooling)
+    effect, se, p, tau2 = (
+        rows[name].to_numpy().reshape(shape) for name in ("effect", "se", "p", "tau2")
     )
-    return {
-        "results": results[
-            [
-                *_KEYS,
-                *_ESTIMATE,
-                "p",
-                "q",
-                "n",
-                "status",
-                "significant",
-                "p_bonferroni",
-                "q_term",
-                "statistic",
-                "df",
-                "level",
-                "reference",
-                *_RATIO,
-                "adjustments",
-                *pooling_columns,
-            ]
-        ],
-        "effects": listed[
-            [
-                *_KEYS,
-                "level",
-                "reference",
-                "part",
-                *_ESTIMATE,
-                "p",
-                *_RATIO,
-                "status",
-                *pooling_columns,
-            ]
-        ],
-    }
+    effects = np.array([fit.effect.reshape(shape) for fit in estimates])
+    contributes, df = np.isfinite(effects).any(axis=2), np.isfinite(effect).sum(axis=1)
+    number = contributes.sum(axis=0)
 
+    def contributed(name: str) -> np.ndarray:
+        return np.where(contributes, [getattr(cohort, name) for cohort in cohorts], 0)
 
-def _spread(keys: dict[str, object], count: int) -> Columns:
-    return {
-        name: np.full(count, value, dtype=int if isinstance(value, int) else object)
-        for name, value in keys.items()
-    }
+    pooled = TermResults.blank(features, size, 0)
+    pooled.effect, pooled.df = effect, np.where(df > 0, df, np.nan)
+    pooled.n = contributed("n").sum(axis=0)
+    pooled.adjustments = np.bitwise_or.reduce(contributed("adjustments"))
+    # Wald's test pools them, so a cap on the likelihood ratio matters only for a lone cohort.
+    pooled.adjustments[number > 1] &= ~int(Adjustment.CAPPED)
+    statistic = joint_wald(effects, [cohort.covariance for cohort in cohorts], tau2)
+    pooled.statistic = np.where(df > 0, statistic, np.nan)
+    residual_df = number - 1 if pooling.knapp_hartung else contributed("residual_df").sum(axis=0)
+    for value in np.unique(residual_df[df > 1]):
+        alike = (df > 1) & (residual_df == value)
+        pooled.p[alike] = chi_squared_p(statistic[alike], df[alike], value)
+    single = df == 1
+    pooled.p[single] = np.fmin.reduce(p, axis=1)[single]
+    pooled.statistic[single] = np.nansum((effect / se) ** 2, axis=1)[single]
+    for cohort, lone in zip(cohorts, contributes & (number == 1), strict=True):
+        pooled.statistic[lone], pooled.df[lone] = cohort.statistic[lone], cohort.df[lone]
+        pooled.p[lone] = cohort.p[lone]
 
-
-def _frame(pieces: list[Columns]) -> pd.DataFrame:
-    return pd.DataFrame({name: np.concatenate([p[name] for p in pieces]) for name in pieces[0]})
+    reasons = np.array([cohort.status for cohort in cohorts])
+    # The largest cohort that has the feature best explains why there is no estimate.
+    telling = np.where(reasons == ABSENT, -1, [cohort.n for cohort in cohorts]).argmax(axis=0)
+    pooled.status = np.where(np.isnan(pooled.p), reasons[telling, np.arange(features)], "")
+    return pooled, rows
 
 
 def _effects(
-    answers: Answers,
-    contrasts: pd.DataFrame,
-    method: str,
-    pooling: pd.DataFrame | None,
-    several: bool,
+    fits: TermResults, rows: pd.DataFrame, contrasts: pd.DataFrame, model: FeatureModel
 ) -> Columns:
     """Features x effects."""
-    model, shape = MODELS[method], answers.effect.shape
+    shape = fits.effect.shape
     parts = [COUNT, PRESENCE if model.hurdle else ZERO] if model.response == "counts" else [""]
-    labels = {name: np.tile(contrasts[name].to_numpy(object), len(parts)) for name in contrasts}
+    labels = {name: np.tile(contrasts[name].to_numpy(object), len(parts)) for name in _LEVEL}
     labels["part"] = np.repeat(np.array(parts, dtype=object), len(contrasts))
     found = {name: np.broadcast_to(values, shape) for name, values in labels.items()}
-    if pooling is None:
-        effect, se = np.where(answers.separated, np.nan, [answers.effect, answers.se])
-        df = np.nan_to_num(answers.residual_df, nan=np.inf, posinf=np.inf)[:, None]
-        found |= dict(zip(_ESTIMATE, (effect, se, *t_interval(effect, se, df)), strict=True))
-        found["p"] = t_test(effect, se, df)
-        found |= dict.fromkeys(_POOLING if several else [], np.full(shape, np.nan))
-    else:
-        names = (*_ESTIMATE, "p", *_POOLING)
-        found |= {name: pooling[name].to_numpy(dtype=float).reshape(shape) for name in names}
+    for name in (name for name in (*ESTIMATE, "p", *_POOLING) if name in rows):
+        found[name] = rows[name].to_numpy(dtype=float).reshape(shape)
     with np.errstate(over="ignore"):
         for ratio, name in zip(_RATIO, ("effect", "ci_low", "ci_high"), strict=True):
             found[ratio] = np.exp(found[name]) if model.ratio else np.full(shape, np.nan)
-    found["status"] = np.where(answers.separated, SEPARATION, "").astype(object)
+    found["status"] = np.where(fits.separated, SEPARATION, "").astype(object)
     return found
 
 
-def _tests(answers: Answers, effects: Columns, contrasts: pd.DataFrame) -> Columns:
+def _tests(fits: TermResults, effects: Columns, contrasts: pd.DataFrame) -> Columns:
     """A term with one contrast shows its effect; in a count model, that on the count."""
-    count = len(answers.p)
+    count = len(fits.p)
     shown = {
         name: values[:, 0]
         if len(contrasts) == 1
@@ -154,18 +160,8 @@ def _tests(answers: Answers, effects: Columns, contrasts: pd.DataFrame) -> Colum
     }
     if "cohorts" in effects:
         shown["cohorts"] = np.fmax.reduce(effects["cohorts"], axis=1, initial=np.nan)
-    shown["adjustments"] = _ADJUSTMENTS[np.where(np.isnan(answers.p), 0, answers.adjustments)]
-    return shown | {
-        name: getattr(answers, name) for name in ("p", "n", "status", "statistic", "df")
-    }
-
-
-def _listed(keys: Columns, answers: Answers, effects: Columns) -> Columns:
-    """One row for each effect that was estimated, or is infinite."""
-    rows, columns = np.nonzero(np.isfinite(answers.effect) | answers.separated)
-    return {name: values[rows] for name, values in keys.items()} | {
-        name: values[rows, columns] for name, values in effects.items()
-    }
+    shown["adjustments"] = _ADJUSTMENTS[np.where(np.isnan(fits.p), 0, fits.adjustments)]
+    return shown | {name: getattr(fits, name) for name in ("p", "n", "status", "statistic", "df")}
 
 
 def _corrected(results: pd.DataFrame, fdr: float) -> pd.DataFrame:
@@ -181,7 +177,7 @@ def _corrected(results: pd.DataFrame, fdr: float) -> pd.DataFrame:
 
 
 def describe_terms(
-    scanned: list[Scanned], results: pd.DataFrame, options: AssociateOptions
+    scans: list[TermScan], results: pd.DataFrame, options: AssociateOptions
 ) -> pd.DataFrame:
     """One row a term: how it was read, its samples, and what the first model found."""
     rows, described = leading(results, options.models[0]), []
@@ -191,26 +187,25 @@ def describe_terms(
         "significant_bonferroni": rows["p_bonferroni"] < options.fdr,
     }
     found = pd.DataFrame(verdicts).groupby(rows["term"]).sum().to_dict("index")
-    for own in scanned:
-        term = own.term
-        cells = [cell for cell in own.cohorts.values() if isinstance(cell.question, Question)]
+    for scan in scans:
+        term = scan.term
+        cells = [
+            cell for cell in scan.tests.cohorts.values() if isinstance(cell.design, TermDesign)
+        ]
         kind = "labels" if term.references else "number"
+        kind = "group" if term.values.shape[1] > 1 else kind
         kept = [cell.kept_reads.min() for cell in cells if cell.kept_reads is not None]
-        reasons = [cell.question for cell in own.cohorts.values()]
+        reasons = [cell.design for cell in scan.tests.cohorts.values()]
         described.append(
             {
                 "term": term.name,
-                "kind": "proportions"
-                if term.share
-                else "group"
-                if term.values.shape[1] > 1
-                else kind,
+                "kind": "proportions" if term.share else kind,
                 "reference": term.share or ", ".join(term.references.values()),
-                "contrasts": len(own.contrasts),
+                "contrasts": len(scan.contrasts),
                 "n": sum(cell.samples for cell in cells),
                 "missing": int(term.values.isna().to_numpy().any(axis=1).sum()),
                 "variance_inflation": max(
-                    (c.question.inflation for c in cells if isinstance(c.question, Question)),
+                    (c.design.inflation for c in cells if isinstance(c.design, TermDesign)),
                     default=float("nan"),
                 ),
                 "least_reads_kept": float(min(kept, default=1)),

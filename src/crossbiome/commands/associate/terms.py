@@ -53,7 +53,7 @@ def covariate_columns(
     names: list[str], joined: Covariates, terms: dict[str, list[str]]
 ) -> tuple[list[str], list[Note]]:
     """Those named, and all of the covariate files but the terms. Proportions lose their largest."""
-    metadata, tested = joined.metadata, {name for own in terms.values() for name in own}
+    metadata, tested = joined.metadata, {name for group in terms.values() for name in group}
     named = _spelt(metadata, names, "--covariates")
     untested = [name for name in joined.columns if name not in tested]
     columns, notes = list(dict.fromkeys(named + untested)), []
@@ -89,7 +89,7 @@ def define_terms(
 ) -> tuple[list[Term], pd.DataFrame, list[Note]]:
     """The terms, and the covariates. Numbers that are given a reference level become labels."""
     metadata, notes = study.dataset.metadata, list[Note]()
-    names = dict.fromkeys(name for own in columns.values() for name in own)
+    names = dict.fromkeys(name for group in columns.values() for name in group)
     unread = [name for name in names if name not in study.covariates]
     frame = study.covariates.assign(
         **{name: read_column(metadata, name, "--terms") for name in unread}
@@ -100,9 +100,9 @@ def define_terms(
             frame[name] = frame[name].map("{:.15g}".format, na_action="ignore").astype(object)
             references[name] = f"{float(references[name]):.15g}"
     terms = []
-    for term, own in columns.items():
-        share = reference_share(metadata, own) if len(own) > 1 else None
-        values = frame[own].dropna().reindex(frame.index).drop(columns=share or [])
+    for term, group in columns.items():
+        share = reference_share(metadata, group) if len(group) > 1 else None
+        values = frame[group].dropna().reindex(frame.index).drop(columns=share or [])
         chosen = {}
         for name in values:
             if not pd.api.types.is_numeric_dtype(values[name]) and values[name].notna().any():

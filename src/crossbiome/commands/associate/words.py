@@ -18,7 +18,7 @@ from crossbiome.stats.regression.nested import AUTO, Adjustment
 from crossbiome.stats.regression.newton import NOT_CONVERGED, SEPARATION
 
 if TYPE_CHECKING:
-    from crossbiome.commands.associate.scan import Scanned
+    from crossbiome.commands.associate.scan import TermScan
 
 SHANNON = "Shannon diversity"
 SHUFFLED_TERMS = 6
@@ -36,16 +36,16 @@ _NOTABLE_LOSS = 0.1
 
 def leading(results: pd.DataFrame, model: str) -> pd.DataFrame:
     """The pooled rows of one model, and those of Shannon diversity."""
-    own = (results["method"] == model) | (results["feature"] == SHANNON)
-    return results[own & (results["cohort"] == POOLED)]
+    chosen = (results["method"] == model) | (results["feature"] == SHANNON)
+    return results[chosen & (results["cohort"] == POOLED)]
 
 
-def design_notes(study: Study, scanned: list[Scanned], terms: pd.DataFrame) -> list[Note]:
+def design_notes(study: Study, scans: list[TermScan], terms: pd.DataFrame) -> list[Note]:
     """Terms that are untested, short of samples, nearly collinear, or tied to depth."""
     where = "" if study.cohorts == [ONE_COHORT] else " within any cohort"
     warnings = [
-        f"{listing(own['term'])} cannot be tested{where}: {reason}."
-        for reason, own in terms[terms["status"] != ""].groupby("status")
+        f"{listing(rows['term'])} cannot be tested{where}: {reason}."
+        for reason, rows in terms[terms["status"] != ""].groupby("status")
     ]
     terms = terms[terms["status"] == ""]
     if len(lossy := terms[terms["missing"] > _NOTABLE_LOSS * len(study.y)]):
@@ -60,18 +60,18 @@ def design_notes(study: Study, scanned: list[Scanned], terms: pd.DataFrame) -> l
             f"variance up to {vague['variance_inflation'].max():,.0f} times, so little can show."
         )
     notes = [Note(text, warning=True) for text in warnings]
-    posed = [
-        (own.term.name, cell.question)
-        for own in scanned
-        for cell in own.cohorts.values()
-        if not isinstance(cell.question, str)
+    designs = [
+        (scan.term.name, cell.design)
+        for scan in scans
+        for cell in scan.tests.cohorts.values()
+        if not isinstance(cell.design, str)
     ]
-    if names := dict.fromkeys(name for _, question in posed for name in question.base.redundant):
+    if names := dict.fromkeys(name for _, design in designs for name in design.null.redundant):
         text = (
             f"What in {listing(names)} follows from earlier covariates is left out of the models."
         )
         notes.append(Note(text))
-    if names := dict.fromkeys(name for name, question in posed if (question.places < 0).any()):
+    if names := dict.fromkeys(name for name, design in designs if (design.places < 0).any()):
         text = (
             f"Some effects of {listing(names)} cannot be told from the covariates or lack their "
             "reference level, at least in a cohort. The test there is of the rest."
@@ -80,9 +80,9 @@ def design_notes(study: Study, scanned: list[Scanned], terms: pd.DataFrame) -> l
     if len(deep := terms[terms["least_reads_kept"] < 1]):
         notes.append(
             Note(
-                f"Read depth goes with {listing(deep['term'])}, which would make features with zeros "
-                "look associated. For them (in the ordinal, rank and hurdle models) and for Shannon "
-                "diversity, the deeper samples are thinned, to as little as "
+                f"Read depth goes with {listing(deep['term'])}, which would make features with "
+                "zeros look associated. For them (in the ordinal, rank and hurdle models) and for "
+                "Shannon diversity, the deeper samples are thinned, to as little as "
                 f"{deep['least_reads_kept'].min():.0%} of their reads. "
                 "--keep-depth uses all reads."
             )

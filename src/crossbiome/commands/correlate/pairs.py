@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from crossbiome.cohorts.samples import by_cohort, group_names
+from crossbiome.cohorts.samples import group_names
+from crossbiome.cohorts.splitting import split_study
 from crossbiome.commands.correlate.words import OVERALL
 from crossbiome.data.study import Study
 from crossbiome.errors import InputError
@@ -76,7 +77,8 @@ def correlate_pairs(
             rows = rows[mask[rows]]
             return spearman(x[rows], y[rows], study.subject[rows])
 
-        whole, independent = by_cohort(study, estimate)
+        found = split_study(study).map(estimate)
+        whole, independent = found.cohorts, list(found.independent.values())
         tables = thread_map(_cohort_table, whole.values())
         if len(tables) == 1:
             counts = tables[0]["effect"].notna().astype(int)

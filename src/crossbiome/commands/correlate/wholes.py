@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.cohorts.communities import choose_distances, sample_distances
-from crossbiome.cohorts.samples import sample_columns, scopes
+from crossbiome.cohorts.samples import sample_columns
+from crossbiome.cohorts.splitting import scopes
 from crossbiome.commands.correlate.options import CorrelateOptions
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.study import Study

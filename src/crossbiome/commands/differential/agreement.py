@@ -14,7 +14,7 @@ def agreement_table(results: pd.DataFrame) -> pd.DataFrame:
     by_term: dict[str, dict[tuple[str, str], np.ndarray]] = {}
     for (term, method, cohort), rows in sorted(blocks.items(), key=lambda block: block[1][0]):
         by_term.setdefault(term, {})[method, cohort] = rows
-    tables = [_for_term(term, results, own) for term, own in by_term.items()]
+    tables = [_for_term(term, results, rows) for term, rows in by_term.items()]
     return pd.concat(tables, ignore_index=True)
 
 

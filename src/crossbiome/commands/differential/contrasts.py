@@ -128,7 +128,17 @@ def _terms(
         if involved and outcome in design.columns[position]:
             order = [*np.delete(np.arange(len(design.terms)), position), position]
             name, matrix = design.columns[position], design.matrix[:, order]
-            contrasts.append(Contrast(name, rows, matrix, groups, case, control, design.references))
+            contrasts.append(
+                Contrast(
+                    term=name,
+                    rows=rows,
+                    design=matrix,
+                    groups=groups,
+                    case=case,
+                    control=control,
+                    references=design.references,
+                )
+            )
     if not contrasts:
         raise InputError(f"--formula has no term in which {outcome!r} varies.")
     return contrasts

@@ -1,46 +1,38 @@
 """The values that each method of `differential` is given."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from crossbiome.cohorts.depth import thinned
-from crossbiome.cohorts.pooling import Pooling
-from crossbiome.commands.differential.methods import METHODS
-from crossbiome.commands.differential.options import DifferentialOptions, MethodName
-from crossbiome.commands.differential.scan import Job
+from crossbiome.commands.differential.method import Method
+from crossbiome.commands.differential.options import DifferentialOptions
 from crossbiome.data.dataset import Dataset
-from crossbiome.data.units import Units, dense
+from crossbiome.data.units import Matrix, dense
 from crossbiome.errors import InputError, listing
 from crossbiome.stats.differential.maaslin2 import shares
 from crossbiome.stats.missing import prevalence
 from crossbiome.stats.size_factors import css_factors, tmm_factors
 
 
-def default_method(dataset: Dataset) -> MethodName:
-    """Unbounded values have no absence to test."""
-    return "wilcoxon" if dataset.units is Units.UNBOUNDED else "two-part"
+@dataclass(frozen=True, eq=False)
+class MethodInput:
+    """A method with its input: ``values`` has the study's samples and the ``kept`` features.
 
+    Each sample is multiplied by its ``factors``, if any, a block at a time: that saves a copy.
+    """
 
-def require_suitable(units: Units, options: DifferentialOptions) -> None:
-    """Refuse the methods and options that would take other values for abundances."""
-    if units.is_abundance:
-        return
-    needs, scales, held = ["numbers"], [None, "none"], "unbounded values"
-    if units is Units.CONCENTRATIONS:
-        needs, scales, held = ["numbers", "absences"], [None, "none", "log"], "concentrations"
-    able = [name for name, method in METHODS.items() if method.needs in needs]
-    unfit = [name for name in options.method if name not in able]
-    remedy = f"Choose from {listing(able)}" if unfit else "Leave it out"
-    if options.transform not in scales:
-        unfit.append(f"--transform {options.transform}")
-    if options.normalise is not None:
-        unfit.append(f"--normalise {options.normalise}")
-    if unfit:
-        raise InputError(
-            f"{unfit[0]} needs abundances, but the table holds {held}. {remedy}, or say what the "
-            "values are with --units."
-        )
+    name: str
+    method: Method
+    values: Matrix
+    factors: np.ndarray | None
+    kept: np.ndarray
+    sizes: np.ndarray | None
+    scale: str
+
+    def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        values = dense(self.values[np.ix_(rows, columns)])
+        return values if self.factors is None else values * self.factors[rows, None]
 
 
 def size_factors(dataset: Dataset, normalise: str | None) -> np.ndarray | None:
@@ -60,12 +52,16 @@ def size_factors(dataset: Dataset, normalise: str | None) -> np.ndarray | None:
 
 
 def prepare(
-    dataset: Dataset, name: str, options: DifferentialOptions, sizes: np.ndarray | None
-) -> Job:
+    dataset: Dataset,
+    name: str,
+    method: Method,
+    options: DifferentialOptions,
+    sizes: np.ndarray | None,
+) -> MethodInput:
     """Normalise and filter for one method."""
-    method = METHODS[name]
     scale = "none" if method.scale is None else options.transform or method.scale
-    factors, closes = None, name == "lefse" or (name == "maaslin2" and sizes is None)
+    closes = method.closes_after_filter and (method.normalises_itself or sizes is None)
+    factors = None
     if method.needs == "counts":
         values = dataset.counts(name)
         if options.normalise == "tss":
@@ -79,30 +75,34 @@ def prepare(
     else:
         values, factors = dataset.counts(name), 1 / sizes
 
-    if options.min_prevalence is None and method.own_filter is not None:
-        kept = method.own_filter(values)
+    if options.min_prevalence is None:
+        kept = method.default_filter(values)
     else:
-        kept = prevalence(values) >= (options.min_prevalence or 0)
+        kept = prevalence(values) >= options.min_prevalence
     if not kept.any():
         raise InputError(f"No feature is common enough for {name}. Give a lower --min-prevalence.")
     values = values if kept.all() else values[:, kept]
     if closes:
         values = shares(values)
-    pooling = Pooling(
-        options.estimator,
-        options.interval,
-        blocked=name == "wilcoxon-blocked",
-        noisy_errors=name == "two-part",
+    return MethodInput(
+        name=name,
+        method=method,
+        values=values,
+        factors=factors,
+        kept=kept,
+        sizes=sizes,
+        scale=scale,
     )
-    return Job(name, values, factors, kept, sizes, scale, pooling, options.seed)
 
 
-def evened(job: Job, dataset: Dataset, kept_reads: np.ndarray, options: DifferentialOptions) -> Job:
-    """The job on thinned counts, if its method asks for that and the depths call for it."""
-    if not METHODS[job.method].evens_depth or kept_reads.min() == 1:
-        return job
-    sizes = None if job.sizes is None else job.sizes * kept_reads
+def evened(
+    given: MethodInput, dataset: Dataset, kept_reads: np.ndarray, options: DifferentialOptions
+) -> MethodInput:
+    """The same features of the corrected values, if the method and the depths call for that."""
+    if not given.method.evens_depth or kept_reads.min() == 1:
+        return given
+    sizes = None if given.sizes is None else given.sizes * kept_reads
     dataset = thinned(dataset, kept_reads, options.seed)
-    fewer = prepare(dataset, job.method, replace(options, min_prevalence=0), sizes)
-    values = fewer.values if job.kept.all() else fewer.values[:, job.kept]
-    return replace(job, values=values, factors=fewer.factors, sizes=sizes)
+    fewer = prepare(dataset, given.name, given.method, replace(options, min_prevalence=0), sizes)
+    values = fewer.values if given.kept.all() else fewer.values[:, given.kept]
+    return replace(given, values=values, factors=fewer.factors, sizes=sizes)

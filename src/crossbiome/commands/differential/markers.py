@@ -1,19 +1,18 @@
 """Differential abundance: every method on every term, by cohort and pooled, as tidy tables."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
 from crossbiome.cohorts.comparison import confounding_notes
 from crossbiome.cohorts.depth import describe_imbalance
+from crossbiome.cohorts.rows import ESTIMATE, Rows, TidyTable
 from crossbiome.commands.differential.agreement import agreement_table
 from crossbiome.commands.differential.contrasts import Contrast
 from crossbiome.commands.differential.depth import shares_to_keep
 from crossbiome.commands.differential.inputs import evened, prepare, size_factors
 from crossbiome.commands.differential.methods import METHODS
 from crossbiome.commands.differential.options import DifferentialOptions
-from crossbiome.commands.differential.scan import Cohort, Job, Rows, poolable, scan, split_cohorts
+from crossbiome.commands.differential.scan import CohortContrast, FeatureScan, split_contrast
 from crossbiome.data.journal import Note
 from crossbiome.data.study import ONE_COHORT, Study
 from crossbiome.data.units import Units
@@ -25,69 +24,48 @@ from crossbiome.stats.meta import POOLED
 from crossbiome.stats.missing import missing_counts
 from crossbiome.stats.multiple import adjust_p
 
-_FIRST_COLUMNS = [
-    "feature",
-    "term",
-    "cohort",
-    "method",
-    "effect",
-    "se",
-    "ci_low",
-    "ci_high",
-    "p",
-    "q",
-    "n",
-    "status",
-    "significant",
-    "part",
-    "prevalence",
-    "prevalence_case",
-    "prevalence_control",
-    "absent_from",
-]
-_LDA_THRESHOLD = 2
-_BLANK_TEXT = ("loo_cohort", "part", "absent_from")
-
-Columns = dict[str, np.ndarray]
+_KEYS = ("feature", "term", "cohort", "method")
+_PRESENCE = ("prevalence", "prevalence_case", "prevalence_control", "absent_from")
+_FIRST_COLUMNS = [*_KEYS, *ESTIMATE, "p", "q", "n", "status", "significant", "part", *_PRESENCE]
 
 
-@dataclass(frozen=True)
-class Findings:
-    frames: list[Columns]
-    other_tables: dict[str, pd.DataFrame]
-    notes: list[Note]
-
-
-def find_markers(study: Study, contrasts: list[Contrast], options: DifferentialOptions) -> Findings:
+def find_markers(
+    study: Study, contrasts: list[Contrast], options: DifferentialOptions
+) -> tuple[TidyTable, dict[str, pd.DataFrame], list[Note]]:
+    """The rows of ``results``, any further tables, and the notes."""
     _check_methods(contrasts, options)
     sizes = size_factors(study.dataset, options.normalise)
-    jobs = [prepare(study.dataset, name, options, sizes) for name in options.method]
-    frames, notes = [], _method_notes(study, options)
+    inputs = [
+        prepare(study.dataset, name, METHODS[name], options, sizes) for name in options.method
+    ]
+    table, notes = TidyTable(), _method_notes(study, options)
     notes += missing_notes(study.dataset, "Each feature is tested in the samples that have it.")
-    with progress("Testing", len(contrasts) * len(jobs)) as advance:
+    with progress("Testing", len(contrasts) * len(inputs)) as advance:
         for contrast in contrasts:
             kept_reads = shares_to_keep(study, contrast)
             notes += _depth_notes(study, contrast, kept_reads, options)
-            for job in (evened(job, study.dataset, kept_reads, options) for job in jobs):
-                cohorts = split_cohorts(study, contrast, job)
-                if job.method == options.method[0]:
-                    notes += _cohort_notes(study, contrast, cohorts)
-                rows = _scan_or_explain(study, cohorts, job)
-                frames += _labelled(rows, study, contrast, cohorts, job, options.fdr)
+            for given in inputs:
+                cohorts = split_contrast(study, contrast, given.method, options.seed)
+                if given is inputs[0]:
+                    notes += _cohort_notes(study, contrast, list(cohorts.cohorts.values()))
+                even = evened(given, study.dataset, kept_reads, options)
+                _add_rows(table, FeatureScan(study, even, cohorts, options), contrast)
                 advance()
     others = {}
     if sizes is not None:
         others["size_factors"] = pd.DataFrame({"sample_id": study.dataset.samples, "size": sizes})
-    return Findings(frames, others, list(dict.fromkeys(notes)))
+    return table, others, list(dict.fromkeys(notes))
 
 
-def tabulate(findings: Findings) -> dict[str, pd.DataFrame]:
-    """The tables of the result, which use up the findings' ``frames``."""
-    results = _tidy(findings.frames)
+def tabulate(rows: TidyTable) -> dict[str, pd.DataFrame]:
+    """``results`` and ``agreement``, which use up the ``rows``."""
+    first = [name for name in _FIRST_COLUMNS if name in rows.columns]
+    results = rows.build(list(dict.fromkeys(first + rows.columns)))
     if results["p"].isna().all():
         reasons = results.loc[results["cohort"] != POOLED, "status"]
-        raise InputError(_nothing_tested(results["status"] if reasons.empty else reasons))
-    return {"results": results, "agreement": agreement_table(results)} | findings.other_tables
+        commonest = (results["status"] if reasons.empty else reasons).value_counts().index[:4]
+        raise InputError(f"No feature could be tested: {'; '.join(commonest)}.")
+    return {"results": results, "agreement": agreement_table(results)}
 
 
 def _check_methods(contrasts: list[Contrast], options: DifferentialOptions) -> None:
@@ -102,46 +80,35 @@ def _check_methods(contrasts: list[Contrast], options: DifferentialOptions) -> N
             )
 
 
-def _scan_or_explain(study: Study, cohorts: list[Cohort], job: Job) -> Rows:
+def _scan_or_explain(scan: FeatureScan) -> Rows:
+    cohorts = list(scan.cohorts.cohorts.values())
     if any(cohort.testable for cohort in cohorts):
-        return scan(study, cohorts, job)
-    blank = pd.DataFrame(np.nan, range(len(job.kept)), ["effect", "se", "ci_low", "ci_high", "p"])
+        return scan.given.method.rows(scan)
+    blank = pd.DataFrame(np.nan, range(len(scan.given.kept)), [*ESTIMATE, "p"])
     rows = {c.name: blank.assign(n=len(c.rows), status=c.design) for c in cohorts}
     reason = cohorts[0].design if len(cohorts) == 1 else "no cohort allows a test"
     return rows | {POOLED: blank.assign(n=0, status=reason, cohorts=0)}
 
 
-def _labelled(
-    rows: Rows, study: Study, contrast: Contrast, cohorts: list[Cohort], job: Job, fdr: float
-) -> list[Columns]:
+def _add_rows(table: TidyTable, scan: FeatureScan, contrast: Contrast) -> None:
     """The pooled rows and then each cohort's, all in the order of the pooled p-values."""
-    tested = poolable(cohorts)
-    members = np.concatenate([cohort.members for cohort in tested])
-    everyone = Cohort(POOLED, tested[0].contrast, members, "")
+    study, rows = scan.study, _scan_or_explain(scan)
+    pooled = list(scan.cohorts.independent.values())
+    members = np.concatenate([cohort.members for cohort in pooled])
+    everyone = CohortContrast(POOLED, pooled[0].contrast, members, "")
+    cohorts = [] if study.cohorts == [ONE_COHORT] else scan.cohorts.cohorts.values()
     features = study.dataset.features.to_numpy(dtype=object)
     by_name = features.argsort()
     order = by_name[rows[POOLED]["p"].to_numpy()[by_name].argsort(kind="stable")]
-    frames = []
-    for cohort in [everyone] if study.cohorts == [ONE_COHORT] else [everyone, *cohorts]:
+    for cohort in everyone, *cohorts:
         frame = rows.pop(cohort.name)
-        q = adjust_p(frame["p"])
-        significant = q < fdr
-        if job.method == "lefse":
-            significant &= frame["effect"].abs() > _LDA_THRESHOLD
-        frame = frame.assign(
-            feature=features,
-            term=contrast.term,
-            cohort=cohort.name,
-            method=job.method,
-            q=q,
-            significant=significant,
-            **_prevalence(study, contrast, cohort),
-        )
-        frames.append({name: column.to_numpy()[order] for name, column in frame.items()})
-    return frames
+        frame["q"] = adjust_p(frame["p"])
+        frame["significant"] = scan.given.method.significant(frame, scan.options.fdr)
+        labels = {"term": contrast.term, "cohort": cohort.name, "method": scan.given.name}
+        table.add(frame, order, feature=features, **labels, **_prevalence(study, contrast, cohort))
 
 
-def _prevalence(study: Study, contrast: Contrast, cohort: Cohort) -> dict[str, np.ndarray]:
+def _prevalence(study: Study, contrast: Contrast, cohort: CohortContrast) -> dict[str, np.ndarray]:
     """The share of samples that hold each feature; by group, with the group that lacks it."""
     values = study.dataset.values
     if study.dataset.units is Units.UNBOUNDED:
@@ -166,23 +133,6 @@ def _prevalence(study: Study, contrast: Contrast, cohort: Cohort) -> dict[str, n
     }
 
 
-def _tidy(frames: list[Columns]) -> pd.DataFrame:
-    """One table, moved out of ``frames`` a column at a time so that it is never held twice."""
-    found = dict.fromkeys(name for frame in frames for name in frame)
-    names = dict.fromkeys([*(name for name in _FIRST_COLUMNS if name in found), *found])
-    lengths = [len(frame["p"]) for frame in frames]
-    columns = {}
-    for name in names:
-        blank = np.array([""], dtype=object) if name in _BLANK_TEXT else np.array([np.nan])
-        pieces = zip(frames, lengths, strict=True)
-        columns[name] = np.concatenate([own.pop(name, blank.repeat(n)) for own, n in pieces])
-    return pd.DataFrame(columns, copy=False)
-
-
-def _nothing_tested(reasons: pd.Series) -> str:
-    return f"No feature could be tested: {'; '.join(reasons.value_counts().index[:4])}."
-
-
 def _method_notes(study: Study, options: DifferentialOptions) -> list[Note]:
     texts = [METHODS[name].caveat for name in options.method if study.dataset.units.is_abundance]
     visits = group_codes(study.subject, study.cohort)
@@ -202,14 +152,14 @@ def _depth_notes(
         return []
     text = describe_imbalance(study, contrast.term, kept_reads)
     exposed = [name for name in options.method if not METHODS[name].evens_depth]
-    if len(exposed) < len(options.method):
-        text += ". For two-part, reads of the deeper samples were dropped at random to match"
+    if even := ", ".join(name for name in options.method if name not in exposed):
+        text += f". For {even}, reads of the deeper samples were dropped at random to match"
     if exposed:
         text += f". With {listing(exposed)}, rare features may differ for that reason alone"
     return [Note(f"{text}.", warning=bool(exposed))]
 
 
-def _cohort_notes(study: Study, contrast: Contrast, cohorts: list[Cohort]) -> list[Note]:
+def _cohort_notes(study: Study, contrast: Contrast, cohorts: list[CohortContrast]) -> list[Note]:
     notes, by_reason = [], dict[str, list[str]]()
     for cohort in cohorts:
         if isinstance(cohort.design, str):

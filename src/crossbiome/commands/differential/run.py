@@ -11,17 +11,14 @@ from crossbiome.commands._frame.printing import print_result, print_table
 from crossbiome.commands._frame.run import Run
 from crossbiome.commands.differential import words
 from crossbiome.commands.differential.contrasts import define_contrasts
-from crossbiome.commands.differential.inputs import (
-    default_method,
-    require_suitable,
-)
 from crossbiome.commands.differential.markers import find_markers, tabulate
 from crossbiome.commands.differential.methods import METHODS
-from crossbiome.commands.differential.options import DifferentialOptions
+from crossbiome.commands.differential.options import DifferentialOptions, MethodName
+from crossbiome.data.dataset import Dataset
 from crossbiome.data.taxonomy import short_name
+from crossbiome.data.units import Units
 from crossbiome.errors import InputError, listing
 from crossbiome.io.output.result import Result
-from crossbiome.stats.differential.deseq2 import require_pydeseq2
 from crossbiome.stats.meta import POOLED
 from crossbiome.stats.regression.design import formula_variables
 
@@ -48,21 +45,23 @@ def differential(options: DifferentialOptions, run: Run) -> Result:
     study = in_id_order(load_study(options, covariates=variables))
     if study.outcome is None:
         raise InputError("differential needs --outcome, the metadata column to test.")
-    run.options = options = replace(options, method=options.method or default_method(study.dataset))
-    _check(options)
-    require_suitable(study.dataset.units, options)
+    run.options = options = replace(
+        options, method=options.method or _default_method(study.dataset)
+    )
+    _check_methods(options)
+    _require_suitable(study.dataset.units, options)
     contrasts, notes = define_contrasts(study, study.outcome, formula, list(options.reference))
-    findings = find_markers(study, contrasts, options)
+    rows, tables, remarks = find_markers(study, contrasts, options)
     # With many features and cohorts the tables are as large as the values, which can now go.
     blank = sparse.csr_array(study.dataset.values.shape)
     study = replace(study, dataset=replace(study.dataset, values=blank))
-    tables = tabulate(findings)
+    tables = tabulate(rows) | tables
     return run.result(
         tables,
         study=study,
         summary=words.summary(tables["results"], contrasts, options),
-        notes=notes + sample_notes(study) + findings.notes,
-        methods=words.methods_paragraph(study, contrasts, options, formula),
+        notes=notes + sample_notes(study) + remarks,
+        methods=words.methods_paragraph(study, contrasts, options),
         terms=words.describe_terms(contrasts),
         effects={name: words.describe_effect(name, options) for name in options.method},
     )
@@ -78,18 +77,42 @@ def show(result: Result, options: DifferentialOptions) -> None:
     print_result(result)
 
 
-def _check(options: DifferentialOptions) -> None:
+def _check_methods(options: DifferentialOptions) -> None:
+    normalising = [name for name, method in METHODS.items() if not method.normalises_itself]
+    transforming = [name for name, method in METHODS.items() if method.scale]
     for option, value, able in (
-        (
-            "--normalise",
-            options.normalise,
-            [n for n, m in METHODS.items() if not m.normalises_itself],
-        ),
-        ("--transform", options.transform, [n for n, m in METHODS.items() if m.scale]),
+        ("--normalise", options.normalise, normalising),
+        ("--transform", options.transform, transforming),
     ):
         if value and not set(able) & set(options.method):
             raise InputError(
                 f"{option} has no effect on {listing(options.method)}; it is for {listing(able)}."
             )
-    if "deseq2" in options.method:
-        require_pydeseq2()
+    for name in options.method:
+        METHODS[name].check()
+
+
+def _default_method(dataset: Dataset) -> MethodName:
+    """Unbounded values have no absence to test."""
+    return "wilcoxon" if dataset.units is Units.UNBOUNDED else "two-part"
+
+
+def _require_suitable(units: Units, options: DifferentialOptions) -> None:
+    """Refuse the methods and options that would take other values for abundances."""
+    if units.is_abundance:
+        return
+    needs, scales, held = ["numbers"], [None, "none"], "unbounded values"
+    if units is Units.CONCENTRATIONS:
+        needs, scales, held = ["numbers", "absences"], [None, "none", "log"], "concentrations"
+    able = [name for name, method in METHODS.items() if method.needs in needs]
+    unfit = [name for name in options.method if name not in able]
+    remedy = f"Choose from {listing(able)}" if unfit else "Leave it out"
+    if options.transform not in scales:
+        unfit.append(f"--transform {options.transform}")
+    if options.normalise is not None:
+        unfit.append(f"--normalise {options.normalise}")
+    if unfit:
+        raise InputError(
+            f"{unfit[0]} needs abundances, but the table holds {held}. {remedy}, or say what the "
+            "values are with --units."
+        )

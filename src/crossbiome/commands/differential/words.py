@@ -61,18 +61,10 @@ def summary(results: pd.DataFrame, contrasts: list[Contrast], options: Different
     return " ".join(sentences)
 
 
-def methods_paragraph(
-    study: Study, contrasts: list[Contrast], options: DifferentialOptions, formula: str | None
-) -> str:
+def methods_paragraph(study: Study, contrasts: list[Contrast], options: DifferentialOptions) -> str:
     used = [f"{METHODS[m].title} (effect: {describe_effect(m, options)})" for m in options.method]
     sentences = [f"Features were tested with {'; '.join(used)}."]
-    if "two-part" in options.method:
-        amount = "log concentration where detected"
-        if study.dataset.units.is_abundance:
-            amount = "log abundance where present, whose effects were centred on the median feature"
-        sentences.append(
-            f"The two-part test joins a score test of presence with a linear model of {amount}."
-        )
+    sentences += filter(None, (METHODS[m].describe(study.dataset.units) for m in options.method))
     if study.dataset.units is Units.CONCENTRATIONS:
         sentences.append("Concentrations were not normalised.")
     if options.normalise in ("tmm", "css"):
@@ -80,8 +72,8 @@ def methods_paragraph(
             f"Counts were normalised by {options.normalise.upper()}, except for methods that "
             "have a normalisation of their own."
         )
-    if formula is not None:
-        sentences.append(f"The model was {formula}.")
+    if options.formula is not None:
+        sentences.append(f"The model was {options.formula}.")
     elif not study.covariates.columns.empty:
         sentences.append(f"Tests were adjusted for {', '.join(study.covariates)}.")
     if references := contrasts[0].references:
@@ -89,7 +81,7 @@ def methods_paragraph(
         sentences.append(f"Reference levels were {levels}.")
     if study.has_repeats:
         sentences.append("Samples of one subject were not treated as independent.")
-    if len(study.cohorts) > 1 and options.method != ("wilcoxon-blocked",):
+    if len(study.cohorts) > 1 and not all(METHODS[m].common_effect for m in options.method):
         sentences.append(
             "Each cohort was analysed alone, and the estimates were pooled "
             f"{describe_pooling(options)}."

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.cohorts.communities import sample_distances
-from crossbiome.cohorts.samples import scopes
-from crossbiome.commands.diversity.model import Model
+from crossbiome.cohorts.splitting import scopes
+from crossbiome.commands.diversity.model import DiversityModel
 from crossbiome.commands.diversity.options import DiversityOptions
 from crossbiome.data.study import Study
 from crossbiome.execution.progress import progress
@@ -48,7 +48,7 @@ class _Scope:
 
 
 def beta_diversity(
-    study: Study, model: Model, options: DiversityOptions
+    study: Study, model: DiversityModel, options: DiversityOptions
 ) -> dict[str, pd.DataFrame]:
     """The tables ``ordination``, ``axes``, ``permanova``, ``dispersion`` and ``mirkat``."""
     metrics, permutations = options.distance, options.permutations
@@ -97,7 +97,7 @@ def beta_diversity(
     return {"ordination": pd.concat(ordinations), **tables}
 
 
-def _spread(distances: np.ndarray, study: Study, model: Model) -> np.ndarray:
+def _spread(distances: np.ndarray, study: Study, model: DiversityModel) -> np.ndarray:
     groups = group_codes(study.cohort, study.y) if model.classes else study.cohort
     return centroid_distances(distances, groups, study.subject)
 
@@ -127,7 +127,7 @@ def _permanova(
 
 
 def _dispersion(
-    distances: np.ndarray, scope: _Scope, model: Model, permutations: int
+    distances: np.ndarray, scope: _Scope, model: DiversityModel, permutations: int
 ) -> dict[str, Any]:
     test = dispersion_test(
         distances,
@@ -141,7 +141,7 @@ def _dispersion(
 
 
 def _mirkat(
-    distances: np.ndarray, scope: _Scope, model: Model, permutations: int
+    distances: np.ndarray, scope: _Scope, model: DiversityModel, permutations: int
 ) -> KernelTest | None:
     null = build_design(scope.terms.drop(columns=model.outcome), allow_collinear=True)
     return mirkat(

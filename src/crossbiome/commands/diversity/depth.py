@@ -5,7 +5,7 @@ import pandas as pd
 
 from crossbiome.cohorts.communities import alpha_indices
 from crossbiome.cohorts.depth import describe_imbalance, evening_shares, thinned
-from crossbiome.commands.diversity.model import Model
+from crossbiome.commands.diversity.model import DiversityModel
 from crossbiome.data.journal import Note
 from crossbiome.data.study import Study
 from crossbiome.data.units import Units
@@ -16,7 +16,7 @@ _FOLLOW_DEPTH = ["heip", "richness", "chao1"]
 
 
 def at_even_depth(
-    alpha: pd.DataFrame, study: Study, model: Model, seed: int
+    alpha: pd.DataFrame, study: Study, model: DiversityModel, seed: int
 ) -> tuple[pd.DataFrame, list[Note]]:
     """``alpha``, with the indices that count features measured again on thinned samples."""
     if model.outcome is None or study.dataset.units is not Units.COUNTS:
@@ -34,7 +34,7 @@ def at_even_depth(
     return alpha.assign(**again), [Note(text)]
 
 
-def _shares_to_keep(study: Study, model: Model, outcome: str) -> np.ndarray:
+def _shares_to_keep(study: Study, model: DiversityModel, outcome: str) -> np.ndarray:
     log_reads, shares = np.log(study.dataset.values.sum(axis=1)), np.ones(len(study.y))
     for name in study.cohorts:
         rows = np.flatnonzero(study.cohort == name)

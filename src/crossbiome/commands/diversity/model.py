@@ -18,7 +18,7 @@ _MOST_LEVELS = 300
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class DiversityModel:
     """``terms`` has a column for the cohort (if there are several), each covariate, the outcome.
 
     Attributes
@@ -37,7 +37,7 @@ class Model:
         return self.terms.iloc[rows].drop(columns=self.cohort or [])
 
 
-def define_model(study: Study, cohort: str | None, reference: str | None) -> Model:
+def define_model(study: Study, cohort: str | None, reference: str | None) -> DiversityModel:
     """Order the terms, and refuse an outcome that cannot be told from the others."""
     cohort = cohort if len(study.cohorts) > 1 else None
     terms = {} if cohort is None else {cohort: study.cohort}
@@ -61,7 +61,7 @@ def define_model(study: Study, cohort: str | None, reference: str | None) -> Mod
                 f"{listing(values.unique()[:4])}, and a term may have {_MOST_LEVELS}. If they "
                 "name people, give the column as --subject."
             )
-    model = Model(frame, cohort, outcome, classes, notes)
+    model = DiversityModel(frame, cohort, outcome, classes, notes)
     if outcome is not None:
         require_separable(study, frame, outcome)
         notes += _confounding(study, model, outcome)
@@ -82,14 +82,14 @@ def _reference_first(study: Study, reference: str | None) -> tuple[list[str], li
     return sorted(classes, key=lambda name: name != first), notes
 
 
-def _confounding(study: Study, model: Model, outcome: str) -> list[Note]:
+def _confounding(study: Study, model: DiversityModel, outcome: str) -> list[Note]:
     notes = []
     for name in study.cohorts if len(study.covariates.columns) else ():
         terms = model.within_cohort(np.flatnonzero(study.cohort == name))
         design = build_design(terms, allow_collinear=True)
-        own = design.positions(outcome)
-        others = np.delete(design.matrix, own, axis=1)
-        for column in own:
+        tested = design.positions(outcome)
+        others = np.delete(design.matrix, tested, axis=1)
+        for column in tested:
             matrix = np.column_stack([others, design.matrix[:, column]])
             notes += confounding_notes(matrix, design.columns[column], name)
     return notes

@@ -14,7 +14,7 @@ from crossbiome.stats.ecology.distances import DISTANCES
 from crossbiome.stats.meta import POOLED
 
 if TYPE_CHECKING:
-    from crossbiome.commands.diversity.model import Model
+    from crossbiome.commands.diversity.model import DiversityModel
 
 LINEAR, STANDARDISED = "linear", "smd"
 
@@ -25,7 +25,7 @@ def headline_effects(effects: pd.DataFrame) -> pd.DataFrame:
     return effects[adjusted & (effects["method"] == STANDARDISED)]
 
 
-def summarise(tables: dict[str, pd.DataFrame], study: Study, model: Model) -> str:
+def summarise(tables: dict[str, pd.DataFrame], study: Study, model: DiversityModel) -> str:
     sentences = [
         *_shannon(tables["alpha_effects"], model),
         *_communities(tables["permanova"], tables["dispersion"], model),
@@ -36,7 +36,7 @@ def summarise(tables: dict[str, pd.DataFrame], study: Study, model: Model) -> st
     return " ".join(sentences) or f"These samples are too few to test {model.outcome}."
 
 
-def _shannon(effects: pd.DataFrame, model: Model) -> list[str]:
+def _shannon(effects: pd.DataFrame, model: DiversityModel) -> list[str]:
     rows = headline_effects(effects)
     rows = rows[(rows["feature"] == "shannon") & (rows["cohort"] == POOLED)]
     contrasts = [f"in {name} against {model.classes[0]}" for name in model.classes[1:]]
@@ -51,7 +51,9 @@ def _shannon(effects: pd.DataFrame, model: Model) -> list[str]:
     ][:3]
 
 
-def _communities(permanova: pd.DataFrame, dispersion: pd.DataFrame, model: Model) -> list[str]:
+def _communities(
+    permanova: pd.DataFrame, dispersion: pd.DataFrame, model: DiversityModel
+) -> list[str]:
     tested = permanova[(permanova["cohort"] == POOLED) & permanova["p"].notna()]
     if tested.empty:
         return []
@@ -71,12 +73,10 @@ def _communities(permanova: pd.DataFrame, dispersion: pd.DataFrame, model: Model
     return sentences
 
 
-def describe_methods(study: Study, model: Model, options: DiversityOptions) -> str:
+def describe_methods(study: Study, model: DiversityModel, options: DiversityOptions) -> str:
     sentences = []
-    if options.rarefy is not None:
-        sentences.append(
-            f"Samples were rarefied once to {options.rarefy:,} reads, without replacement."
-        )
+    if (reads := options.rarefy) is not None:
+        sentences.append(f"Samples were rarefied once to {reads:,} reads, without replacement.")
     if model.outcome is not None:
         sentences.append(
             f"In each cohort, {'the logarithms of ' if options.log_alpha else ''}the alpha "
@@ -88,8 +88,8 @@ def describe_methods(study: Study, model: Model, options: DiversityOptions) -> s
             sentences.append(f"Coefficients and standardised differences were pooled {pooling}.")
     if len(model.terms.columns):
         sentences.append(
-            f"{', '.join(DISTANCES[metric] for metric in options.distance)} distances were tested by "
-            f"{'marginal' if options.marginal else 'sequential'} PERMANOVA on "
+            f"{', '.join(DISTANCES[metric] for metric in options.distance)} distances were tested "
+            f"by {'marginal' if options.marginal else 'sequential'} PERMANOVA on "
             f"{' + '.join(model.terms.columns)}, with {options.permutations:,} permutations"
             f"{' within cohorts (across them for the cohort itself)' if model.cohort else ''}."
         )

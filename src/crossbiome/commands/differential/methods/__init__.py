@@ -1,0 +1,12 @@
+"""One module for each name in `MethodName`, which holds that method as ``METHOD``."""
+
+from importlib import import_module
+from typing import get_args
+
+from crossbiome.commands.differential.method import Method
+from crossbiome.commands.differential.options import MethodName
+
+METHODS: dict[str, Method] = {
+    name: import_module(f"{__name__}.{name.replace('-', '_')}").METHOD
+    for name in get_args(MethodName)
+}

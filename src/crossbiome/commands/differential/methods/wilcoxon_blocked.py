@@ -1,0 +1,11 @@
+"""The Wilcoxon test, with one effect common to all cohorts."""
+
+from crossbiome.commands.differential.methods.wilcoxon import Wilcoxon
+
+
+class BlockedWilcoxon(Wilcoxon):
+    title = "the Wilcoxon test blocked by cohort"
+    common_effect = True
+
+
+METHOD = BlockedWilcoxon()
