@@ -197,7 +197,7 @@ def test_a_person_may_have_several_rows_but_one_group(bed, fit):
         ({"metadata": references(), "groups": "orign"}, "Did you mean 'origin'"),
         ({"metadata": references().assign(id=lambda t: "q" + t.id), "groups": "origin"}, "qP001"),
         ({"maf": 5}, "--maf must be from 0 to 0.5"),
-        ({"relatives": "drop"}, "project or keep"),
+        ({"relatives": "drop"}, "Choose from 'project', 'keep'"),
         ({"unfiltered": True, "project": "anywhere"}, "--unfiltered does not apply"),
         ({"k": 3, "project": "anywhere"}, "--k does not apply"),
         ({"r2": 0.01, "maf": 0.5}, "at least 20 variants"),
@@ -302,3 +302,20 @@ def test_few_samples_are_not_pruned_by_chance(tmp_path):
     path = write_bed(tmp_path / "few.bed", calls[:, :15], variants, IDS[:15])
     assert len(crossbiome.ancestry(path, k=3).variants) > 1900
     assert len(crossbiome.ancestry(path, k=3, r2=0.2).variants) < 1000
+
+
+@pytest.mark.parametrize(
+    ("options", "maf"),
+    [
+        ({"k": range(2, 4)}, 0.01),
+        ({"k": 2, "unfiltered": True}, 0),
+        ({"k": 2, "unfiltered": True, "maf": 0.01}, 0.01),
+        (None, None),
+    ],
+)
+def test_the_record_repeats_a_fit_or_a_projection(bed, fit, options, maf):
+    first = crossbiome.ancestry(bed, **options or {"project": fit})
+    again = crossbiome.ancestry(**first.record["options"])
+    assert first.record["options"]["maf"] == maf
+    assert again.record["options"] == first.record["options"]
+    pd.testing.assert_frame_equal(again.proportions, first.proportions, check_exact=True)

@@ -121,12 +121,12 @@ def test_output_in_a_narrow_encoding_is_no_failure(tmp_path):
 
 
 def test_an_input_in_the_work_folder_is_not_cleared_away(cli, tmp_path):
-    genotypes = tmp_path / "w.crossbiome-work"
+    genotypes = tmp_path / "w" / ".crossbiome-work"
     assert (
         cli("simulate", "genotypes", "--people", 40, "--variants", 99, "--out", genotypes)[0] == 0
     )
     status, _, error = cli("ancestry", genotypes / "genotypes.bed", "--out", tmp_path / "w")
-    assert (status, "which this run deletes" in error) == (1, True)
+    assert (status, "which this run clears" in error) == (1, True)
     assert (genotypes / "genotypes.bed").exists()
 
 

@@ -6,8 +6,8 @@ import pytest
 
 import crossbiome
 from crossbiome import InputError
-from crossbiome.commands.gwas import hits as hit_steps
-from crossbiome.commands.gwas import running
+from crossbiome.commands.gwas import scan as scanning
+from crossbiome.commands.gwas import tables
 from crossbiome.stats.ecology.distances import distance_matrix
 from tests.genetics.scan_data import PLANTED, population, write_bed, write_bgen, write_vcf
 
@@ -34,8 +34,9 @@ def test_the_planted_effects_are_the_hits(result):
     hits = result.hits.set_index("feature")
     assert found(result) == PLANTED
     assert hits["effect_allele"].to_dict() == {
-        "taxon0": VARIANTS["effect_allele"][100], "taxon1": VARIANTS["effect_allele"][2000],
-    }  # fmt: skip
+        "taxon0": VARIANTS["effect_allele"][100],
+        "taxon1": VARIANTS["effect_allele"][2000],
+    }
     assert hits.loc["taxon0", "or_low"] < np.exp(2.2) < hits.loc["taxon0", "or_high"]
     assert hits.loc["taxon1", "or_low"] < np.exp(-2.2) < hits.loc["taxon1", "or_high"]
     assert hits["study_wide"].all() and (hits["n"] == 380).all()
@@ -112,11 +113,14 @@ def test_filters_count_each_variant_once(tmp_path):
     assert result.record["variants"] == {
         "tested": 290,
         "left_out": {
-            "Hardy-Weinberg p under 1e-20": 1, "explained by the covariates": 1,
-            "minor allele frequency under 0.01": 1, "missing in over 10% of people": 2,
-            "monomorphic": 2, "on a sex chromosome or mitochondrial": 3,
+            "Hardy-Weinberg p under 1e-20": 1,
+            "explained by the covariates": 1,
+            "minor allele frequency under 0.01": 1,
+            "missing in over 10% of people": 2,
+            "monomorphic": 2,
+            "on a sex chromosome or mitochondrial": 3,
         },
-    }  # fmt: skip
+    }
 
 
 def test_linked_hits_make_one_locus_and_conditioning_removes_it(tmp_path):
@@ -138,9 +142,13 @@ def test_a_column_of_genotype_ids_with_repeats_and_a_covariate_file(bed, result,
         crossbiome.gwas(bed, table, metadata)
     METADATA[["age", "sex"]].to_csv(tmp_path / "covariates.csv")
     mapped = crossbiome.gwas(
-        bed, table, metadata, genotype_id="chip", covariate_file=[tmp_path / "covariates.csv"],
+        bed,
+        table,
+        metadata,
+        genotype_id="chip",
+        covariate_file=[tmp_path / "covariates.csv"],
         features=TAXA,
-    )  # fmt: skip
+    )
     pd.testing.assert_frame_equal(mapped.hits, result.hits)
     reasons = mapped.left_out.set_index("sample_id")["reason"]
     assert "same person" in reasons["x"] and reasons["z"] == "age is missing"
@@ -150,16 +158,31 @@ def test_the_command_writes_a_report_and_summary_statistics(bed, cli, tmp_path, 
     TABLE.to_csv(tmp_path / "table.tsv", sep="\t")
     METADATA.to_csv(tmp_path / "metadata.tsv", sep="\t")
     status, printed, errors = cli(
-        "gwas", bed, tmp_path / "table.tsv", tmp_path / "metadata.tsv", "--covariates", "age,sex",
-        "--features", "taxon0,taxon1", "--summary-statistics", "--out", tmp_path / "out",
-    )  # fmt: skip
+        "gwas",
+        bed,
+        tmp_path / "table.tsv",
+        tmp_path / "metadata.tsv",
+        "--covariates",
+        "age,sex",
+        "--features",
+        "taxon0,taxon1",
+        "--summary-statistics",
+        "--out",
+        tmp_path / "out",
+    )
     assert status == 0 and "snp101" in printed, errors
     saved = crossbiome.load_result(tmp_path / "out")
     every = pd.read_csv(tmp_path / "out" / saved.features["file"][0], sep="\t")
     assert list(every)[:8] == [
-        "chromosome", "base_pair_location", "effect_allele", "other_allele", "beta",
-        "standard_error", "effect_allele_frequency", "p_value",
-    ]  # fmt: skip
+        "chromosome",
+        "base_pair_location",
+        "effect_allele",
+        "other_allele",
+        "beta",
+        "standard_error",
+        "effect_allele_frequency",
+        "p_value",
+    ]
     assert every["variant"].tolist() == VARIANTS["variant"].tolist()
     hit = result.hits.set_index("feature").loc["taxon0"]
     assert np.log(every["p_value"][100]) == pytest.approx(np.log(hit["p"]), rel=1e-4)
@@ -176,7 +199,7 @@ def test_a_scan_without_hits_is_drawn(bed, tmp_path):
 
 @pytest.mark.parametrize(("change", "reused"), [({}, True), ({"maf": 0.02}, False)])
 def test_a_killed_scan_resumes(bed, result, tmp_path, monkeypatch, change, reused):
-    scan_part = running.scan_part
+    scan_part = scanning.scan_part
 
     def dying(scan, part):
         if part.start > 1024:
@@ -185,7 +208,7 @@ def test_a_killed_scan_resumes(bed, result, tmp_path, monkeypatch, change, reuse
 
     options = OPTIONS | {"out": tmp_path / "out", "threads": 1}
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(running, "scan_part", dying)
+        patch.setattr(scanning, "scan_part", dying)
         crossbiome.gwas(bed, TABLE, METADATA, **options)
     resumed = crossbiome.gwas(bed, TABLE, METADATA, **options, **change)
     assert ("Reused 2 parts" in json.dumps(resumed.record["notes"])) is reused
@@ -314,7 +337,7 @@ def test_loci_do_not_depend_on_how_many_hits_are_read_at_once(tmp_path, monkeypa
     calls, variants, table, _ = population(ld=0.97)
     bed = write_bed(tmp_path / "g.bed", calls, variants, table.index)
     whole = crossbiome.gwas(bed, table, features="taxon0", clump_r2=0.7).hits
-    monkeypatch.setattr(hit_steps, "_CELLS_A_BLOCK", 500)
+    monkeypatch.setattr(tables, "_CELLS_A_BLOCK", 500)
     assert 1 < whole["locus"].max() < len(whole)
     assert crossbiome.gwas(bed, table, features="taxon0", clump_r2=0.7).hits.equals(whole)
 
@@ -352,3 +375,19 @@ def test_summary_statistics_hold_only_the_catalogs_alleles(tmp_path):
         for folder in ("summary_statistics", "summary_statistics_other_alleles")
     )
     assert (main, other) == (["A"] * 8, ["*", "<DEL>"])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"model": "linear", "transform": "log", "maf": 0.1}, {"model": "distance"}, {"matrix": 1}],
+)
+def test_the_record_repeats_a_scan(tmp_path, options):
+    table = TABLE[TAXA][:90]
+    if "matrix" in options:
+        table, options = pd.DataFrame(distance_matrix(table.to_numpy()), *[table.index] * 2), {}
+    table.to_csv(path := tmp_path / "table.csv")
+    bed = write_bed(tmp_path / "g.bed", CALLS[:50, :90], VARIANTS[:50], table.index)
+    first = crossbiome.gwas([bed], path, threshold=0.1, **options)
+    again = crossbiome.gwas(**json.loads(json.dumps(first.record["options"])))
+    assert first.record["options"]["model"] and again.record["options"] == first.record["options"]
+    pd.testing.assert_frame_equal(again.hits, first.hits, check_exact=True)

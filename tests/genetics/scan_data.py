@@ -26,18 +26,26 @@ def population(people=400, variants=3000, siblings=0.1, ld=0.0):
     table = pd.DataFrame(amounts, model.samples, [f"taxon{i}" for i in range(6)]) / 1000
     table["rest"] = (1 - table.sum(axis=1)).round(6)
     metadata = pd.DataFrame(
-        {"age": random.integers(20, 80, people), "sex": random.choice(["f", "m"], people),
-         "household": model.families}, model.samples,
-    )  # fmt: skip
+        {
+            "age": random.integers(20, 80, people),
+            "sex": random.choice(["f", "m"], people),
+            "household": model.families,
+        },
+        model.samples,
+    )
     return calls, model.describe(np.arange(variants)), table, metadata
 
 
 def write_bed(path, calls, variants, ids, families=None):
     properties = {
-        "iid": list(ids), "fid": list(ids if families is None else families),
-        "sid": variants["variant"], "chromosome": variants["chrom"], "bp_position": variants["pos"],
-        "allele_1": variants["effect_allele"], "allele_2": variants["other_allele"],
-    }  # fmt: skip
+        "iid": list(ids),
+        "fid": list(ids if families is None else families),
+        "sid": variants["variant"],
+        "chromosome": variants["chrom"],
+        "bp_position": variants["pos"],
+        "allele_1": variants["effect_allele"],
+        "allele_2": variants["other_allele"],
+    }
     to_bed(path, np.where(calls < 0, -127, calls).astype(np.int8).T, properties)
     return path
 

@@ -5,7 +5,7 @@ import pytest
 from crossbiome import InputError
 from crossbiome.commands.ancestry.fitting import Admixture
 from crossbiome.commands.ancestry.labels import differentiation, name_ancestries
-from crossbiome.commands.ancestry.settings import candidate_ks
+from crossbiome.commands.ancestry.options import candidate_ks
 from crossbiome.execution.threads import limit_threads
 from crossbiome.genetics.components import principal_components
 from crossbiome.simulate.genotypes import SimulatedGenotypes
@@ -73,8 +73,12 @@ def test_ancestries_take_the_names_of_groups_and_stay_distinct():
     )
     names = name_ancestries(shares, pd.Series(["N. European", "1", "Māori"]))
     assert names.str.removeprefix("ancestry_").to_dict() == {
-        3: "1", 4: "Māori", 1: "N_European_1", 0: "N_European_2", 2: "2",
-    }  # fmt: skip
+        3: "1",
+        4: "Māori",
+        1: "N_European_1",
+        0: "N_European_2",
+        2: "2",
+    }
 
 
 def test_fst_recovers_the_drift():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from crossbiome.execution.threads import limit_threads
-from crossbiome.genetics.components import principal_components
+from crossbiome.genetics.components import principal_components, project
 from crossbiome.simulate.genotypes import SimulatedGenotypes
 
 
@@ -23,7 +23,8 @@ def test_components_are_the_singular_vectors_of_the_standardised_calls():
     scores = right[:3].T * sizes[:3] * signs / np.sqrt(len(calls))
     assert found.scores[:, :3] == pytest.approx(scores, abs=1e-4)
     assert found.shares == pytest.approx(sizes[:6] ** 2 / (sizes**2).sum(), rel=0.02)
-    assert found.project(calls[:, :7]) == pytest.approx(found.scores[:7], abs=1e-5)
+    projected = project(calls[:, :7], found.loadings, found.frequencies)
+    assert projected == pytest.approx(found.scores[:7], abs=1e-5)
 
 
 @pytest.mark.parametrize(("people", "variants", "rank"), [(5, 500, 4), (200, 3, 3), (2, 50, 1)])

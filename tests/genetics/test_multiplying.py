@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from crossbiome.commands.gwas.filters import centre
-from crossbiome.commands.gwas.multiplying import Columns
+from crossbiome.commands.gwas.dosages import TiledColumns, centre
 
 
 @pytest.mark.parametrize(("people", "count"), [(30, 3), (64, 128), (65, 1), (333, 129), (640, 300)])
@@ -14,4 +13,4 @@ def test_the_product_is_the_plain_one(people, count, fractions):
     dosages = calls * np.float32(0.75) if fractions else calls
     columns = random.normal(size=(people, count))
     plain = np.ma.masked_less(dosages.astype(float), 0).anom(axis=1).filled(0) @ columns
-    np.testing.assert_allclose(Columns(columns).times(centre(dosages)), plain, atol=2e-4)
+    np.testing.assert_allclose(TiledColumns(columns).times(centre(dosages)), plain, atol=2e-4)

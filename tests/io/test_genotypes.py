@@ -9,9 +9,9 @@ import pytest
 
 from crossbiome import InputError
 from crossbiome.io.genotypes import open_genotypes, plink
+from crossbiome.io.genotypes.collection import listed_records
 from crossbiome.io.genotypes.paths import leading_genotypes
 from crossbiome.io.genotypes.samples import find_people, sample_frame
-from crossbiome.io.genotypes.variant_lists import listed_records
 from tests.genetics.scan_data import population, write_bed, write_bgen, write_sites, write_vcf
 
 CALLS, VARIANTS, TABLE, _ = population()
@@ -120,8 +120,14 @@ def test_the_fields_of_a_vcf(tmp_path):
     ]
     variants, dosages = everything(write_sites(tmp_path / "g.vcf", "xyz", sites))
     assert dosages.tolist() == [
-        [1, 0, -1], [1, 2, -1], [0.75, 2, -1], [0.5, 1.75, -1], [0.5, 0, 2], [1, 0, 0], [0, 0, -1],
-    ]  # fmt: skip
+        [1, 0, -1],
+        [1, 2, -1],
+        [0.75, 2, -1],
+        [0.5, 1.75, -1],
+        [0.5, 0, 2],
+        [1, 0, 0],
+        [0, 0, -1],
+    ]
     assert variants["variant"].tolist() == ["1:5:A:C", "1:5:A:G", "b", "c", "d", "d", "e"]
     assert variants["quality"].dropna().to_dict() == {2: 0.25}
 

@@ -1,1 +1,1 @@
-"""Ancestry and the genome-wide scan."""
+"""What ``ancestry`` and ``gwas`` share: calls, markers, relatives and components."""

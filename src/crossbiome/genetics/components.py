@@ -27,10 +27,6 @@ class Components:
     """Of the standardised calls' variance."""
     frequencies: np.ndarray
 
-    def project(self, calls: np.ndarray) -> np.ndarray:
-        """The scores of other samples, called at the same variants for the same alleles."""
-        return project(calls, self.loadings, self.frequencies)
-
 
 def principal_components(calls: np.ndarray, count: int, seed: int = 0) -> Components:
     """The first ``count`` components, or as many as the calls have.
@@ -53,6 +49,10 @@ def principal_components(calls: np.ndarray, count: int, seed: int = 0) -> Compon
     shares = np.square(scores, dtype=float).sum(axis=0) * len(calls) / squares
     order = np.argsort(-shares)
     return Components(scores[:, order], loadings[:, order], shares[order], frequencies)
+
+
+def component_names(count: int) -> list[str]:
+    return [f"PC{number + 1}" for number in range(count)]
 
 
 def project(calls: np.ndarray, loadings: np.ndarray, frequencies: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ It is 0.5 for one person, 0.25 for a parent or sibling, and 0.125 for a half-sib
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,41 @@ from scipy import special
 
 from crossbiome.execution.kernel import intrinsic, kernel
 from crossbiome.execution.threads import thread_map
+from crossbiome.genetics.calls import frequencies_of, genotype_counts
+from crossbiome.io.genotypes.collection import spread
 
 SECOND_DEGREE = 2**-3.5
 """Halfway, on the log scale, between the second degree and the third."""
+_MARKERS = 6144
 _ROWS = 128
 _PEOPLE_FOR_NOISE = 200
+
+
+class Relatives(NamedTuple):
+    pairs: pd.DataFrame
+    """``sample_id``, ``relative`` and ``kinship``, with each pair once."""
+    surplus: np.ndarray
+    """A mask of the people without whom no pair is left."""
+    least: float
+    """The kinship that a pair must exceed: the second degree, or more if noise reaches that."""
+
+
+def find_relatives(calls: np.ndarray, ids: np.ndarray, *, commonest: bool) -> Relatives:
+    """The close relatives among ``ids``, who are the columns of ``calls``.
+
+    Some thousands of variants are used: evenly spaced ones, or the ``commonest`` of each stretch.
+    """
+    if commonest:
+        from_even = np.abs(frequencies_of(genotype_counts(calls)) - 0.5)
+        stretches = np.array_split(np.arange(len(calls)), min(_MARKERS, len(calls)))
+        calls = calls[[rows[from_even[rows].argmin()] for rows in stretches]]
+    else:
+        calls = calls[spread(0, len(calls) - 1, _MARKERS)]
+    least = max(SECOND_DEGREE, chance_kinship(calls))
+    pairs = related_pairs(calls, least)
+    surplus = np.isin(np.arange(len(ids)), to_leave_out(pairs, ids.tolist()))
+    named = pd.DataFrame({"sample_id": ids[pairs["first"]], "relative": ids[pairs["second"]]})
+    return Relatives(named.assign(kinship=pairs["kinship"].round(4)), surplus, least)
 
 
 def related_pairs(calls: np.ndarray, least: float = SECOND_DEGREE) -> pd.DataFrame:
@@ -58,7 +88,7 @@ def to_leave_out(pairs: pd.DataFrame, names: Sequence[str]) -> list[int]:
         relatives[second].add(first)
     leaving = []
     for degree in range(max(map(len, relatives.values()), default=0), 0, -1):
-        tied = [person for person, own in relatives.items() if len(own) == degree]
+        tied = [person for person, kin in relatives.items() if len(kin) == degree]
         for person in sorted(tied, key=names.__getitem__, reverse=True):
             if len(relatives[person]) == degree:
                 leaving.append(person)

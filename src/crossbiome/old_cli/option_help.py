@@ -13,7 +13,7 @@ from typing import Annotated, Any, TypedDict, Unpack, get_args
 
 from cyclopts import Group, Parameter
 
-from crossbiome import model_options, scan_options
+
 from crossbiome import old_options as options
 
 _PANELS = {
@@ -36,7 +36,7 @@ _GROUPS = {title: Group(title, sort_key=place) for place, title in enumerate(_PA
 
 
 def _classes(group: type) -> dict[str, ast.ClassDef]:
-    modules = {options, model_options, scan_options, import_module(group.__module__)}
+    modules = {options, import_module(group.__module__)}
     nodes = (node for module in modules for node in ast.parse(getsource(module)).body)
     return {node.name: node for node in nodes if isinstance(node, ast.ClassDef)}
 

@@ -60,18 +60,21 @@ def name_ancestries(proportions: pd.DataFrame, groups: pd.Series) -> pd.Series:
     by_size = proportions.mean().sort_values(ascending=False, kind="stable").index
     means = proportions.groupby(groups).mean()
     stems = {
-        own: re.sub(r"\W+", "_", means[own].idxmax()).strip("_")
-        for own in by_size
-        if means[own].max() >= _LEAST_TO_NAME
+        ancestry: re.sub(r"\W+", "_", means[ancestry].idxmax()).strip("_")
+        for ancestry in by_size
+        if means[ancestry].max() >= _LEAST_TO_NAME
     }
     uses = Counter(stem.casefold() for stem in stems.values())
     names: dict[object, str] = {}
-    for own in [*sorted(stems, key=lambda own: stems[own].casefold()), *by_size.drop(stems)]:
-        stem = stems.get(own, "")
-        options = [stem] if stem and uses[stem.casefold()] == 1 else []
-        options += [f"{stem}_{number + 1}".lstrip("_") for number in range(len(by_size) + 1)]
+    for ancestry in [
+        *sorted(stems, key=lambda ancestry: stems[ancestry].casefold()),
+        *by_size.drop(stems),
+    ]:
+        stem = stems.get(ancestry, "")
+        candidates = [stem] if stem and uses[stem.casefold()] == 1 else []
+        candidates += [f"{stem}_{number + 1}".lstrip("_") for number in range(len(by_size) + 1)]
         taken = {name.casefold() for name in names.values()}
-        names[own] = next(name for name in options if name.casefold() not in taken)
+        names[ancestry] = next(name for name in candidates if name.casefold() not in taken)
     return PREFIX + pd.Series(names)
 
 

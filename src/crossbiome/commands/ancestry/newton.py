@@ -25,7 +25,7 @@ _REACH = 0.1  # a step leaves this much of the way to 0 or 1, near which a logar
 _CALLS_A_THREAD = 1 << 20
 
 
-class Problems:
+class NewtonProblems:
     """One problem for each column of ``calls``. The rows belong to the factor that is fixed."""
 
     def __init__(self, calls: np.ndarray) -> None:
@@ -67,19 +67,16 @@ class Problems:
         slopes = np.zeros_like(values)
         likelihoods = np.zeros((tiles, LANES))
 
-        def work(own: slice) -> None:
+        def work(part: slice) -> None:
             cells = _DEPTH * LANES
-            scratch = _aligned((2, cells))
-            calls = self._tiles[own].reshape(-1, len(terms), cells)
-            _derivatives(
-                calls, values[own], factors, terms, scratch[0], scratch[1], np.ones(cells),
-                sums[own], likelihoods[own],
-            )  # fmt: skip
-            slopes[own, :k] = sums[own, :k]
-            _ascend(
-                values[own], lowest[own], highest[own], slopes[own], sums[own], curvature_at, moves,
-                scratch[0],
-            )  # fmt: skip
+            calls = self._tiles[part].reshape(-1, len(terms), cells)
+            by_h = _aligned((2, cells))
+            scratch = by_h[0], by_h[1], np.ones(cells)
+            point, totals, slope = values[part], sums[part], slopes[part]
+            _derivatives(calls, point, factors, terms, *scratch, totals, likelihoods[part])
+            slope[:, :k] = totals[:, :k]
+            bounds = lowest[part], highest[part]
+            _ascend(point, *bounds, slope, totals, curvature_at, moves, scratch[0])
 
         parts = min(thread_budget(), tiles, 1 + self._tiles.size // _CALLS_A_THREAD)
         thread_map(
@@ -97,9 +94,15 @@ def _aligned(shape: tuple[int, ...]) -> np.ndarray:
 
 @intrinsic
 def _add_rows(
-    _typing: Any, out: Any, out_at: Any, weights: Any, weights_at: Any, rows: Any, rows_at: Any,
+    _typing: Any,
+    out: Any,
+    out_at: Any,
+    weights: Any,
+    weights_at: Any,
+    rows: Any,
+    rows_at: Any,
     count: Any,
-) -> Any:  # fmt: skip
+) -> Any:
     """``out += weights @ rows``, for ``count`` rows of `LANES` floats, summed in registers.
 
     Each array is C-contiguous, and is read from the flat position that follows it.
@@ -130,10 +133,16 @@ def _add_rows(
 
 @kernel
 def _derivatives(
-    calls: np.ndarray, values: np.ndarray, factors: np.ndarray, terms: np.ndarray,
-    first: np.ndarray, second: np.ndarray, products: np.ndarray, sums: np.ndarray,
+    calls: np.ndarray,
+    values: np.ndarray,
+    factors: np.ndarray,
+    terms: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    products: np.ndarray,
+    sums: np.ndarray,
     likelihoods: np.ndarray,
-) -> None:  # fmt: skip
+) -> None:
     """Fill ``sums`` with the K slopes, then the curvatures. ``first`` and ``second`` hold the
     derivatives by h, and ``products`` the likelihoods whose logarithm is not yet taken."""
     k, chunks, count = factors.shape[1], terms.shape[0], terms.shape[1]
@@ -170,9 +179,15 @@ def _derivatives(
 
 @kernel
 def _ascend(
-    values: np.ndarray, lowest: np.ndarray, highest: np.ndarray, slopes: np.ndarray,
-    sums: np.ndarray, curvature_at: np.ndarray, moves: np.ndarray, steps: np.ndarray,
-) -> None:  # fmt: skip
+    values: np.ndarray,
+    lowest: np.ndarray,
+    highest: np.ndarray,
+    slopes: np.ndarray,
+    sums: np.ndarray,
+    curvature_at: np.ndarray,
+    moves: np.ndarray,
+    steps: np.ndarray,
+) -> None:
     """Maximise each quadratic model within its bounds, one move at a time."""
     lanes = values.shape[2]
     for t in range(len(values)):
@@ -180,8 +195,9 @@ def _ascend(
             a, b = moves[turn % len(moves), 0], moves[turn % len(moves), 1]
             aa, ab, bb = curvature_at[a, a], curvature_at[a, b], curvature_at[b, b]
             for i in range(lanes):
-                own = sums[t, aa, i] + sums[t, bb, i]
-                bend = max(own - float32(2) * sums[t, ab, i], float32(1e-5) * own + float32(1e-9))
+                curvature = sums[t, aa, i] + sums[t, bb, i]
+                floor = float32(1e-5) * curvature + float32(1e-9)
+                bend = max(curvature - float32(2) * sums[t, ab, i], floor)
                 least = max(lowest[t, a, i] - values[t, a, i], values[t, b, i] - highest[t, b, i])
                 most = min(highest[t, a, i] - values[t, a, i], values[t, b, i] - lowest[t, b, i])
                 steps[i] = min(max((slopes[t, a, i] - slopes[t, b, i]) / bend, least), most)

@@ -55,10 +55,12 @@ def _in_plot_order(shares: pd.DataFrame, groups: pd.Series | None) -> pd.DataFra
     sets = shares.idxmax(axis=1) if groups is None else groups
     means = shares.groupby(sets).mean()
     main = pd.Series(means.to_numpy().argmax(axis=1), means.index)
-    own = sets.map(main).to_numpy()
+    leading = sets.map(main).to_numpy()
     purity = sets.map(means.max(axis=1)).to_numpy()
-    share = shares.to_numpy()[np.arange(len(shares)), own]
-    return shares.iloc[np.lexsort((-share, pd.factorize(sets)[0], -purity, own, sets == _NO_GROUP))]
+    share = shares.to_numpy()[np.arange(len(shares)), leading]
+    return shares.iloc[
+        np.lexsort((-share, pd.factorize(sets)[0], -purity, leading, sets == _NO_GROUP))
+    ]
 
 
 def _colours(names: pd.Index) -> dict[str, Any]:
@@ -79,9 +81,14 @@ def _bars(shares: pd.DataFrame, groups: pd.Series | None) -> Figure:
     colours, edges = _colours(shares.columns), np.arange(len(shares) + 1)
     heights = np.vstack([shares, shares.iloc[-1:]]).T
     axes.stackplot(
-        edges, heights, colors=list(colours.values()), step="post", linewidth=0,
-        antialiased=False, rasterized=True,
-    )  # fmt: skip
+        edges,
+        heights,
+        colors=list(colours.values()),
+        step="post",
+        linewidth=0,
+        antialiased=False,
+        rasterized=True,
+    )
     axes.vlines(ends[:-1], 0, 1, colors="white", linewidth=0.8)
     for name, middle in zip(names, ends[named.index] - named / 2, strict=True):
         axes.text(middle, -0.02, name, rotation=90, ha="center", va="top")

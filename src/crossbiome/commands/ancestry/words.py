@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from crossbiome.commands.ancestry.cross_validation import FOLDS
-from crossbiome.commands.ancestry.fitting import MOST_ROUNDS, Fit
-from crossbiome.commands.ancestry.settings import Settings
+from crossbiome.commands.ancestry.fitting import FOLDS, MOST_ROUNDS, AdmixtureFit
+from crossbiome.commands.ancestry.options import AncestryOptions
 from crossbiome.data.journal import Note
 from crossbiome.errors import counted, listing
+from crossbiome.io.genotypes.collection import FAILED, Genotypes
 
+_FEW_VARIANTS = 1000
 PROJECTION_METHODS = (
     "Each sample's ancestry proportions maximise the admixture likelihood at the allele "
     "frequencies of an earlier fit. Its principal component scores use that fit's loadings."
@@ -27,7 +28,33 @@ def summarise(proportions: pd.DataFrame, variants: int, origin: str) -> str:
     return f"{head} Mean proportions: {means}."
 
 
-def fit_notes(fit: Fit, errors: pd.DataFrame | None) -> list[Note]:
+def dropped_text(dropped: dict[str, int]) -> str:
+    text = "; ".join(f"{count:,} {reason}" for reason, count in dropped.items()) or "none"
+    return text + (". --keep-failed uses the failed ones" if FAILED in dropped else "")
+
+
+def marker_notes(variants: int, dropped: dict[str, int], genotypes: Genotypes) -> list[Note]:
+    kept = counted(variants, "variant")
+    notes = [Note(f"Used {kept}. Left out: {dropped_text(dropped)}.")]
+    if others := [name for name in genotypes.chromosomes if name not in genotypes.autosomes]:
+        notes.append(Note(f"Ancestry uses the autosomes alone, so not {listing(others)}."))
+    return notes + scarcity_notes(variants)
+
+
+def uncalled_notes(left_out: dict[str, str]) -> list[Note]:
+    text = (
+        f"Left out {counted(len(left_out), 'sample')} ({listing(left_out, 3)}) with more than "
+        "half of the calls missing."
+    )
+    return [Note(text, warning=True)] if left_out else []
+
+
+def scarcity_notes(variants: int) -> list[Note]:
+    text = f"With only {counted(variants, 'variant')}, each person's proportions are imprecise."
+    return [Note(text, warning=True)] if variants < _FEW_VARIANTS else []
+
+
+def fit_notes(fit: AdmixtureFit, errors: pd.DataFrame | None) -> list[Note]:
     notes = []
     if not fit.converged:
         text = (
@@ -50,9 +77,9 @@ def relatives_notes(related: np.ndarray, ids: np.ndarray) -> list[Note]:
     return [Note(text, warning=bool(related.mean() > 0.5))] if related.any() else []
 
 
-def describe_methods(settings: Settings, folds: int) -> str:
+def describe_methods(options: AncestryOptions, folds: int) -> str:
     """``folds`` were fitted to choose K."""
-    pruned = f", and were pruned at r² {settings.r2:g} against the last {settings.window} kept"
+    pruned = f", and were pruned at r² {options.r2:g} against the last {options.window} kept"
     chosen = (
         f" K has the least binomial deviance on hidden calls, in {folds} of {FOLDS} random folds."
     )
@@ -60,10 +87,10 @@ def describe_methods(settings: Settings, folds: int) -> str:
         " Of close relatives, by KING-robust kinship, one was fitted and the others were projected."
     )
     return (
-        f"Variants were autosomal, with a minor allele frequency of at least {settings.maf:g}"
-        f"{pruned if settings.r2 < 1 else ''}. Ancestry proportions maximise the likelihood of "
-        f"ADMIXTURE's model, by alternating Newton steps from {counted(settings.starts, 'start')}."
+        f"Variants were autosomal, with a minor allele frequency of at least {options.maf:g}"
+        f"{pruned if options.r2 != 1 else ''}. Ancestry proportions maximise the likelihood of "
+        f"ADMIXTURE's model, by alternating Newton steps from {counted(options.starts, 'start')}."
         f"{chosen if folds else ''} Principal components are of the standardised calls, with "
         "missing ones at their mean and each sample's scores divided by its call rate."
-        f"{apart if settings.relatives == 'project' else ''}"
+        f"{apart if options.relatives == 'project' else ''}"
     )

@@ -1,1 +1,4 @@
-"""Test every genetic variant against every feature."""
+"""Test every genetic variant against every feature.
+
+After a kill, the same command resumes.
+"""

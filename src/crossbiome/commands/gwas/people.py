@@ -1,17 +1,23 @@
-"""Which people a scan uses, and what it adjusts for."""
+"""Which people a scan uses, and what it adjusts for: covariates, relatives and ancestry."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from crossbiome.commands.gwas.filters import centre
+from crossbiome.commands.gwas.dosages import centre
+from crossbiome.commands.gwas.options import GwasOptions
 from crossbiome.data.columns import column
 from crossbiome.data.journal import Note, noted
 from crossbiome.data.study import Study
 from crossbiome.errors import InputError, counted, listing
+from crossbiome.genetics.components import component_names, principal_components
+from crossbiome.genetics.kinship import SECOND_DEGREE, find_relatives
+from crossbiome.genetics.markers import MarkerRules, find_markers
 from crossbiome.io.genotypes import Genotypes
+from crossbiome.io.genotypes.collection import spread
 from crossbiome.io.genotypes.samples import find_people
 from crossbiome.stats.regression.design import build_design
 from crossbiome.stats.regression.linear import orthonormal
@@ -25,22 +31,30 @@ _REMEDIES = {
     REPEATED: "a scan takes one sample a person",
     RELATED: "--relatives keep uses them, though p can then be too small",
 }
+_RULES = MarkerRules(
+    maf=0.05, max_missing=0.1, max_variants=10_000, further_alleles=True, monomorphic=True
+)
+_LEAST_MARKERS = 200
+_PILOT, _MOST_CANDIDATES = 500, 200_000
+_MOST_COMPONENTS = 10
+_ABOVE_NOISE = 1.05
+_SIBLINGS = 2**-2.5
 
 
 @dataclass(frozen=True, eq=False)
-class People:
+class ScanPeople:
     """One sample of each person; ``rows`` are theirs in the genotypes, in increasing order."""
 
     study: Study
     rows: np.ndarray
 
-    def without(self, unwanted: np.ndarray, reason: str) -> "People":
+    def without(self, unwanted: np.ndarray, reason: str) -> "ScanPeople":
         kept = np.flatnonzero(~unwanted)
         dataset = self.study.dataset.without(unwanted, reason)
-        return People(replace(self.study.take(kept), dataset=dataset), self.rows[kept])
+        return ScanPeople(replace(self.study.take(kept), dataset=dataset), self.rows[kept])
 
 
-def genotyped_people(study: Study, genotypes: Genotypes, id_column: str | None) -> People:
+def genotyped_people(study: Study, genotypes: Genotypes, id_column: str | None) -> ScanPeople:
     """Of a person's several samples, the first in the order of ids is kept."""
     study = study.take(study.dataset.samples.argsort())
     metadata = study.dataset.metadata
@@ -50,11 +64,11 @@ def genotyped_people(study: Study, genotypes: Genotypes, id_column: str | None) 
         raise InputError(_unmatched(metadata, pd.Series(ids), rows, genotypes))
     notes = _matching_notes(metadata.index, ids.to_numpy(), rows, genotypes)
     study = replace(study, dataset=replace(study.dataset, notes=(*study.dataset.notes, *notes)))
-    people = People(study, rows).without(rows < 0, NO_GENOTYPES)
+    people = ScanPeople(study, rows).without(rows < 0, NO_GENOTYPES)
     repeated = pd.Series(people.rows).duplicated() | pd.Series(people.study.subject).duplicated()
     people = people.without(repeated.to_numpy(), REPEATED)
     order = np.argsort(people.rows)
-    return People(people.study.take(order), people.rows[order])
+    return ScanPeople(people.study.take(order), people.rows[order])
 
 
 def _rows_of(ids: pd.Series, genotypes: Genotypes) -> np.ndarray:
@@ -93,7 +107,7 @@ def _unmatched(
     )
 
 
-def rows_elsewhere(people: People, genotypes: Genotypes, other: Genotypes) -> np.ndarray:
+def _rows_elsewhere(people: ScanPeople, genotypes: Genotypes, other: Genotypes) -> np.ndarray:
     """The people's rows in a second set of genotypes."""
     ids = genotypes.samples["id"].to_numpy()[people.rows]
     rows = find_people(ids.tolist(), other.samples)
@@ -105,7 +119,9 @@ def rows_elsewhere(people: People, genotypes: Genotypes, other: Genotypes) -> np
     return rows
 
 
-def conditioning_dosages(genotypes: Genotypes, rows: np.ndarray, names: list[str]) -> np.ndarray:
+def conditioning_dosages(
+    genotypes: Genotypes, rows: np.ndarray, names: Sequence[str]
+) -> np.ndarray:
     """People x variants."""
     if not names:
         return np.empty((len(rows), 0))
@@ -122,16 +138,6 @@ def conditioning_dosages(genotypes: Genotypes, rows: np.ndarray, names: list[str
     if len(constant := set(names).difference(variants["variant"][dosages.squares > 1e-6])):
         raise InputError(f"--condition: {listing(sorted(constant))} is the same in all the people.")
     return dosages.values.T.astype(float)
-
-
-def covariate_notes(study: Study) -> list[Note]:
-    """How each covariate was read, since dates and codes can be taken in two ways."""
-    kinds: dict[str, list[str]] = {}
-    for name, values in study.covariates.items():
-        kind = "numbers" if values.dtype == float else counted(values.nunique(), "label")
-        kinds.setdefault(kind if values.nunique() > 1 else "constant", []).append(name)
-    text = "; ".join(f"{listing(names)} ({kind})" for kind, names in kinds.items())
-    return [Note(f"Covariates: {text}.")] if kinds else []
 
 
 def covariate_basis(study: Study, *more: np.ndarray) -> np.ndarray:
@@ -174,3 +180,77 @@ def _losses(study: Study) -> str:
         for reason, count in Counter(study.dataset.left_out.values()).most_common()
     ]
     return f" Left out were {'; '.join(causes)}." if causes else ""
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """What the genotypes show of the people. ``components`` is of those who are kept."""
+
+    people: ScanPeople
+    relatives: pd.DataFrame
+    components: pd.DataFrame
+    notes: list[Note]
+
+
+def _marker_calls(genotypes: Genotypes, rows: np.ndarray) -> np.ndarray:
+    """From all over the genome. A pilot shows how many records must be examined."""
+    pilot = spread(0, genotypes.records - 1, _PILOT)
+    unpruned = find_markers(genotypes, pilot, rows, replace(_RULES, r2=1))
+    common = sum(len(block.variants) for block in unpruned)
+    candidates = _RULES.max_variants * len(pilot) // (common + 1)
+    records = spread(0, genotypes.records - 1, min(candidates, _MOST_CANDIDATES))
+    return np.concatenate([block.calls for block in find_markers(genotypes, records, rows, _RULES)])
+
+
+def find_structure(
+    people: ScanPeople, genotypes: Genotypes, other: Genotypes | None, options: GwasOptions
+) -> Structure:
+    """Leave out close relatives, then find the principal components of those who remain.
+
+    Both are found in the ``other`` genotypes, if there are any.
+    """
+    if other is None:
+        calls = _marker_calls(genotypes, people.rows)
+    else:
+        calls = _marker_calls(other, _rows_elsewhere(people, genotypes, other))
+    notes, samples = [], people.study.dataset.samples
+    if len(calls) < _LEAST_MARKERS:
+        if options.relatives == "drop" or options.components != 0:
+            text = (
+                f"Only {counted(len(calls), 'variant')} are common and independent, too few to "
+                "find relatives or ancestry, so the tests allow for neither. Give --structure the "
+                "genotypes of the whole genome."
+            )
+            notes.append(Note(text, warning=True))
+        pairs = pd.DataFrame({"sample_id": [], "relative": []}, dtype=object).assign(kinship=0.0)
+        return Structure(people, pairs, pd.DataFrame(index=samples), notes)
+
+    pairs, surplus, least = find_relatives(calls, samples.to_numpy(), commonest=False)
+    if least > SECOND_DEGREE:
+        text = (
+            f"These variants show only kinships above {least:.2f} (siblings have 0.25). To find "
+            "more relatives, give --structure the genotypes of the whole genome."
+        )
+        notes.append(Note(text, warning=least > _SIBLINGS))
+    found = f"The genotypes show {counted(len(pairs), 'pair')} of close relatives"
+    if len(pairs) and options.relatives == "keep":
+        notes.append(Note(f"{found}. They are kept, which can make p too small.", warning=True))
+    elif len(pairs):
+        people, calls = people.without(surplus, RELATED), calls.compress(~surplus, axis=1)
+        text = f"{found}, so {surplus.sum():,} are left out."
+        notes.append(noted(text, warning=bool(surplus.mean() > 0.5)))
+    scores = _components(calls, options.components, options.seed)
+    names = component_names(scores.shape[1])
+    components = pd.DataFrame(scores, people.study.dataset.samples, names, dtype=float)
+    return Structure(people, pairs, components, notes)
+
+
+def _components(calls: np.ndarray, count: int | None, seed: int) -> np.ndarray:
+    """Without a ``count``, those whose variance is past the most that noise gives."""
+    variants, people = calls.shape
+    if count == 0:
+        return np.empty((people, 0))
+    found = principal_components(calls, count or _MOST_COMPONENTS, seed)
+    edge = _ABOVE_NOISE * (1 + np.sqrt(people / variants)) ** 2 / people
+    unexplained = 1 - np.cumsum(found.shares) + found.shares
+    return found.scores if count else found.scores[:, found.shares > edge * unexplained]

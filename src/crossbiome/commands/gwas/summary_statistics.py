@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from crossbiome.commands.gwas.p_values import two_sided_p
 from crossbiome.data.journal import Note
 from crossbiome.data.taxonomy import short_name
 from crossbiome.errors import counted
 from crossbiome.execution.progress import progress
 from crossbiome.execution.threads import thread_map
+from crossbiome.genetics.p_values import two_sided_p
 from crossbiome.io.genotypes.chromosomes import bare_name
 from crossbiome.io.output.tidy import tidy_text
 
@@ -36,16 +36,19 @@ def save_part(folder: Path, part: range, variants: pd.DataFrame, estimates: np.n
     folder.mkdir(parents=True, exist_ok=True)
     of_variants, of_estimates = part_files(folder, part)
     name, chrom = variants["variant"], variants["chrom"]
-    chrom = chrom.map({own: bare_name(own) for own in chrom.unique()}).astype(chrom.dtype)
+    chrom = chrom.map({spelt: bare_name(spelt) for spelt in chrom.unique()}).astype(chrom.dtype)
     alleles = [variants["pos"].astype(str), variants["other_allele"], variants["effect_allele"]]
     columns = {
-        "chromosome": chrom, "base_pair_location": variants["pos"],
-        "effect_allele": variants["effect_allele"], "other_allele": variants["other_allele"],
+        "chromosome": chrom,
+        "base_pair_location": variants["pos"],
+        "effect_allele": variants["effect_allele"],
+        "other_allele": variants["other_allele"],
         "effect_allele_frequency": variants["eaf"].astype(np.float32),
         "variant_id": chrom.str.cat(alleles, sep="_"),
-        "rsid": name.where(name.str.fullmatch(r"rs\d+"), "#NA"), "n": variants["n"],
+        "rsid": name.where(name.str.fullmatch(r"rs\d+"), "#NA"),
+        "n": variants["n"],
         "variant": name,
-    }  # fmt: skip
+    }
     of_estimates.unlink(missing_ok=True)  # a part counts as saved once this file is there
     pd.DataFrame(columns).reset_index(drop=True).to_feather(of_variants)
     np.save(draft := of_estimates.with_suffix(".draft.npy"), estimates)
@@ -79,13 +82,13 @@ def other_alleles(folder: Path, parts: list[range]) -> tuple[bool, list[Note]]:
 def write_summary_statistics(
     folder: Path,
     parts: list[range],
-    features: np.ndarray,
-    divisors: np.ndarray,
+    inflation: pd.DataFrame,
     out: Path,
     *,
     others_apart: bool,
 ) -> None:
-    """One file for each feature. Its z² is divided by its divisor."""
+    """One file for each ``feature`` of ``inflation``. Its z² is divided by its ``divisor``."""
+    features, divisors = inflation["feature"].to_numpy(), inflation["divisor"].to_numpy()
 
     def append(
         part: range, variants: pd.DataFrame, wanted: np.ndarray, names: list[str], feature: int

@@ -3,15 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from crossbiome.commands.gwas.hits import MOST_REFITS, NOT_REFITTED
-from crossbiome.commands.gwas.null_models import RESIDUAL_MODELS
-from crossbiome.commands.gwas.p_values import LEAST_P
-from crossbiome.commands.gwas.running import Totals
-from crossbiome.commands.gwas.scan import SEX_OR_MITOCHONDRIAL
-from crossbiome.commands.gwas.settings import Settings
+from crossbiome.commands.gwas.options import RESIDUAL_MODELS, GwasOptions
+from crossbiome.commands.gwas.scan import SEX_OR_MITOCHONDRIAL, ScanTotals
+from crossbiome.commands.gwas.tables import MOST_REFITS, NOT_REFITTED
 from crossbiome.data.journal import Note
+from crossbiome.data.study import Study
 from crossbiome.data.taxonomy import short_name
 from crossbiome.errors import counted, listing
+from crossbiome.genetics.p_values import LEAST_P
 from crossbiome.io.genotypes.collection import FAILED
 
 _NOTABLE_INFLATION = 1.1
@@ -30,27 +29,37 @@ _TESTS = {
 
 
 def summarise(
-    hits: pd.DataFrame, inflation: pd.DataFrame, variants: int, settings: Settings
+    hits: pd.DataFrame, inflation: pd.DataFrame, variants: int, options: GwasOptions
 ) -> str:
     scope = f"{counted(variants, 'variant')} against {counted(len(inflation), 'feature')}"
-    chance = f"chance alone gives {settings.threshold * variants * len(inflation):.2g}"
+    chance = f"chance alone gives {options.threshold * variants * len(inflation):.2g}"
     calibration = f"Median lambda is {inflation['lambda'].median():.3f}."
     if hits.empty:
-        return f"Of {scope}, no pair reaches p ≤ {settings.threshold:g}. {calibration}"
+        return f"Of {scope}, no pair reaches p ≤ {options.threshold:g}. {calibration}"
     best, leads = hits.iloc[0], hits[hits["lead"]]
     p = f"p {'=' if best['p'] > LEAST_P else '<'} {best['p']:.2g}"
     return (
-        f"Of {scope}, p ≤ {settings.threshold:g} is reached by {counted(len(hits), 'pair')} "
+        f"Of {scope}, p ≤ {options.threshold:g} is reached by {counted(len(hits), 'pair')} "
         f"({chance}). Loci: {len(leads):,}, with {leads['study_wide'].sum():,} past the "
-        f"study-wide threshold of {settings.threshold / len(inflation):.2g}. The strongest is "
+        f"study-wide threshold of {options.threshold / len(inflation):.2g}. The strongest is "
         f"{best['variant']} with {short_name(best['feature'])} ({p}). {calibration}"
     )
 
 
+def covariate_notes(study: Study) -> list[Note]:
+    """How each covariate was read, since dates and codes can be taken in two ways."""
+    kinds: dict[str, list[str]] = {}
+    for name, values in study.covariates.items():
+        kind = "numbers" if values.dtype == float else counted(values.nunique(), "label")
+        kinds.setdefault(kind if values.nunique() > 1 else "constant", []).append(name)
+    text = "; ".join(f"{listing(names)} ({kind})" for kind, names in kinds.items())
+    return [Note(f"Covariates: {text}.")] if kinds else []
+
+
 def scan_notes(
-    totals: Totals, inflation: pd.DataFrame, features: pd.DataFrame, hits: pd.DataFrame,
-    settings: Settings,
-) -> list[Note]:  # fmt: skip
+    totals: ScanTotals, tables: dict[str, pd.DataFrame], options: GwasOptions
+) -> list[Note]:
+    inflation, features, hits = tables["inflation"], tables["features"], tables["hits"]
     notes = []
     if totals.resumed:
         notes.append(Note(f"Reused {counted(totals.resumed, 'part')} of an earlier scan."))
@@ -68,50 +77,54 @@ def scan_notes(
     if len(untested := features.loc[features["status"] != "", "status"]):
         reasons = "; ".join(f"{why} ({n:,})" for why, n in untested.value_counts().items())
         notes.append(Note(f"Features left out: {reasons}."))
-    if settings.model in ("linear", *RESIDUAL_MODELS):
+    if options.model in ("linear", *RESIDUAL_MODELS):
         text = (
-            f"The {settings.model} model has no correction for rare alleles and sparse features, "
+            f"The {options.model} model has no correction for rare alleles and sparse features, "
             "where its p can be too small. The default, --model ordinal, has one."
         )
         notes.append(Note(text, warning=True))
     margin = 4 * _SPREAD_OF_LAMBDA / np.sqrt(totals.tested)
     inflated = inflation["lambda"] / inflation["divisor"] > _NOTABLE_INFLATION + margin
     if inflated.any() and totals.tested >= _LEAST_FOR_A_WARNING:
-        notes.append(Note(
+        text = (
             f"Lambda is above {_NOTABLE_INFLATION} for "
             f"{listing(map(short_name, inflation.loc[inflated, 'feature']), 3)}. Unless very many "
-            "variants have effects, ancestry, relatives or batches remain to allow for.", True,
-        ))  # fmt: skip
-    if settings.corrects and (inflation["divisor"] != inflation["lambda"]).any():
-        notes.append(Note(
+            "variants have effects, ancestry, relatives or batches remain to allow for."
+        )
+        notes.append(Note(text, warning=True))
+    if options.divides_by_lambda and (inflation["divisor"] != inflation["lambda"]).any():
+        text = (
             "Lambda is too uncertain or too far below 1 to divide by in full; inflation.tsv gives "
-            "the divisors.", True,
-        ))  # fmt: skip
+            "the divisors."
+        )
+        notes.append(Note(text, warning=True))
     if "status" in hits and (hits["status"] == NOT_REFITTED).any():
         notes.append(Note(f"Only {MOST_REFITS:,} hits were refitted, the leads first."))
     return notes
 
 
-def left_out_text(totals: Totals) -> str:
+def left_out_text(totals: ScanTotals) -> str:
     text = "; ".join(f"{reason} ({n:,})" for reason, n in sorted(totals.left_out.items()))
     return text + (". --keep-failed tests the failed ones" if FAILED in totals.left_out else "")
 
 
-def describe_methods(settings: Settings, adjusted: list[str], components: int) -> str:
-    terms = [*adjusted, *([counted(components, "principal component")] if components else [])]
+def describe_methods(study: Study, components: int, options: GwasOptions) -> str:
+    terms = [*study.covariates, *options.condition]
+    terms += ["cohort"] if len(study.cohorts) > 1 else []
+    terms += [counted(components, "principal component")] if components else []
     sentences = [
         "Each autosomal variant's dosage was tested against each feature by "
-        + _TESTS[settings.model].format(transform=settings.transform)
+        + _TESTS[str(options.model)].format(transform=options.transform)
         + (f", adjusted for {', '.join(terms)}." if terms else "."),
         "Missing calls counted as the variant's mean.",
         "People were left out until no two were second-degree relatives or closer (KING-robust)."
-        if settings.relatives == "drop"
+        if options.relatives == "drop"
         else "Relatives were kept.",
         "Each statistic was divided by its feature's lambda."
-        if settings.corrects
+        if options.divides_by_lambda
         else "No genomic control was applied.",
-        f"Hits within {settings.clump_kb:g} kb of a stronger one, and with r² ≥ "
-        f"{settings.clump_r2:g}, joined its locus. The study-wide threshold is the genome-wide one "
+        f"Hits within {options.clump_kb:g} kb of a stronger one, and with r² ≥ "
+        f"{options.clump_r2:g}, joined its locus. The study-wide threshold is the genome-wide one "
         "divided by the number of features.",
     ]
     return " ".join(sentences)

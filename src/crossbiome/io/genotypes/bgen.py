@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.errors import InputError
+from crossbiome.io.genotypes.conversion import Record, expected_copies
 from crossbiome.io.genotypes.paths import beside
-from crossbiome.io.genotypes.records import Record, expected_copies
 from crossbiome.io.genotypes.samples import read_oxford_samples, sample_frame
 
 

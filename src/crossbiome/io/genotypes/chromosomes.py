@@ -57,9 +57,9 @@ def autosomes_among(names: Iterable[str], count: int) -> list[str]:
     roman = {"ix", "xi"} <= set(bare.values())  # as in sticklebacks and yeast, whose X is ten
     return [
         name
-        for name, own in bare.items()
+        for name, plain in bare.items()
         if (number_of(name) or 0) <= count
-        and (not _NO_AUTOSOME.fullmatch(own) or (roman and own == "x"))
+        and (not _NO_AUTOSOME.fullmatch(plain) or (roman and plain == "x"))
     ]
 
 
@@ -107,7 +107,7 @@ def count_autosomes(names: Collection[str], probe: Probe, source: str) -> tuple[
     if complete or (not possible and (whole or _HUMAN not in counts)):
         return last, "none looks like a sex chromosome"
     count = (possible or counts)[-1]
-    host = next(name for name, own in HOSTS.items() if own == count)
+    host = next(name for name, last in HOSTS.items() if last == count)
     raise InputError(
         f"{source}: chromosome {min(n for n in numbers if n > count)} may be an autosome, or "
         f"PLINK's number for a sex chromosome, as it is after the {count} autosomes of a {host}. "
@@ -168,7 +168,7 @@ class _Evidence:
         """For each sample, those seen, and those expected at its own level of inbreeding."""
         counts = _count_heterozygotes(self._probe(number)[0])
         if self._certain:
-            calls = np.concatenate([self._probe(own)[0] for own in self._certain[-3:]])
+            calls = np.concatenate([self._probe(autosome)[0] for autosome in self._certain[-3:]])
             seen, expected = _count_heterozygotes(calls)
             counts[1] *= (seen + 1) / (expected + 1)
         return counts

@@ -1,5 +1,6 @@
 """The genotype files of one study, as a single run of variants."""
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.data.journal import Note
+from crossbiome.errors import InputError, counted, listing
 from crossbiome.io.files import InputFile
 from crossbiome.io.genotypes.chromosomes import autosomes_among, number_of
 from crossbiome.io.genotypes.plink import PgenFile
@@ -20,9 +22,11 @@ FAILED = "failed in the file's FILTER column"
 
 _PIECE = 1 << 15
 _PROBED_VARIANTS, _PROBED_SAMPLES = 500, 500
+_CELL = re.compile(r'[^\s,;"]+')
+_HEADINGS = frozenset({"id", "#id", "snp", "snps", "rsid", "variant", "variants", "variant_id"})
 
 
-class Block(NamedTuple):
+class VariantBlock(NamedTuple):
     """Some variants of some people.
 
     Attributes
@@ -96,9 +100,9 @@ class Genotypes:
             for name, span in file.table.chromosomes.items()
             if number_of(name) == number
         ]
-        variants = self.variants(_spread(np.min(spans), np.max(spans), _PROBED_VARIANTS))
+        variants = self.variants(spread(np.min(spans), np.max(spans), _PROBED_VARIANTS))
         variants = variants[variants["chrom"].map(number_of) == number]
-        samples = _spread(0, len(self.samples) - 1, _PROBED_SAMPLES)
+        samples = spread(0, len(self.samples) - 1, _PROBED_SAMPLES)
         return self.read(variants, samples).calls, int(variants["pos"].max())
 
     def digests(self) -> dict[str, str]:
@@ -114,11 +118,11 @@ class Genotypes:
         return dict(zip(names, map(InputFile.digest, files), strict=True))
 
     def variants(self, records: np.ndarray) -> pd.DataFrame:
-        """The variants of some increasing records, as in `Block`."""
+        """The variants of some increasing records, as in `VariantBlock`."""
         frames = []
-        for number, own in self._by_file(records):
+        for number, within in self._by_file(records):
             start = self._starts[number]
-            frames.append(self.files[number].table.variants(records[own] - start))
+            frames.append(self.files[number].table.variants(records[within] - start))
             frames[-1]["record"] += start
         if not frames:
             return self.variants(np.zeros(1, dtype=int)).iloc[:0]
@@ -138,37 +142,65 @@ class Genotypes:
     def dosages(
         self, variants: pd.DataFrame, samples: np.ndarray | None = None, size: int = 256
     ) -> Iterator[tuple[slice, np.ndarray]]:
-        """Up to ``size`` rows of ``variants`` at a time, and their dosages as in `Block`.
+        """Up to ``size`` rows of ``variants`` at a time, and their dosages as in `VariantBlock`.
 
         ``variants`` are in the order of their records; ``samples`` are rows of `samples`.
         """
         records, alleles = variants["record"].to_numpy(), variants["allele"].to_numpy()
-        for number, own in self._by_file(records):
+        for number, within in self._by_file(records):
             columns = self.columns[number]
             with self.files[number].reader(
                 columns if samples is None else columns[samples]
             ) as read:
-                for start in range(own.start, own.stop, size):
-                    rows = slice(start, min(start + size, own.stop))
+                for start in range(within.start, within.stop, size):
+                    rows = slice(start, min(start + size, within.stop))
                     yield rows, read(records[rows] - self._starts[number], alleles[rows])
 
-    def read(self, variants: pd.DataFrame, samples: np.ndarray | None = None) -> Block:
+    def read(self, variants: pd.DataFrame, samples: np.ndarray | None = None) -> VariantBlock:
         """The dosages of ``variants``, all at once."""
         parts = [dosages for _, dosages in self.dosages(variants, samples, _PIECE)]
         people = len(self.samples if samples is None else samples)
         parts = parts or [np.empty((0, people), np.int8)]
-        return Block(variants, parts[0] if len(parts) == 1 else np.concatenate(parts))
+        return VariantBlock(variants, parts[0] if len(parts) == 1 else np.concatenate(parts))
 
-    def blocks(self, samples: np.ndarray | None = None, size: int = 1024) -> Iterator[Block]:
+    def blocks(self, samples: np.ndarray | None = None, size: int = 1024) -> Iterator[VariantBlock]:
         """Every variant, up to ``size`` at a time."""
         for variants in self.all_variants():
             for rows, dosages in self.dosages(variants, samples, size):
-                yield Block(variants.iloc[rows], dosages)
+                yield VariantBlock(variants.iloc[rows], dosages)
 
     def _by_file(self, records: np.ndarray) -> Iterator[tuple[int, slice]]:
         bounds = pairwise(np.searchsorted(records, self._starts).tolist())
         return ((number, slice(a, b)) for number, (a, b) in enumerate(bounds) if a < b)
 
 
-def _spread(first: int, last: int, most: int) -> np.ndarray:
+def spread(first: int, last: int, most: int) -> np.ndarray:
+    """Up to ``most`` evenly spaced numbers, with both ends."""
     return np.unique(np.linspace(first, last, most).astype(int))
+
+
+def listed_records(
+    path: Path | str | None, genotypes: Genotypes
+) -> tuple[np.ndarray | None, list[Note]]:
+    """The records whose ids are in a list, or in a table such as a .bim file or hits.tsv."""
+    if path is None:
+        return None, []
+    lines = (line for line in InputFile.at(path).lines() if not line.startswith("##"))
+    rows = [cells for line in lines if (cells := _CELL.findall(line))]
+    if ".bim" in Path(path).suffixes:
+        rows.insert(0, ["chrom", "id"])
+    headed = [place for row in rows[:1] for place, c in enumerate(row) if c.casefold() in _HEADINGS]
+    if headed:
+        names = {row[headed[0]] for row in rows[1:] if len(row) > headed[0]}
+    else:
+        names = {cell for row in rows for cell in row}
+    variants = genotypes.find(names)
+    if variants.empty:
+        known = genotypes.variants(np.arange(min(3, genotypes.records)))["variant"]
+        raise InputError(
+            f"--variants: none of the ids in {path} ({listing(sorted(names), 3)}) is in the "
+            f"genotypes, whose ids look like {listing(known)}."
+        )
+    absent = sorted(names.difference(variants["variant"]))
+    text = f"The genotypes lack {counted(len(absent), 'id')} of {path} ({listing(absent, 3)})."
+    return np.unique(variants["record"]), [Note(text, warning=True)] if absent else []

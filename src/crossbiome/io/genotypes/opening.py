@@ -10,7 +10,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from crossbiome.data.journal import Note, ReadAs, noted, record_reading
@@ -27,13 +26,11 @@ from crossbiome.io.genotypes.chromosomes import (
     given_autosomes,
     number_of,
 )
-from crossbiome.io.genotypes.collection import Genotypes
-from crossbiome.io.genotypes.conversion import converted
+from crossbiome.io.genotypes.collection import Genotypes, spread
+from crossbiome.io.genotypes.conversion import POLYPLOID, converted
 from crossbiome.io.genotypes.paths import GenotypeSource, companion, ending, genotype_paths
-from crossbiome.io.genotypes.plink import BedFile, PgenFile
-from crossbiome.io.genotypes.records import POLYPLOID
+from crossbiome.io.genotypes.plink import BedFile, PgenFile, VariantTable
 from crossbiome.io.genotypes.samples import read_plink_samples
-from crossbiome.io.genotypes.variant_table import VariantTable
 from crossbiome.io.genotypes.vcf import vcf_header, vcf_records
 
 _COMPARED = 200
@@ -98,13 +95,13 @@ def _open_all(paths: list[Path], scratch: Path, count: int | None, keep_failed: 
     first = next((part for part in opened if part.chromosomes & autosomes), opened[0])
     ids, parts = first.samples["id"], []
     for part in opened:
-        path, own = part.inputs[0], pd.Index(part.samples["id"]).get_indexer(ids)
-        if (own >= 0).all():
-            columns = [own] * len(part.files)
+        path, places = part.inputs[0], pd.Index(part.samples["id"]).get_indexer(ids)
+        if (places >= 0).all():
+            columns = [places] * len(part.files)
             parts.append(Genotypes(first.samples, part.inputs, part.files, columns))
         elif part.chromosomes & autosomes:
             raise InputError(
-                f"{path} lacks the samples {listing(ids[own < 0], 3)} of {first.inputs[0]}. "
+                f"{path} lacks the samples {listing(ids[places < 0], 3)} of {first.inputs[0]}. "
                 "The files must hold the same people, such as one file for each chromosome."
             )
         else:
@@ -114,7 +111,7 @@ def _open_all(paths: list[Path], scratch: Path, count: int | None, keep_failed: 
         samples=first.samples,
         inputs=[path for part in parts for path in part.inputs],
         files=[file for part in parts for file in part.files],
-        columns=[own for part in parts for own in part.columns],
+        columns=[columns for part in parts for columns in part.columns],
         notes=tuple(
             noted(f"{path} is left out: it {why}.", warning=True) for path, why in skipped.items()
         ),
@@ -168,7 +165,7 @@ def _refuse_repeats(parts: list[Genotypes]) -> None:
 
     @cache
     def sampled(part: Genotypes) -> set[_Site]:
-        records = np.unique(np.linspace(0, part.records - 1, _COMPARED).astype(int))
+        records = spread(0, part.records - 1, _COMPARED)
         return _sites(part.variants(records).query("pos > 0"))  # 0 is no place
 
     named = {part: set(map(bare_name, part.chromosomes)) for part in parts}

@@ -3,19 +3,22 @@
 import glob
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import dropwhile
 from pathlib import Path
 
-from crossbiome.data.journal import journal
 from crossbiome.errors import InputError, listing, suggestion
 
 GenotypeSource = Path | str | Sequence[Path | str]
 
 _MAIN = (".bed", ".pgen", ".bgen", ".bcf", ".vcf", ".vcf.gz", ".vcf.bgz")
 _OWNERS = {
-    ".bim": ".bed", ".fam": ".bed", ".pvar": ".pgen", ".psam": ".pgen", ".sample": ".bgen",
-}  # fmt: skip
+    ".bim": ".bed",
+    ".fam": ".bed",
+    ".pvar": ".pgen",
+    ".psam": ".pgen",
+    ".sample": ".bgen",
+}
 _BY_PRODUCTS = (".pvar.zst", ".tbi", ".csi", ".bgi", ".log", ".nosex")
 
 
@@ -34,12 +37,13 @@ def genotype_paths(source: GenotypeSource) -> list[Path]:
     return list({path.resolve(): path for path in paths}.values())
 
 
-def protect_genotypes(source: GenotypeSource) -> None:
-    """Count every file of each set among the inputs, which no output may replace."""
-    for path in genotype_paths(source):
-        lists = (beside(path, end) for end in (*_OWNERS, ".pvar.zst"))
-        shared = path.parent.glob("*.sample") if ending(path) == ".bgen" else ()
-        journal().inputs.update([path, *filter(None, lists), *shared])
+def genotype_files(source: GenotypeSource | None) -> Iterator[Path]:
+    """Every file of each set, which no output may replace."""
+    for path in [] if source is None else genotype_paths(source):
+        yield path
+        yield from filter(None, (beside(path, end) for end in (*_OWNERS, ".pvar.zst")))
+        if ending(path) == ".bgen":
+            yield from path.parent.glob("*.sample")
 
 
 def leading_genotypes(arguments: Sequence[Path]) -> tuple[list[Path], list[Path]]:

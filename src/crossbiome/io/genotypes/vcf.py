@@ -12,7 +12,7 @@ import pandas as pd
 
 from crossbiome.errors import InputError
 from crossbiome.io.genotypes.chromosomes import declared_autosomes
-from crossbiome.io.genotypes.records import POLYPLOID, Record, expected_copies
+from crossbiome.io.genotypes.conversion import POLYPLOID, Record, expected_copies
 from crossbiome.io.genotypes.samples import sample_frame
 
 _BGZF_START = b"\x1f\x8b\x08\x04"
@@ -156,9 +156,9 @@ def _from_probabilities(values: np.ndarray, alleles: int) -> tuple[np.ndarray | 
     widths = stated.sum(axis=1)
     dosages = np.full((alleles - 1, len(values)), np.nan)
     for width in np.unique(widths[widths > 1]).tolist():
-        own = stated[:, :width].all(axis=1) & (widths == width)
-        if (copies := expected_copies(values[own, :width], alleles)) is None:
+        rows = stated[:, :width].all(axis=1) & (widths == width)
+        if (copies := expected_copies(values[rows, :width], alleles)) is None:
             return None, form
-        dosages[:, own] = copies
+        dosages[:, rows] = copies
     polyploid = widths.max() > alleles * (alleles + 1) // 2
     return dosages, POLYPLOID if polyploid else form

@@ -1,34 +1,110 @@
-"""Placing new samples in a saved result's ancestries and principal components."""
+"""The calls that are analysed: those chosen for a fit, or those shared with an earlier one."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from crossbiome.commands.ancestry import words
 from crossbiome.commands.ancestry.fitting import Admixture
-from crossbiome.commands.ancestry.markers import id_order, read_calls, scarcity_notes, well_called
 from crossbiome.data.journal import Note
 from crossbiome.errors import InputError, counted, listing
 from crossbiome.genetics.calls import call_rates
 from crossbiome.genetics.components import project
-from crossbiome.io.genotypes import Genotypes
+from crossbiome.genetics.markers import MarkerRules, find_markers
+from crossbiome.io.genotypes import Genotypes, VariantBlock
 
+_MOST_CALLS = 1 << 30  # a fit holds each three times, and cross-validation about seven times
+_EXAMINED_PER_KEPT = 10
+_CALLS_A_BLOCK = 1 << 23
+_PILOT = 2000
+_LEAST_VARIANTS = 20
+_UNCALLED = "more than half of its calls are missing"
 _ALLELES = ["effect_allele", "other_allele"]
 _COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
 _UNSEEN = ("0", ".")  # PLINK's name for an allele that no sample of the file has
-_LEAST_SHARED = 20
 _STRAY_FLIPS = 0.001  # more variants than this on the other strand put the strand of all in doubt
 _MOST_CLASHING = 0.25  # of positions; unrelated sites have other alleles about half of the time
 _CALLS_AT_ONCE = 1 << 28
 
 
-class Projection(NamedTuple):
+class Panel(NamedTuple):
+    """``calls`` has a row for each of ``variants`` and a column for each of ``ids``."""
+
+    variants: pd.DataFrame
     ids: np.ndarray
-    proportions: np.ndarray
-    scores: np.ndarray
+    calls: np.ndarray
+    left_out: dict[str, str]
+    """Samples, with the reason."""
+    dropped: dict[str, int]
+    """How many variants each reason removed."""
+
+
+class Projection(NamedTuple):
+    proportions: pd.DataFrame
+    scores: pd.DataFrame
     left_out: dict[str, str]
     variants: int
     notes: list[Note]
+
+
+def read_panel(genotypes: Genotypes, rules: MarkerRules, listed: np.ndarray | None) -> Panel:
+    """Filter, prune and thin the ``listed`` records, or all."""
+    everybody, dropped = _id_order(genotypes), Counter[str]()
+    most = min(rules.max_variants, _MOST_CALLS // len(everybody))
+    total = genotypes.records if listed is None else len(listed)
+    records = _evenly(total, most * _EXAMINED_PER_KEPT)
+    records = records if listed is None else listed[records]
+    people = _genotyped(genotypes, records, everybody)
+    blocks = find_markers(genotypes, records, people, rules, dropped)
+    passed = pd.concat(block.variants for block in blocks)
+    variants = passed.iloc[_evenly(len(passed), most)].reset_index(drop=True)
+    thinned = total - len(records) + len(passed) - len(variants)
+    dropped[f"thinned evenly to at most {most:,}"] = thinned
+    reasons = dict(+dropped)
+    if len(variants) < _LEAST_VARIANTS:
+        raise InputError(
+            f"Ancestry needs at least {_LEAST_VARIANTS} variants, and thousands to be precise. Of "
+            f"{total:,} sites, {len(variants)} can be used in {counted(len(people), 'sample')}. "
+            f"Left out: {words.dropped_text(reasons)}. Give more variants, or relax the filter. "
+            "For a few samples, use --project."
+        )
+    calls = _read_calls(genotypes, variants, everybody)
+    ids = genotypes.samples["id"].to_numpy()[everybody]
+    called, left_out = _well_called(calls, ids)
+    if left_out:
+        calls = calls.compress(called, axis=1)
+    return Panel(variants, ids[called], calls, left_out, reasons)
+
+
+def _id_order(genotypes: Genotypes) -> np.ndarray:
+    """Samples are taken in this order, so that the order in the file changes no result."""
+    return np.argsort(genotypes.samples["id"].to_numpy())
+
+
+def _read_calls(genotypes: Genotypes, variants: pd.DataFrame, people: np.ndarray) -> np.ndarray:
+    calls = np.empty((len(variants), len(people)), np.int8)
+    for rows, dosages in genotypes.dosages(variants, people, 1 + _CALLS_A_BLOCK // len(people)):
+        calls[rows] = VariantBlock(variants, dosages).calls
+    return calls
+
+
+def _well_called(calls: np.ndarray, ids: np.ndarray) -> tuple[np.ndarray, dict[str, str]]:
+    """A mask of the samples to keep, and the others' ids with the reason."""
+    kept = call_rates(calls) >= 0.5
+    return kept, dict.fromkeys(ids[~kept], _UNCALLED)
+
+
+def _evenly(total: int, most: int) -> np.ndarray:
+    return np.arange(min(total, most)) * total // max(min(total, most), 1)
+
+
+def _genotyped(genotypes: Genotypes, records: np.ndarray, people: np.ndarray) -> np.ndarray:
+    """Those of ``people`` who have any call. The others' gaps say nothing about a variant."""
+    pilot = genotypes.variants(records[_evenly(len(records), _PILOT)])
+    some = call_rates(_read_calls(genotypes, pilot, people)) > 0
+    return people[some] if some.any() else people
 
 
 def project_samples(
@@ -44,11 +120,11 @@ def project_samples(
     # Least squares on the shared variants, so that absent ones do not shrink the scores.
     loadings *= np.sqrt(len(shared) / len(saved)) / np.square(loadings).sum(axis=0)
 
-    order, parts, left_out = id_order(genotypes), [], dict[str, str]()
+    order, parts, left_out = _id_order(genotypes), [], dict[str, str]()
     for people in np.array_split(order, 1 + len(order) * len(shared) // _CALLS_AT_ONCE):
-        calls = read_calls(genotypes, matched, people)
+        calls = _read_calls(genotypes, matched, people)
         ids = genotypes.samples["id"].to_numpy()[people]
-        called, uncalled = well_called(calls, ids)
+        called, uncalled = _well_called(calls, ids)
         left_out |= uncalled
         if called.any():
             calls = calls.compress(called, axis=1)
@@ -57,8 +133,13 @@ def project_samples(
     if not parts:
         raise InputError("Every sample lacks over half of its calls at the variants of --project.")
     ids, proportions, scores = map(np.concatenate, zip(*parts, strict=True))
-    notes += scarcity_notes(len(shared))
-    return Projection(ids, proportions, scores, left_out, len(shared), notes)
+    return Projection(
+        proportions=pd.DataFrame(proportions, ids, ancestries),
+        scores=pd.DataFrame(scores, ids, components),
+        left_out=left_out,
+        variants=len(shared),
+        notes=notes + words.scarcity_notes(len(shared)),
+    )
 
 
 def scores_of(calls: np.ndarray, loadings: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
@@ -72,11 +153,11 @@ def align(genotypes: Genotypes, saved: pd.DataFrame) -> tuple[pd.DataFrame, list
     found = _candidates(genotypes, saved)
     by = max(found, key=lambda key: found[key]["row"].nunique())
     pairs = found[by]
-    own, (effect, other) = _alleles(pairs), _alleles(saved.iloc[pairs["row"]])
+    alleles, (effect, other) = _alleles(pairs), _alleles(saved.iloc[pairs["row"]])
     opposite = [np.array([_COMPLEMENT.get(a, "") for a in one], object) for one in (effect, other)]
-    same, swapped = _agree(own, effect, other), _agree(own, other, effect)
+    same, swapped = _agree(alleles, effect, other), _agree(alleles, other, effect)
     direct = same != swapped
-    flipped_same, flipped_swapped = _agree(own, *opposite), _agree(own, *opposite[::-1])
+    flipped_same, flipped_swapped = _agree(alleles, *opposite), _agree(alleles, *opposite[::-1])
     flipped = ~direct & (flipped_same != flipped_swapped)
     # A/T and C/G read alike on both strands, so a flip cannot be told from a swap.
     doubtful = direct & (opposite[0] == other) & (flipped.sum() > _STRAY_FLIPS * direct.sum())
@@ -96,15 +177,15 @@ def _require_overlap(
     genotypes: Genotypes, saved: pd.DataFrame, pairs: pd.DataFrame, agreeing: np.ndarray, by: str
 ) -> None:
     found, shared = pairs["row"].nunique(), pairs["row"][agreeing].nunique()
-    if found < _LEAST_SHARED:
-        own = genotypes.variants(np.arange(min(3, genotypes.records)))["variant"]
+    if found < _LEAST_VARIANTS:
+        examples = genotypes.variants(np.arange(min(3, genotypes.records)))["variant"]
         raise InputError(
             f"The genotypes share {counted(found, 'variant')} with --project, by id or position. "
-            f"Its ids look like {listing(saved['variant'][:3])}, and theirs like {listing(own)}. "
-            "Name the variants alike, and fit the reference with --variants listing those that "
-            "both have."
+            f"Its ids look like {listing(saved['variant'][:3])}, and theirs like "
+            f"{listing(examples)}. Name the variants alike, and fit the reference with --variants "
+            "listing those that both have."
         )
-    if shared < _LEAST_SHARED or (by == "position" and found - shared > _MOST_CLASHING * found):
+    if shared < _LEAST_VARIANTS or (by == "position" and found - shared > _MOST_CLASHING * found):
         clash = pairs[~agreeing].iloc[0]
         ours, theirs = ("/".join(row[_ALLELES]) for row in (clash, saved.iloc[clash["row"]]))
         raise InputError(
@@ -120,8 +201,8 @@ def _alleles(variants: pd.DataFrame) -> np.ndarray:
     return np.where(capitals[0] == capitals[1], variants[_ALLELES].to_numpy(object).T, capitals)
 
 
-def _agree(own: np.ndarray, effect: np.ndarray, other: np.ndarray) -> np.ndarray:
-    return np.all((own == [effect, other]) | np.isin(own, _UNSEEN), axis=0)
+def _agree(alleles: np.ndarray, effect: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return np.all((alleles == [effect, other]) | np.isin(alleles, _UNSEEN), axis=0)
 
 
 def _candidates(genotypes: Genotypes, saved: pd.DataFrame) -> dict[str, pd.DataFrame]:
