@@ -15,10 +15,11 @@ from hypothesis import strategies as st
 import crossbiome
 from crossbiome.io.files import InputFile
 from crossbiome.io.genotypes import open_genotypes
-from crossbiome.io.genotypes.variant_lists import listed_records
-from crossbiome.io.load import load_any
+from crossbiome.io.genotypes.collection import listed_records
+from crossbiome.io.load import load_any, load_dataset
 from crossbiome.io.sheets.covariate_files import join_covariate_files
 from crossbiome.io.sheets.sheet import read_sheets
+from crossbiome.options.studies import ReadOptions
 from crossbiome.reads.fastq import count_reads
 from crossbiome.reads.sheet import read_sample_sheet
 from crossbiome.reads.taxa import Tree
@@ -104,11 +105,11 @@ def read_damaged_text(folder, draw):
     path = folder / kind if kind == "manifest" else path
     path.write_bytes(edited(TEXTS[kind].encode(), draw(edits)))
     if kind == "manifest":
-        return load_any(manifest=path)
+        return load_dataset(manifest=path)
     if kind in ("metadata", "taxonomy", "synonyms"):
-        return load_any(counts, **{kind: path})
+        return load_dataset(counts, **{kind: path})
     table = draw(st.sampled_from([path, path.parent]))
-    return load_any(table, draw(st.sampled_from([None, sheet])))
+    return load_any(table, draw(st.sampled_from([None, sheet])), ReadOptions())
 
 
 def read_damaged_result(folder, draw):

@@ -7,7 +7,7 @@ import pytest
 
 import crossbiome
 from crossbiome.commands import declaration
-from crossbiome.io.tables.table_loader import TableLoader
+from crossbiome.io.load import TableLoader
 from crossbiome.options.declaring import options_of
 from crossbiome.options.studies import ReadOptions
 from tests.examples import EXAMPLES

@@ -31,9 +31,15 @@ def test_an_evident_control_needs_no_option_and_row_order_cannot_flip_it(labels)
 
 @pytest.mark.parametrize(
     ("where", "kept"),
-    [("age>=18", "12"), ("age < 18", "0"), ("site=a,B", "012"), ("site!=a", "13"),
-     (["age>9", "site==a"], "2"), ("age=18.0", "1")],
-)  # fmt: skip
+    [
+        ("age>=18", "12"),
+        ("age < 18", "0"),
+        ("site=a,B", "012"),
+        ("site!=a", "13"),
+        (["age>9", "site==a"], "2"),
+        ("age=18.0", "1"),
+    ],
+)
 def test_conditions(where, kept):
     sheet = dataset(age=["9", "18", "40", "NA"], site=["a", "b", "A", "c"])
     assert "".join(define_study(sheet, where=where).dataset.samples) == kept

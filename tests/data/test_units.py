@@ -9,11 +9,17 @@ COUNTS = RANDOM.poisson(300, (30, 40)) * (RANDOM.random((30, 40)) < 0.4).astype(
 SHARES = COUNTS / COUNTS.sum(axis=1, keepdims=True)
 PARTIAL = SHARES * np.geomspace(0.002, 1, 30)[:, None]
 TABLES = [
-    (COUNTS, "counts"), (SHARES, "fractions"), (SHARES.round(2), "fractions"),
-    (PARTIAL, "fractions"), (SHARES * 100, "percent"), (PARTIAL * 100, "percent"),
-    ((SHARES * 1e6), "amounts"), (COUNTS / 1.7, "amounts"), (np.log2(COUNTS + 50), "unbounded"),
+    (COUNTS, "counts"),
+    (SHARES, "fractions"),
+    (SHARES.round(2), "fractions"),
+    (PARTIAL, "fractions"),
+    (SHARES * 100, "percent"),
+    (PARTIAL * 100, "percent"),
+    ((SHARES * 1e6), "amounts"),
+    (COUNTS / 1.7, "amounts"),
+    (np.log2(COUNTS + 50), "unbounded"),
     (SHARES - 0.01, "unbounded"),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize("layout", [np.array, np.asfortranarray, sparse.csr_array])

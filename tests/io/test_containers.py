@@ -94,9 +94,16 @@ def test_content_decides_the_format_and_damage_is_explained(tmp_path, save):
 
 @pytest.mark.parametrize(
     "source",
-    [FRAME, FRAME.reset_index(), FRAME.astype(str), FRAME.astype(pd.SparseDtype(float, 0)),
-     FRAME.convert_dtypes(), annotated(), biom_table()],
-)  # fmt: skip
+    [
+        FRAME,
+        FRAME.reset_index(),
+        FRAME.astype(str),
+        FRAME.astype(pd.SparseDtype(float, 0)),
+        FRAME.convert_dtypes(),
+        annotated(),
+        biom_table(),
+    ],
+)
 def test_objects_in_memory(source):
     assert_is_frame(load_dataset(source))
 

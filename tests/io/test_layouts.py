@@ -3,8 +3,7 @@
 import pandas as pd
 import pytest
 
-from crossbiome.data.lineage import lineage_text
-from crossbiome.data.taxon_paths import main_ranks
+from crossbiome.data.lineage import lineage_text, main_ranks
 from crossbiome.errors import InputError
 from crossbiome.io.load import load_dataset
 

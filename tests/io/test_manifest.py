@@ -31,9 +31,14 @@ def test_each_cohort_keeps_its_own_bins(listed, known):
     dataset = load_dataset(manifest=listed(*known, *NOVEL))
     assert dataset.metadata["cohort"].to_dict() == {"a1": "A", "a2": "A", "b1": "B", "b2": "B"}
     assert dataset.table.loc["b1"].to_dict() == {
-        "ncbi_1": 0.75, "ncbi_2": 0.25, "A_bin1": 0, "A_bin2": 0,
-        "B_bin1": 0.25, "B_bin3": 0.75, "B_bin4": 0,
-    }  # fmt: skip
+        "ncbi_1": 0.75,
+        "ncbi_2": 0.25,
+        "A_bin1": 0,
+        "A_bin2": 0,
+        "B_bin1": 0.25,
+        "B_bin3": 0.75,
+        "B_bin4": 0,
+    }
     assert not dataset.left_out
 
 
@@ -64,9 +69,13 @@ def test_real_bins_serve_within_cohorts_only(shared, write):
         for study in ("HanniganGD_2017", "ThomasAM_2019")
     ]
     options = {
-        "manifest": write("list", "cohort block table metadata", *rows), "outcome": "diagnosis",
-        "case": "CRC", "control": "control", "model": "forest:10", "threads": 1,
-    }  # fmt: skip
+        "manifest": write("list", "cohort block table metadata", *rows),
+        "outcome": "diagnosis",
+        "case": "CRC",
+        "control": "control",
+        "model": "forest:10",
+        "threads": 1,
+    }
     with pytest.raises(InputError, match="shares no features of block 'novel'"):
         crossbiome.evaluate(scheme="lodo", **options)
     result = crossbiome.evaluate(scheme="within", repeats=1, **options)

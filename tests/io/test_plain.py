@@ -164,9 +164,13 @@ def test_metadata_rows_above_the_features(write):
 
 def test_rank_columns_give_the_taxonomy(write):
     table = write(
-        "t", "ASV Kingdom Family Genus a b", "v1 Bacteria F G 1 2", "v2 Bacteria F G 3 4",
-        "v3 Bacteria F NA 5 6", "v4 NA NA NA 7 8",
-    )  # fmt: skip
+        "t",
+        "ASV Kingdom Family Genus a b",
+        "v1 Bacteria F G 1 2",
+        "v2 Bacteria F G 3 4",
+        "v3 Bacteria F NA 5 6",
+        "v4 NA NA NA 7 8",
+    )
     genera = load_dataset(table, level="genus")
     assert list(genera.taxonomy["label"]) == ["G", "F unclassified"]
     assert (genera.values.tolist(), genera.unclassified.tolist()) == ([[4, 5], [6, 6]], [7, 8])

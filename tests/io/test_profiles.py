@@ -7,7 +7,7 @@ import pytest
 
 import crossbiome
 from crossbiome.data.levels import at_level
-from crossbiome.data.matching import match_features
+from crossbiome.data.matching import match_taxonomies
 from crossbiome.errors import InputError
 from crossbiome.io.load import load_dataset
 
@@ -17,12 +17,15 @@ NEW = "k__Bacteria|p__Bacteroidota|g__Phocaeicola"
 
 def profile(database, genus, species, share=80):
     return [
-        f"#{database}", "#SampleID Metaphlan_Analysis",
+        f"#{database}",
+        "#SampleID Metaphlan_Analysis",
         "#clade_name NCBI_tax_id relative_abundance additional_species",
-        f"UNKNOWN -1 {100 - share} ", f"k__Bacteria 2 {share} ", f"{genus} 2|816 {share} ",
+        f"UNKNOWN -1 {100 - share} ",
+        f"k__Bacteria 2 {share} ",
+        f"{genus} 2|816 {share} ",
         f"{genus}|s__{species} 2|816|821 {share * 0.75} ",
         f"{genus}|s__{species}|t__SGB1814 2|816|821| {share * 0.75} ",
-    ]  # fmt: skip
+    ]
 
 
 def test_a_stack_is_counted_once_and_unknown_is_no_feature(write):
@@ -46,9 +49,15 @@ def test_rows_that_hold_only_a_remainder_are_no_stack(write):
 
 def test_humann_totals_and_strata_are_never_mixed(write):
     table = write(
-        "t", "#~Pathway a_Abundance", "UNMAPPED 5", "UNINTEGRATED 7", "UNINTEGRATED|g__X.s__Y 6",
-        "PWY-1:~name 10.5", "PWY-1:~name|g__X.s__Y 8", "PWY-1:~name|unclassified 2",
-    )  # fmt: skip
+        "t",
+        "#~Pathway a_Abundance",
+        "UNMAPPED 5",
+        "UNINTEGRATED 7",
+        "UNINTEGRATED|g__X.s__Y 6",
+        "PWY-1:~name 10.5",
+        "PWY-1:~name|g__X.s__Y 8",
+        "PWY-1:~name|unclassified 2",
+    )
     totals, strata = load_dataset(table), load_dataset(table, level="stratified")
     assert (totals.values.tolist(), totals.unclassified.tolist()) == ([[10.5]], [12])
     assert (strata.values.tolist(), strata.unclassified.tolist()) == ([[8, 2]], [11])
@@ -56,10 +65,16 @@ def test_humann_totals_and_strata_are_never_mixed(write):
 
 def test_kraken_lineages_follow_the_indentation(write):
     report = write(
-        "r.kreport", "10 10 10 U 0 unclassified", "90 90 0 R 1 root", "90 90 0 R2 2 ~~Bacteria",
-        "90 90 0 K 3 ~~~~Bacillati", "60 60 5 G 4 ~~~~~~Blautia", "55 55 0 G1 5 ~~~~~~~~a~group",
-        "55 55 55 S 6 ~~~~~~~~~~Blautia~obeum", "30 30 30 S 7 ~~~~~~Orphan~one",
-    )  # fmt: skip
+        "r.kreport",
+        "10 10 10 U 0 unclassified",
+        "90 90 0 R 1 root",
+        "90 90 0 R2 2 ~~Bacteria",
+        "90 90 0 K 3 ~~~~Bacillati",
+        "60 60 5 G 4 ~~~~~~Blautia",
+        "55 55 0 G1 5 ~~~~~~~~a~group",
+        "55 55 55 S 6 ~~~~~~~~~~Blautia~obeum",
+        "30 30 30 S 7 ~~~~~~Orphan~one",
+    )
     assert load_dataset(report).taxonomy["lineage"].to_dict() == {
         "Blautia obeum": "k__Bacteria|g__Blautia|s__Blautia obeum",
         "Orphan one": "k__Bacteria|s__Orphan one",
@@ -69,9 +84,10 @@ def test_kraken_lineages_follow_the_indentation(write):
 
 def test_combined_bracken_uses_the_reads_only(write):
     table = write(
-        "t", "name taxonomy_id taxonomy_lvl a.bracken_num a.bracken_frac b_num b_frac",
+        "t",
+        "name taxonomy_id taxonomy_lvl a.bracken_num a.bracken_frac b_num b_frac",
         "Blautia~obeum 40520 S 5 1.0 7 1.0",
-    )  # fmt: skip
+    )
     assert load_dataset(table).table.to_dict() == {"Blautia obeum": {"a": 5, "b": 7}}
 
 
@@ -114,8 +130,9 @@ def test_a_manifest_reconciles_units_spellings_and_ids(write):
     dataset = load_dataset(manifest=manifest)
     assert dataset.table.iloc[:, 0].to_dict() == {"A:1": 0.255, "2": 1, "B:1": 0.25, "9": 0.5}
     assert dataset.metadata.to_dict("list") == {
-        "Diagnosis": ["CRC", "control", "control", "CRC"], "cohort": ["A", "A", "B", "B"],
-    }  # fmt: skip
+        "Diagnosis": ["CRC", "control", "control", "CRC"],
+        "cohort": ["A", "A", "B", "B"],
+    }
     np.testing.assert_array_equal(dataset.depth, [np.nan, np.nan, 40, 2])
     assert dataset.provenance["cohort_column"] == "cohort"
     assert len(dataset.provenance["inputs"]) == 5
@@ -130,7 +147,7 @@ def test_blocks_stand_side_by_side_each_on_its_own_whole(write):
     assert dataset.table.loc["s2"].tolist() == pytest.approx([0.5, 0.5, 0, 0.205, 0.795])
     assert list(dataset.features[2:]) == ["taxa:x", "genes:x", "y"]
     assert dataset.left_out == {"s3": "is not in block genes"}
-    assert match_features(dataset.taxonomy, dataset).tolist() == [0, 1, 2, 3, 4]
+    assert match_taxonomies(dataset.taxonomy, dataset.taxonomy).tolist() == [0, 1, 2, 3, 4]
     assert list(at_level(dataset, "genus").features) == [OLD, "taxa:x", "genes:x", "y"]
 
 
@@ -170,17 +187,19 @@ def test_one_table_with_cohorts_in_three_units(write):
     [
         ["old,new", "Bacteroides~vulgatus,s__Phocaeicola_vulgatus"],
         ["Phocaeicola~vulgatus Bacteroides~vulgatus"],
-        ["821 | Bacteroides~vulgatus |  | synonym |",
-         "821 | Phocaeicola~vulgatus |  | scientific~name |"],
+        [
+            "821 | Bacteroides~vulgatus |  | synonym |",
+            "821 | Phocaeicola~vulgatus |  | scientific~name |",
+        ],
     ],
-)  # fmt: skip
+)
 def test_synonyms_join_a_renamed_taxon(write, lines):
     old = load_dataset(write("a", "sample s__Bacteroides_vulgatus s__X_y", "s1 1 2"))
     new = write("b", "sample s__Z_z s__Phocaeicola_vulgatus", "s2 1 2")
-    assert match_features(old.taxonomy, load_dataset(new)).tolist() == [-1, -1]
+    assert match_taxonomies(old.taxonomy, load_dataset(new).taxonomy).tolist() == [-1, -1]
     renamed = load_dataset(new, synonyms=write("names", *lines))
-    assert match_features(old.taxonomy, renamed).tolist() == [-1, 0]
-    assert match_features(renamed.taxonomy, old).tolist() == [1, -1]
+    assert match_taxonomies(old.taxonomy, renamed.taxonomy).tolist() == [-1, 0]
+    assert match_taxonomies(renamed.taxonomy, old.taxonomy).tolist() == [1, -1]
 
 
 def test_a_model_reports_a_profile_of_another_database(write, tmp_path, caplog):

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import crossbiome
-from crossbiome.data.matching import match_features
+from crossbiome.data.matching import match_taxonomies
 from crossbiome.errors import InputError
 from crossbiome.io.load import load_any, load_dataset
+from crossbiome.options.studies import ReadOptions
 
 # file, samples, features, units, total of the features, total unclassified
 TABLES = [
@@ -68,8 +69,12 @@ def test_shape_units_and_totals(shared, file, samples, features, units, total, r
 @pytest.mark.parametrize(
     ("file", "sample", "feature", "value"),
     [
-        ("metaphlan/mpa3_merged_abundance_table.txt", "SRS014494-Posterior_fornix_profile",
-         "s__Lactobacillus_crispatus", 80.56118),
+        (
+            "metaphlan/mpa3_merged_abundance_table.txt",
+            "SRS014494-Posterior_fornix_profile",
+            "s__Lactobacillus_crispatus",
+            80.56118,
+        ),
         ("metaphlan/demo_metaphlan_bugs_list.tsv", "demo", "s__Corynebacterium_SGB2091", 52.85687),
         ("kraken/SRR27145089.kraken2.report.txt", "SRR27145089", "Klebsiella pneumoniae", 54036),
         ("biom/rich_sparse_otu_table_hdf5.biom", "Sample1", "GG_OTU_2", 5),
@@ -81,7 +86,7 @@ def test_shape_units_and_totals(shared, file, samples, features, units, total, r
         ("plain/genera.counts.tsv", "36", "g__Enterococcus", 112668),
         ("xlsx/CARBOM data.xlsx", "X3n", "Otu001", 90380),
     ],
-)  # fmt: skip
+)
 def test_a_cell_keeps_its_sample_and_feature(shared, file, sample, feature, value):
     row = load_dataset(shared(f"formats/{file}")).table.loc[sample]
     assert row[row.index.str.endswith(feature)].item() == pytest.approx(value)
@@ -105,16 +110,21 @@ def test_each_level_of_a_stack(shared, file, rows):
     [
         ("qiime2/table.qza", "qiime2/sample-metadata.tsv", "body-site", [8, 8, 9, 9]),
         ("qiime2/chardonnay.table.qza", "qiime2/chardonnay.map.txt", "Vineyard", [3] * 7),
-        ("r-export/abundance_total_ex.tsv", "r-export/metadata_total_ex.tsv",
-         "Metadata_1", [50, 50]),
+        (
+            "r-export/abundance_total_ex.tsv",
+            "r-export/metadata_total_ex.tsv",
+            "Metadata_1",
+            [50, 50],
+        ),
         ("xlsx/CARBOM data.xlsx", None, "fraction", [27, 28]),
         ("xlsx/CARBOM data.xlsx", "xlsx/CARBOM data.xlsx", "fraction", [27, 28]),
         ("lefse/lefse_input.txt", None, "oxygen_availability", [10, 15, 30]),
         ("r-export/AsnicarF_2017_sample.tsv", None, "body_site", [8, 16]),
     ],
-)  # fmt: skip
+)
 def test_metadata(shared, table, metadata, column, counts):
-    dataset = load_any(shared(f"formats/{table}"), metadata and shared(f"formats/{metadata}"))
+    sheet = metadata and shared(f"formats/{metadata}")
+    dataset = load_any(shared(f"formats/{table}"), sheet, ReadOptions())
     assert sorted(dataset.metadata[column].value_counts()) == counts
 
 
@@ -152,12 +162,15 @@ def test_a_sample_sheet_is_not_taken_for_the_table(shared):
 @pytest.mark.parametrize(
     ("file", "units"),
     [
-        ("crc/abundance", "percent"), ("crc-16s/abundance", "counts"),
+        ("crc/abundance", "percent"),
+        ("crc-16s/abundance", "counts"),
         ("tb/expression", "unbounded"),
-        ("crc-pathways/abundance", "amounts"), ("multi-disease/CDI/abundance", "fractions"),
-        ("crc-virome-hannigan/bacteria_abundance", "amounts"), ("ovarian/expression", "unbounded"),
+        ("crc-pathways/abundance", "amounts"),
+        ("multi-disease/CDI/abundance", "fractions"),
+        ("crc-virome-hannigan/bacteria_abundance", "amounts"),
+        ("ovarian/expression", "unbounded"),
     ],
-)  # fmt: skip
+)
 def test_units_of_real_cohorts(shared, file, units):
     assert load_dataset(shared(f"data/{file}.tsv.gz")).units == units
 
@@ -168,7 +181,7 @@ def test_two_metaphlan_versions_of_the_same_samples_agree(shared):
     old = load_dataset(
         shared("data/bmi-t2d/abundance.tsv.gz"), taxonomy=shared("data/bmi-t2d/taxonomy.tsv")
     )
-    found = match_features(new.taxonomy, old)
+    found = match_taxonomies(new.taxonomy, old.taxonomy)
     profiles = old.table.rename(index=lambda sample: sample.partition(".")[2])
     both = profiles.index.intersection(new.samples)
     ours = profiles.loc[both].to_numpy()[:, found >= 0]
@@ -185,9 +198,14 @@ def test_a_model_scores_the_same_samples_alike_under_another_metaphlan(shared):
         for name in ("crc", "bmi-t2d")
     )
     model = crossbiome.train(
-        *new, outcome="diagnosis", case="CRC", control="control", where="study!=ZellerG_2014",
-        model="forest:100", threads=1,
-    )  # fmt: skip
+        *new,
+        outcome="diagnosis",
+        case="CRC",
+        control="control",
+        where="study!=ZellerG_2014",
+        model="forest:100",
+        threads=1,
+    )
     ours = crossbiome.predict(model, *new).set_index("sample_id")["score"]
     theirs = crossbiome.predict(model, *old, where="study=Zeller_fecal_colorectal_cancer")
     ids = theirs["sample_id"].str.partition(".")[2]

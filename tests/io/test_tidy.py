@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crossbiome.io.output import cell_text
+from crossbiome.io.output import tidy
 from crossbiome.io.output.tidy import read_tidy, tidy_text, write_tidy
 
 
@@ -13,7 +13,7 @@ def as_pandas(frame, separator="\t"):
 
 
 def test_floats_are_spelt_as_pandas_spells_them(monkeypatch):
-    monkeypatch.setattr(cell_text, "_BLOCK_CELLS", 1000)
+    monkeypatch.setattr(tidy, "_BLOCK_CELLS", 1000)
     random, powers = np.random.default_rng(0), 10.0 ** np.arange(-20, 25)
     spread = 10 ** random.uniform(-30, 30, 3000)
     values = np.concatenate(
@@ -29,11 +29,17 @@ def test_floats_are_spelt_as_pandas_spells_them(monkeypatch):
 @pytest.mark.parametrize(
     "cells",
     [
-        [True, False], [True, None], [0.5, np.nan], ['a"b', "c,d\te\nf", "", None, "é"], [],
-        pd.array([1, None], "Int64"), np.array([0.1, np.nan], "f4"), pd.Categorical(["a", None]),
+        [True, False],
+        [True, None],
+        [0.5, np.nan],
+        ['a"b', "c,d\te\nf", "", None, "é"],
+        [],
+        pd.array([1, None], "Int64"),
+        np.array([0.1, np.nan], "f4"),
+        pd.Categorical(["a", None]),
         pd.to_datetime(["2020-01-01", None]),
     ],
-)  # fmt: skip
+)
 def test_other_columns_are_spelt_as_pandas_spells_them(tmp_path, cells, alone):
     frame = pd.DataFrame({"a,b": cells} | ({} if alone else {"n": 1}))
     write_tidy(frame, tmp_path / "t.csv.gz")

@@ -1,1 +1,1 @@
-"""Datasets, outcomes, taxonomy, units and errors."""
+"""Datasets, studies, metadata columns, taxonomy and units."""

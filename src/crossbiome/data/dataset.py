@@ -10,13 +10,15 @@ import pandas as pd
 
 from crossbiome.data.display import notebook_html
 from crossbiome.data.journal import Note, noted
-from crossbiome.data.units import LARGE, Matrix, Units, dense, scale_rows
+from crossbiome.data.units import Matrix, Units, dense, in_row_order, scale_rows
 from crossbiome.errors import InputError, counted, listing
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     """Immutable samples x features values, with their metadata, taxonomy and units.
+
+    `load_dataset` returns one, and every command takes one in place of a table and its metadata.
 
     Attributes
     ----------
@@ -41,6 +43,18 @@ class Dataset:
         A few phyla cannot show that two samples are copies; their species can.
     tree
         The features' phylogeny as Newick text, where the table's file holds one.
+
+    Examples
+    --------
+    >>> counts = pd.DataFrame({"Blautia": [300, 100], "Dorea": [100, 400]}, index=["S1", "S2"])
+    >>> dataset = crossbiome.load_dataset(counts)
+    >>> dataset
+    Dataset(2 samples, 2 features, counts)
+    >>> dataset.relative()
+    array([[0.75, 0.25],
+           [0.2 , 0.8 ]])
+    >>> dataset.table.loc["S2"].to_dict()
+    {'Blautia': 100.0, 'Dorea': 400.0}
     """
 
     values: Matrix
@@ -162,9 +176,7 @@ class Dataset:
         """The features at these positions."""
         run = len(columns) > 0 and bool((np.diff(columns) == 1).all())
         values = self.values[:, slice(columns[0], columns[-1] + 1) if run else columns]
-        if isinstance(values, np.ndarray) and values.size < LARGE:
-            values = np.ascontiguousarray(values)
-        return replace(self, values=values, taxonomy=self.taxonomy.iloc[columns])
+        return replace(self, values=in_row_order(values), taxonomy=self.taxonomy.iloc[columns])
 
     def unclassify(self, unwanted: np.ndarray) -> Dataset:
         """Count the features of a mask as unclassified."""

@@ -107,13 +107,15 @@ def _names(taxonomy: pd.DataFrame, paths: Mapping[str, str]) -> list[set[str]]:
 
 def _named(wanted: str, taxonomy: pd.DataFrame, names: list[set[str]]) -> np.ndarray:
     """The features that answer to a name, id or lineage, and all beneath them."""
-    found = np.array([wanted in own for own in names], dtype=bool)
+    found = np.array([wanted in aliases for aliases in names], dtype=bool)
     if not found.any():
         keys = {name_key(part) for part in _parts(wanted)} - {""}
         if is_lineage(wanted) and (lineage := parse_lineage(wanted)):
             keys = {name_key(name) for name in lineage if name}
         folded = {name: name_key(name) for name in set().union(*names)}
-        found = np.array([bool(keys) and keys <= {folded[n] for n in own} for own in names], bool)
+        found = np.array(
+            [bool(keys) and keys <= {folded[n] for n in aliases} for aliases in names], bool
+        )
     if wanted.isdigit():
         taxa = taxonomy["lineage"][found & (taxonomy["rank"] != "").to_numpy()]
         found |= taxonomy["lineage"].str.startswith(tuple(taxa + "|")).to_numpy()
@@ -253,12 +255,13 @@ def _noting_organelles(dataset: Dataset, name: str, stacked: bool) -> Dataset:
     kinds = {text: found[1] for text in lineages.unique() if (found := _ORGANELLE.search(text))}
     if not kinds or stacked:
         return dataset
-    own = dataset.values[:, np.flatnonzero(lineages.isin(kinds))].sum()
-    if own <= 0.01 * (whole := dataset.values.sum()):
+    whole = dataset.values.sum()
+    part = dataset.values[:, np.flatnonzero(lineages.isin(kinds))].sum()
+    if part <= 0.01 * whole:
         return dataset
     names = ",".join(sorted({kind.capitalize() for kind in kinds.values()}))
     return dataset.noting(
-        f"{own / whole:.0%} of {name} comes from organelles, which are kept. To set them aside, "
+        f"{part / whole:.0%} of {name} comes from organelles, which are kept. To set them aside, "
         f"give --exclude {names}.",
-        warning=own > 0.1 * whole,
+        warning=part > 0.1 * whole,
     )

@@ -51,13 +51,13 @@ def level_of(taxonomy: pd.DataFrame) -> str | None:
 
 def levels_of(dataset: Dataset) -> list[str]:
     """The levels that `at_level` accepts, from phylum down to the dataset's own."""
-    own = level_of(dataset.taxonomy)
-    if own is None or not dataset.units.is_abundance:
-        return [] if own is None else [own]
+    level = level_of(dataset.taxonomy)
+    if level is None or not dataset.units.is_abundance:
+        return [] if level is None else [level]
     lineages = set(lineages_of(dataset.taxonomy)) - {()}
     named = Counter(depth for lineage in lineages for depth, name in enumerate(lineage) if name)
-    finest = len(RANKS) if own == ASV else RANKS.index(own)
-    return [RANKS[depth] for depth in range(1, finest) if named[depth]] + [own]
+    finest = len(RANKS) if level == ASV else RANKS.index(level)
+    return [RANKS[depth] for depth in range(1, finest) if named[depth]] + [level]
 
 
 def at_level(dataset: Dataset, level: str) -> Dataset:
@@ -129,10 +129,8 @@ def _pool(dataset: Dataset, keys: Sequence[Hashable], level: str) -> Dataset:
     ]
     names = [lineage_text(key[1]) if isinstance(key, tuple) else "" for key in first]
     pooled = describe_features(names).reindex(columns=taxonomy.columns, fill_value="")
-    pooled = pd.DataFrame(
-        np.where(np.array(stays, dtype=bool)[:, None], taxonomy, pooled),
-        index=np.where(stays, taxonomy.index, pooled.index), columns=taxonomy.columns,
-    )  # fmt: skip
+    cells = np.where(np.array(stays, dtype=bool)[:, None], taxonomy, pooled)
+    pooled = pd.DataFrame(cells, np.where(stays, taxonomy.index, pooled.index), taxonomy.columns)
     if "block" in taxonomy:
         pooled = named_apart(pooled.assign(block=taxonomy["block"].to_numpy()))
     return replace(
@@ -153,23 +151,21 @@ def named_apart(taxonomy: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _parents(taxonomy: pd.DataFrame) -> tuple[list[Lineage], np.ndarray]:
-    """Each row's lineage if it is a taxon, and the row of its nearest listed ancestor."""
-    lineages = [
-        lineage if rank else ()
-        for lineage, rank in zip(lineages_of(taxonomy), taxonomy["rank"], strict=True)
-    ]
-    row = {lineage: position for position, lineage in enumerate(lineages) if lineage}
-    parents = [
-        next((row[a] for end in range(len(own) - 1, 0, -1) if (a := own[:end]) in row), -1)
-        for own in lineages
-    ]
-    return lineages, np.array(parents, dtype=int)
+def _taxa(taxonomy: pd.DataFrame) -> list[Lineage]:
+    """Each row's lineage if it is a taxon, and an empty one otherwise."""
+    pairs = zip(lineages_of(taxonomy), taxonomy["rank"], strict=True)
+    return [lineage if rank else () for lineage, rank in pairs]
 
 
 def parent_rows(taxonomy: pd.DataFrame) -> np.ndarray:
     """The row of each feature's nearest listed ancestor in a stack, or -1."""
-    return _parents(taxonomy)[1]
+    lineages = _taxa(taxonomy)
+    row = {lineage: position for position, lineage in enumerate(lineages) if lineage}
+    parents = [
+        next((row[a] for end in range(len(lineage) - 1, 0, -1) if (a := lineage[:end]) in row), -1)
+        for lineage in lineages
+    ]
+    return np.array(parents, dtype=int)
 
 
 def is_stacked(values: Matrix, taxonomy: pd.DataFrame) -> bool:
@@ -194,7 +190,7 @@ def is_stacked(values: Matrix, taxonomy: pd.DataFrame) -> bool:
 
 def unstack(dataset: Dataset, level: str | None) -> Dataset:
     """One rank of a stack: by default species, or the finest there is above that."""
-    lineages, parents = _parents(dataset.taxonomy)
+    lineages, parents = _taxa(dataset.taxonomy), parent_rows(dataset.taxonomy)
     depths = np.array([len(lineage) - 1 for lineage in lineages])
     if depths.max(initial=-1) < 0:
         return dataset.take_features(np.arange(0))

@@ -1,6 +1,7 @@
-"""Lineages, however a profiler spells them."""
+"""Lineages, however a profiler spells them, and the main ranks among a taxon's ancestors."""
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 
 Lineage = tuple[str, ...]
@@ -11,10 +12,8 @@ GENUS, SPECIES = RANKS.index("genus"), RANKS.index("species")
 DOMAINS = ("Bacteria", "Archaea", "Eukaryota", "Viruses")
 _LETTERS = "kpcofgst"
 _DEPTH = {letter: depth for depth, letter in enumerate(_LETTERS)} | {"d": 0, "sk": 0}
-RANK_NAMES = {rank: rank for rank in RANKS} | {
-    "domain": "kingdom", "superkingdom": "kingdom", "division": "phylum", "strain": "sgb",
-    "phyla": "phylum", "genera": "genus",
-}  # fmt: skip
+RANK_NAMES = {rank: rank for rank in RANKS} | {"domain": "kingdom", "superkingdom": "kingdom"}
+RANK_NAMES |= {"division": "phylum", "strain": "sgb", "phyla": "phylum", "genera": "genus"}
 
 # R turns separators into dots, and SINTAX writes commas.
 _SEPARATOR = re.compile(r"[|;]|\.+(?=[a-z]__|__)|,\s*(?=[a-z](?:__|:))")
@@ -38,8 +37,8 @@ def is_lineage(name: str) -> bool:
 def taxon_depth(rank: str) -> int | None:
     """The place of one of NCBI's ranks in `RANKS`. Its kingdoms lie between domain and phylum."""
     rank = rank.casefold()
-    own = "sgb" if rank == "subspecies" else RANK_NAMES.get(rank)
-    return None if own is None or rank == "kingdom" else RANKS.index(own)
+    name = "sgb" if rank == "subspecies" else RANK_NAMES.get(rank)
+    return None if name is None or rank == "kingdom" else RANKS.index(name)
 
 
 def without_prefix(name: str) -> str:
@@ -83,6 +82,72 @@ def lineage_text(lineage: Lineage) -> str:
     )
 
 
+def leaf_text(name: str, depth: int | None) -> str:
+    """The `lineage_text` of a taxon whose ancestors are not known; empty if its rank is not."""
+    return "" if depth is None else lineage_text((*[""] * depth, name))
+
+
 def cut(lineage: Lineage, depth: int) -> Lineage:
     """The ancestor at one rank, with empty names where the lineage stops short of it."""
     return (lineage + ("",) * len(RANKS))[: depth + 1]
+
+
+NO_RANK = -1
+PHYLUM, CLASS, ORDER, FAMILY = range(1, GENUS)
+# The codes of nomenclature fix most of these endings. The first form that fits counts.
+_FORMS = {
+    0: re.compile("|".join(DOMAINS)),
+    NO_RANK: re.compile(
+        r"root|cellular organisms|(?:unclassified|environmental) .*|Fungi|Metazoa|Viridiplantae"
+        r"|.* (?:group|clade|complex|subdivisions|[iI]ncertae [sS]edis)"
+        r"|\w+(?:[^ai]ati|viria|virae|inae|oideae|ineae|mycotina|mycetidae)"
+    ),
+    PHYLUM: re.compile(r"(?:Candidatus )?\w+ota|Chordata|Streptophyta|Arthropoda|Nematoda"),
+    CLASS: re.compile(r"\w+(?:viricetes|opsida|(?<!Actino)mycetes)|Mammalia"),
+    ORDER: re.compile(r"(?:Candidatus )?\w+ales|Primates"),
+    FAMILY: re.compile(r"(?:Candidatus )?\w+(?:aceae|idae)"),
+    SPECIES: re.compile(r"(?:Candidatus |uncultured )?\[?[A-Z]\w+\]? [a-z].*"),
+}
+
+
+def main_ranks(path: str, depth: int | None, known: Mapping[str, int]) -> Lineage:
+    """The lineage of the last taxon of a path such as ``cellular organisms;Bacteria;FCB group``.
+
+    ``depth`` is that taxon's own, if it is known, and ``known`` has those of other names. A rank
+    that neither they nor the names' endings settle stays empty.
+    """
+    parts = [part.strip() for part in path.split(";") if part.strip()]
+    if any(without_prefix(part) != part for part in parts):
+        return parse_lineage(";".join(part for part in parts if without_prefix(part) != part))
+    while parts and parts[-1] == "NA":
+        parts.pop()
+    by_form = (next((d for d, form in _FORMS.items() if form.fullmatch(p)), None) for p in parts)
+    forms = list(map(known.get, parts, by_form))
+    if depth is not None and parts:
+        forms[-1] = depth
+    anchored = parts[:1] == ["NA"] or forms[:1] == [0]
+    in_place = all(form in (None, place) for place, form in enumerate(forms))
+    if anchored and in_place and len(parts) <= len(RANKS):
+        return tuple("" if part == "NA" else part for part in parts)
+    ranked = [
+        (part, form)
+        for part, form in zip(parts, forms, strict=True)
+        if form != NO_RANK and part != "NA"
+    ]
+    return _placed(ranked)
+
+
+def _placed(ranked: list[tuple[str, int | None]]) -> Lineage:
+    names: dict[int, str] = {}
+    for position, (name, depth) in enumerate(ranked):
+        last = position == len(ranked) - 1
+        above = max(names, default=NO_RANK)
+        if depth is None:
+            following = "" if last else ranked[position + 1][0]
+            if following.startswith(f"{name} ") or (above == FAMILY and len(ranked) - position < 3):
+                depth = GENUS
+            elif 0 <= above < CLASS and names.get(0) in ("Bacteria", "Archaea"):
+                depth = above + 1
+        if depth is not None and (depth > above or (last and name != names[above])):
+            names = {rank: taxon for rank, taxon in names.items() if rank < depth} | {depth: name}
+    return tuple(names.get(rank, "") for rank in range(max(names, default=NO_RANK) + 1))

@@ -1,8 +1,13 @@
-"""Finding the same feature under another spelling, in another cohort or for a stored model."""
+"""Finding the same feature under another spelling, in another cohort or for a stored model.
+
+A taxon id counts only where the names bear it out. NCBI keeps a taxon's id when it renames it, but
+a custom database numbers its taxa itself, so there the same id may stand for any other taxon.
+"""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +16,6 @@ import pandas as pd
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.journal import Note, noted
 from crossbiome.data.lineage import SPECIES, Lineage
-from crossbiome.data.taxon_ids import Taxon, ids_borne_out
 from crossbiome.data.taxonomy import (
     completed,
     lineages_of,
@@ -21,14 +25,17 @@ from crossbiome.data.taxonomy import (
     taxon_name,
     text_of,
 )
+from crossbiome.data.units import sum_columns
 from crossbiome.errors import counted
 
-# A clustering run hands out such numbers afresh, so they mean nothing outside that run.
-_NUMBERED = re.compile(r"(?:z?otu|asv|sv|denovo|cluster|(bin|mag))[\W_]?(\d+)", re.IGNORECASE)
-# HUMAnN and mOTUs write a stable accession beside a description that varies.
-_ACCESSION = re.compile(r"^([\w+.-]*[\d-][\w+.-]*):[ _][^|]*$|\[(\w+_mOTU_\w+)\]$")
-_PAIRS_NAMED = 20
-_UNCLASSIFIED_FIRST = re.compile(r"^unclassified (.+)")
+_MOST_CONFLICTS = 0.1
+"""The share of names that may have another id elsewhere, as NCBI merges and splits a few taxa."""
+_STEM, _LONGEST_ENDING = 5, 3
+_BARE_ID = re.compile(r"(?:ncbi|taxid|txid)? ?\d+")
+_BINOMIAL = re.compile(
+    r"(?:candidatus )?(?!uncultured|unclassified|candidatus)[a-z]+(?: [a-z])? "
+    r"(?!(?:sp|bacterium|archaeon|unclassified|incertae|group|phage|virus)\b)([a-z]{3,})\b(.*)"
+)
 
 
 class _Feature(NamedTuple):
@@ -39,6 +46,65 @@ class _Feature(NamedTuple):
     taxid: str
     synonyms: str
     block: str
+
+
+def _look_serial(taxids: Iterable[str]) -> bool:
+    """NCBI's ids are scattered over millions; serial ones lie close together."""
+    numbers = {int(taxid) for taxid in taxids if taxid.isdecimal()}
+    return len(numbers) > 1 and max(numbers) - min(numbers) < 10 * len(numbers)
+
+
+def _ids_borne_out(known: list[_Feature], features: list[_Feature]) -> set[str]:
+    """The ids that stand for the same taxon in both tables."""
+    one, other = ({f.taxid: f for f in side if f.taxid} for side in (known, features))
+    ids = {taxon.key: taxid for taxid, taxon in one.items()}
+    conflicts = [ids[taxon.key] != taxid for taxid, taxon in other.items() if taxon.key in ids]
+    shared = {taxid: (one[taxid], other[taxid]) for taxid in one.keys() & other.keys()}
+    alike = [_resemble(a.key, b.key) for a, b in shared.values()]
+    one_numbering = (
+        sum(conflicts) <= _MOST_CONFLICTS * len(conflicts)
+        and 2 * sum(alike) >= len(alike)
+        and not _look_serial(shared.keys() if len(shared) > 2 else one.keys() | other.keys())
+    )
+    return {taxid for taxid, pair in shared.items() if _may_be_renamed(*pair, one_numbering)}
+
+
+def _may_be_renamed(one: _Feature, other: _Feature, one_numbering: bool) -> bool:
+    if _unrelated(one.lineage, other.lineage):
+        return False
+    first, second = _BINOMIAL.fullmatch(one.key), _BINOMIAL.fullmatch(other.key)
+    if not (first and second):  # higher ranks and provisional names can change altogether
+        return one_numbering
+    # A species that moves to another genus keeps its epithet, and its strains keep their names.
+    return _same_epithet(first[1], second[1]) and (one_numbering or first[2] == second[2])
+
+
+def _resemble(one: str, other: str) -> bool:
+    if one == other or _BARE_ID.fullmatch(one) or _BARE_ID.fullmatch(other):
+        return True
+    first, second = _BINOMIAL.fullmatch(one), _BINOMIAL.fullmatch(other)
+    return _same_epithet(first[1], second[1]) if first and second else one[:_STEM] == other[:_STEM]
+
+
+def _same_epithet(one: str, other: str) -> bool:
+    """Its ending follows the gender of the genus: *rectale* becomes *rectalis*."""
+    stem = max(4, len(one) - _LONGEST_ENDING, len(other) - _LONGEST_ENDING)
+    return one[:stem] == other[:stem]
+
+
+def _unrelated(one: Lineage, other: Lineage) -> bool:
+    """Whether both name ancestors below the kingdom, and no two of these are alike."""
+    ranks = zip(one[1:-1], other[1:-1], strict=False)
+    both = [(a.casefold(), b.casefold()) for a, b in ranks if a and b]
+    return len(both) > 1 and all(a[:_STEM] != b[:_STEM] for a, b in both)
+
+
+# A clustering run hands out such numbers afresh, so they mean nothing outside that run.
+_NUMBERED = re.compile(r"(?:z?otu|asv|sv|denovo|cluster|(bin|mag))[\W_]?(\d+)", re.IGNORECASE)
+# HUMAnN and mOTUs write a stable accession beside a description that varies.
+_ACCESSION = re.compile(r"^([\w+.-]*[\d-][\w+.-]*):[ _][^|]*$|\[(\w+_mOTU_\w+)\]$")
+_PAIRS_NAMED = 20
+_UNCLASSIFIED_FIRST = re.compile(r"^unclassified (.+)")
 
 
 def taxon_key(lineage: Lineage) -> str:
@@ -129,11 +195,6 @@ _EVIDENCE = (
 )
 
 
-def match_features(wanted: pd.DataFrame, dataset: Dataset) -> np.ndarray:
-    """`match_taxonomies` for the features of a dataset."""
-    return match_taxonomies(wanted, dataset.taxonomy)
-
-
 def match_taxonomies(
     wanted: pd.DataFrame, taxonomy: pd.DataFrame, notes: list[Note] | None = None
 ) -> np.ndarray:
@@ -144,17 +205,13 @@ def match_taxonomies(
     map to one position. ``notes`` gains what became of shared ids.
     """
     known, features = _features(wanted), _features(taxonomy)
-    trusted = ids_borne_out(_by_id(known), _by_id(features))
+    trusted = _ids_borne_out(known, features)
     found = _match(
         known, [f._replace(taxid="") if f.taxid and f.taxid not in trusted else f for f in features]
     )
     if notes is not None:
         notes += _id_notes(known, features, found, trusted)
     return found
-
-
-def _by_id(features: list[_Feature]) -> dict[str, Taxon]:
-    return {f.taxid: Taxon(f.key, f.lineage) for f in features if f.taxid}
 
 
 def _id_notes(
@@ -218,3 +275,39 @@ def _match(known: list[_Feature], features: list[_Feature]) -> np.ndarray:
     # Where many clash, the numbers come from two runs, and the rest agree by chance.
     found[numbered if len(clashes) > 0.2 * len(numbered) else clashes] = -1
     return found
+
+
+def add_up(dataset: Dataset, keys: Sequence[Hashable]) -> Dataset:
+    """Features with the same key become one, named as the first of them."""
+    codes, distinct = pd.factorize(pd.Series(keys, dtype=object))
+    if len(distinct) == len(keys):
+        return dataset
+    first = np.unique(codes, return_index=True)[1]
+    values = sum_columns(dataset.values, codes, len(distinct))
+    return replace(dataset, values=values, taxonomy=dataset.taxonomy.iloc[first])
+
+
+def synonym_keys(dataset: Dataset) -> list[tuple[str, str]]:
+    """What to look each feature up by: its taxon id, and its name."""
+    taxids = (f"ncbi {taxid}" if taxid else "" for taxid in text_of(dataset.taxonomy, "taxid"))
+    return list(zip(taxids, feature_keys(dataset.taxonomy), strict=True))
+
+
+def _has_ncbi_ids(keys: list[tuple[str, str]], groups: Mapping[str, frozenset[str]]) -> bool:
+    """A database's own serial numbers would find other taxa in NCBI's files."""
+    conflicts = [taxid not in groups[name] for taxid, name in keys if taxid and name in groups]
+    if conflicts:
+        return sum(conflicts) <= _MOST_CONFLICTS * len(conflicts)
+    return not _look_serial(taxid.removeprefix("ncbi ") for taxid, _ in keys)
+
+
+def with_synonyms(dataset: Dataset, groups: Mapping[str, frozenset[str]]) -> Dataset:
+    """Record each feature's other names, and add up features that are one taxon."""
+    keys = synonym_keys(dataset)
+    by_id = groups if _has_ncbi_ids(keys, groups) else {}
+    names = ["|".join(sorted(groups.get(key) or by_id.get(taxid) or ())) for taxid, key in keys]
+    dataset = replace(dataset, taxonomy=dataset.taxonomy.assign(synonyms=names))
+    if not dataset.units.is_abundance:
+        return dataset
+    ranks = text_of(dataset.taxonomy, "rank")
+    return add_up(dataset, [(n, ranks[p]) if n else p for p, n in enumerate(names)])

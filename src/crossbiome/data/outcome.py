@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from crossbiome.data.columns import CONTROL_NAMES as CONTROL_NAMES
 from crossbiome.data.columns import fold, labels, require_numbers, tally, typed
 from crossbiome.data.conditions import has_label
-from crossbiome.data.missing import CONTROL_NAMES as CONTROL_NAMES
 from crossbiome.errors import InputError, listing
 
 _EVENT_NAMES = frozenset({"1", "yes", "true", "dead", "died", "deceased", "event"})
@@ -87,13 +87,13 @@ def _require_times(times: pd.Series, events: pd.Series, happened: np.ndarray) ->
     """Leaving out the censored, or those with the event, would bias every estimate."""
     groups = {"were censored": ~happened & events.notna().to_numpy(), "had the event": happened}
     lacking = {who: times[rows].isna() for who, rows in groups.items() if rows.any()}
-    least = min((own.mean() for own in lacking.values()), default=0)
-    for who, own in lacking.items():
-        if own.sum() > 1 and (own.mean() > least + 0.5 or (own.all() and least < 1)):
+    least = min((gaps.mean() for gaps in lacking.values()), default=0)
+    for who, gaps in lacking.items():
+        if gaps.sum() > 1 and (gaps.mean() > least + 0.5 or (gaps.all() and least < 1)):
             raise InputError(
-                f"Column {times.name!r} has no time for {own.sum():,} of the {len(own):,} samples "
-                f"that {who}, such as {own.idxmax()!r}. One column must hold the time to the "
-                "event for those who had it, and the time of the last follow-up for the others."
+                f"Column {times.name!r} has no time for {gaps.sum():,} of the {len(gaps):,} "
+                f"samples that {who}, such as {gaps.idxmax()!r}. One column must hold the time to "
+                "the event for those who had it, and the time of the last follow-up for the others."
             )
 
 

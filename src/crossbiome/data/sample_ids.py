@@ -151,10 +151,12 @@ def join_metadata(
     dataset = dataset.without(found < 0, NO_METADATA)
     metadata = sheet.iloc[found[found >= 0]]
     have = set(map(fold, metadata.columns))
-    own = dataset.metadata.loc[:, [fold(name) not in have for name in dataset.metadata.columns]]
+    from_table = dataset.metadata.loc[
+        :, [fold(name) not in have for name in dataset.metadata.columns]
+    ]
     return replace(
         dataset,
-        metadata=pd.concat([metadata, own.set_axis(metadata.index)], axis=1),
+        metadata=pd.concat([metadata, from_table.set_axis(metadata.index)], axis=1),
         left_out=dataset.left_out | dict.fromkeys(unused, NOT_IN_TABLE),
     )
 

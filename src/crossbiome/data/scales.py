@@ -33,7 +33,7 @@ def with_units(
     if usual is not None and not usual.is_abundance:
         return replace(dataset, units=usual)
     if composition is not False and (each := mixed_units(values, rest)) is not None:
-        found = tally(pd.Series(each[_totals(dataset) > 0]))
+        found = tally(pd.Series(each[sample_totals(values, rest) > 0]))
         return as_fractions(dataset, each).noting(
             f"{name} mixes units, with samples in {found}; all are now fractions.", warning=True
         )
@@ -42,14 +42,10 @@ def with_units(
     return replace(dataset, units=usual or infer_units(values, rest, composition))
 
 
-def _totals(dataset: Dataset) -> np.ndarray:
-    return sample_totals(dataset.values, dataset.unclassified)
-
-
 def _check(dataset: Dataset, units: Units, name: str) -> None:
     if not len(dataset.features) or units is Units.UNBOUNDED:
         return
-    totals = _totals(dataset)
+    totals = sample_totals(dataset.values, dataset.unclassified)
     if (dataset.values < 0).sum():
         problem = "it holds negative values, which only --units unbounded allows"
     elif units.is_abundance and np.isnan(totals).any():
@@ -70,7 +66,7 @@ def as_fractions(dataset: Dataset, units: np.ndarray | None = None) -> Dataset:
     """
     if units is None:
         units = np.full(len(dataset.samples), dataset.units.value, dtype=object)
-    wholes = _totals(dataset)
+    wholes = sample_totals(dataset.values, dataset.unclassified)
     for share in (Units.FRACTIONS, Units.PERCENT):
         wholes = np.where(units == share.value, share.whole or 1, wholes)
     factors = 1 / np.where(wholes > 0, wholes, 1)

@@ -1,4 +1,4 @@
-"""A dataset cut to the samples of one question, with their outcome, cohort and subject."""
+"""A dataset cut to the samples of one analysis, with their outcome, cohort and subject."""
 
 from __future__ import annotations
 
@@ -9,10 +9,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.columns import column, fold, labels, record_column, tally, typed, with_labels
+from crossbiome.data.columns import (
+    column,
+    fold,
+    labels,
+    may_be_missing,
+    record_column,
+    tally,
+    typed,
+    with_labels,
+)
 from crossbiome.data.conditions import keeping_labels, meets, named_labels, parse_condition
 from crossbiome.data.dataset import Dataset
-from crossbiome.data.missing import may_be_missing
 from crossbiome.data.outcome import Outcome, define_classes, define_outcome, define_survival
 from crossbiome.errors import InputError, counted, listing
 from crossbiome.options.declaring import split_list
@@ -21,10 +29,9 @@ ONE_COHORT = "all"
 # Result tables use these in place of a cohort's name.
 _RESERVED_COHORTS = ("mean", "pooled")
 # A column such as patient = yes/no is a label, not an identity.
-_NO_IDENTITIES = frozenset(
-    {"yes", "no", "y", "n", "true", "false", "0", "1", "case", "control", "patient", "healthy",
-     "donor", "recipient"}
-)  # fmt: skip
+_NO_IDENTITY = re.compile(
+    r"y(es)?|no?|true|false|[01]|case|control|patient|healthy|donor|recipient"
+)
 _PLACEHOLDER = re.compile(r"tba|none|nd|anonymous|-9+|\W+")
 _SUBJECT_COLUMN = re.compile(
     r"(host[\W_]?)?(subject|patient|participant|individual|person|donor)([\W_]?id)?", re.IGNORECASE
@@ -272,7 +279,8 @@ def _subjects(dataset: Dataset, name: str | None) -> tuple[Dataset, np.ndarray]:
     if name is None:
         for candidate in filter(_SUBJECT_COLUMN.fullmatch, metadata.columns):
             people = _people(metadata, candidate).dropna()
-            if people.duplicated().any() and not set(people.map(fold)) <= _NO_IDENTITIES:
+            is_label = all(_NO_IDENTITY.fullmatch(fold(person)) for person in people)
+            if people.duplicated().any() and not is_label:
                 name = candidate
                 dataset = dataset.noting(
                     f"Column {name!r} shows {counted(len(people), 'sample')} from "

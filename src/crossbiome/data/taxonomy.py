@@ -96,10 +96,9 @@ def describe_features(
     """
     blank = [""] * len(names)
     given = zip(names, blank if lineages is None else lineages, strict=True)
-    frame = pd.DataFrame(
-        [_describe(name, lineage) for name, lineage in given],
-        index=pd.Index(names, dtype=object), columns=["label", "lineage", "rank"], dtype=object,
-    )  # fmt: skip
+    rows = [_describe(name, lineage) for name, lineage in given]
+    index = pd.Index(names, dtype=object)
+    frame = pd.DataFrame(rows, index, ["label", "lineage", "rank"], dtype=object)
     frame["taxid"] = [
         taxid or (found[1] if (found := _TAXON_ID.fullmatch(name)) else "")
         for name, taxid in zip(names, blank if taxids is None else taxids, strict=True)
@@ -108,13 +107,13 @@ def describe_features(
 
 
 def _describe(name: str, given: str) -> tuple[str, str, str]:
-    own = parse_lineage(name) if is_lineage(name) else ()
-    lineage = (parse_lineage(given) if given else ()) or own
+    in_name = parse_lineage(name) if is_lineage(name) else ()
+    lineage = (parse_lineage(given) if given else ()) or in_name
     if not lineage:
         return short_name(name), "", ""
-    if own:
-        lineage = lineage[: len(own)] if len(lineage) >= len(own) else own
-    if own or name_key(name) in (name_key(lineage[-1]), name_key(taxon_name(lineage))):
+    if in_name:
+        lineage = lineage[: len(in_name)] if len(lineage) >= len(in_name) else in_name
+    if in_name or name_key(name) in (name_key(lineage[-1]), name_key(taxon_name(lineage))):
         return _readable(lineage), lineage_text(lineage), RANKS[len(lineage) - 1]
     label = name if " " in name else f"{short_name(name)} ({_readable(lineage)})"
     return label, lineage_text(lineage), ""

@@ -49,7 +49,7 @@ def recognise_units(values: Matrix, unclassified: np.ndarray | None = None) -> U
         return Units.PERCENT
     if unclassified is not None or (len(totals) > 1 and np.ptp(totals) < 1e-3 * totals.max()):
         return Units.AMOUNTS
-    stored = values.data if isinstance(values, sparse.csr_array) else values
+    stored = stored_values(values)
     present = np.count_nonzero(stored) / (values.shape[0] * values.shape[1])
     logarithmic = stored.max() < 30 and present > 0.5
     return Units.UNBOUNDED if logarithmic or present > 0.98 else Units.AMOUNTS
@@ -152,6 +152,21 @@ def mixed_units(values: Matrix, unclassified: np.ndarray | None = None) -> np.nd
 
 def dense(values: Matrix) -> np.ndarray:
     return values.toarray() if isinstance(values, sparse.csr_array) else values
+
+
+def stored_values(values: Matrix) -> np.ndarray:
+    """The cells that are held in memory, as a view: of a sparse matrix, those that are not zero."""
+    return values.data if isinstance(values, sparse.csr_array) else values
+
+
+def dense_if_small(values: sparse.csr_array) -> Matrix:
+    return values.toarray() if np.prod(values.shape) < LARGE else values
+
+
+def in_row_order(values: Matrix) -> Matrix:
+    """A dense matrix with each row in one piece, unless it is too large to copy."""
+    small = isinstance(values, np.ndarray) and values.size < LARGE
+    return np.ascontiguousarray(values) if small else values
 
 
 def compact(values: Matrix) -> Matrix:

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice, pairwise
 
@@ -20,7 +21,8 @@ Record = tuple[int, str]
 _PROBE_LINES, _PROBE_CHARACTERS = 300, 400_000
 _OPEN_QUOTE = re.compile(r'(?:^|[\t,;]) *"(?:[^"]|"")*+$')
 _LONE_QUOTE = re.compile(r'(?<=([\t,;]))"(?=\1|$)')
-_TYPES: dict[str, type[Label] | type[Number]] = {"categorical": Label, "numeric": Number}
+Types = dict[str, type[Label] | type[Number]]
+_TYPES: Types = {"categorical": Label, "numeric": Number}
 _FILLED = re.compile(r'[^\s,;"]')
 
 
@@ -34,7 +36,7 @@ class Delimited:
     header: list[str]
     probe: list[list[str]]
     body: Iterator[Record]
-    types: dict[str, type[Label] | type[Number]] = field(default_factory=dict)
+    types: Types = field(default_factory=dict)
     """What a row ``#q2:types`` declares, by heading."""
 
     def cells(self, record: Record, *, pad: bool = False) -> list[str]:
@@ -58,17 +60,13 @@ def split(line: str, separator: str) -> list[str]:
     """A line's cells, unquoted and trimmed. A space as separator means any run of spaces."""
     if separator == " ":
         line = line.strip()
-    cells = None
     if '"' in line:
         if "\n" not in line and (separator == "\t" or line.count('"') % 2):
             line = _LONE_QUOTE.sub(lambda m: '"' * (4 if m[1] == separator else 1), line)
-        try:
+        with suppress(csv.Error):  # a cell longer than any real one: the separator is another
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        except csv.Error:  # a cell longer than any real one: the separator is another
-            cells = None
-    if cells is None:
-        cells = line.split(None if separator == " " else separator)
-    return [cell.strip() for cell in cells]
+            return [cell.strip() for cell in cells]
+    return [cell.strip() for cell in line.split(None if separator == " " else separator)]
 
 
 def records(file: InputFile) -> Iterator[Record]:
@@ -105,11 +103,15 @@ def _opens_quote(line: str, following: str) -> bool:
     return not lone or (bool(following) and 2 * following.count(lone[1]) <= line.count(lone[1]))
 
 
+def no_rows(name: str) -> InputError:
+    return InputError(f"{name} has a header, but no rows beneath it.")
+
+
 def _open_quote(file: InputFile, number: int) -> InputError:
     return InputError(f"{file.name}, line {number} opens a quote that is never closed.")
 
 
-def declared_types(header: list[str], row: list[str]) -> dict[str, type[Label] | type[Number]]:
+def declared_types(header: list[str], row: list[str]) -> Types:
     """The types in QIIME 2's row under the header; none if it is another row."""
     kinds = [cell.casefold() for cell in row]
     if not {"#q2:types", "#sk:types"}.intersection(kinds[:2]):
@@ -154,11 +156,7 @@ def _header_row(rows: list[list[str]], comment: list[bool]) -> int:
         if comment[position]:
             if all("=" in cell for cell in row if cell):  # a tool's settings
                 continue
-            later = (
-                r
-                for r, c in zip(rows[position + 1 :], comment[position + 1 :], strict=True)
-                if not c
-            )
+            later = (rows[p] for p in range(position + 1, len(rows)) if not comment[p])
             first = next(later, following)
             if count < max(2, filled - 1) or (comment[position + 1] and is_corner(following[0])):
                 continue
@@ -167,11 +165,8 @@ def _header_row(rows: list[list[str]], comment: list[bool]) -> int:
             continue
         if comment[position + 1] and (count == 1 or names_features(following[0])):
             continue
-        if (
-            count == 1
-            and filled == 2
-            and (not row[0] or is_number(following[reach(following) - 1]))
-        ):
+        one_sample = count == 1 and filled == 2
+        if one_sample and (not row[0] or is_number(following[reach(following) - 1])):
             return position
         # A header may lack its first cell, and rows of metadata may follow it.
         short = count < sum(map(bool, following)) - (count > 2 or not row[0])

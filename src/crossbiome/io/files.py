@@ -36,9 +36,10 @@ MAX_FILES = 200_000
 _HEAD = 1 << 18
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le")
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
-    b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open,
-    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 9)},
-}  # fmt: skip
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh(?:9|[1-8]1AY)": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+}
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 _WEB_PAGE = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html[\s>])", re.IGNORECASE)
 
@@ -150,7 +151,7 @@ class InputFile:
         with self._guarded() as stream:
             start = stream.read(256)
         _refuse_stand_in(self.name, start)
-        return next((f for magic, f in _DECOMPRESSORS.items() if start.startswith(magic)), None)
+        return next((f for magic, f in _DECOMPRESSORS.items() if re.match(magic, start)), None)
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:

@@ -1,12 +1,16 @@
-"""What the headings that people and programs give to rows and columns reveal."""
+"""What the names of rows and columns reveal: ids, totals, metadata, ranks, taxa and substances.
+
+A test ``names_X`` judges a whole heading, and ``mentions_X`` any of its words.
+"""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
 
-from crossbiome.data.lineage import RANK_NAMES, is_lineage
+from crossbiome.data.columns import MISSING
+from crossbiome.data.lineage import RANK_NAMES, RANKS, is_lineage, lineage_text
 from crossbiome.data.taxonomy import is_sequence_variant, is_unclassified, name_key
 
 
@@ -90,10 +94,11 @@ is_leftover = _mention(
     | human\ gut | ambiguous\ taxa | et\ rel | low\ abundance | cluster"""
 )
 
+_TAXON_ENDINGS = "aceae|ales|coccus|bacter|bacterium|bacillus|ella|oides|monas|idium"
 _FEATURE = re.compile(
     r"(?i:(?:z?otu|asv|denovo|feature|tax(?:on|a)|species|genus|gene|cluster|ncbi|sgb)[\W_]?\d+$)"
     r"|(?:K\d{5}|COG\d{4}|PF\d{5}|GO:\d{7}|EC:\d|ENS[A-Z]*[GT]\d{11})\b|UniRef\d+_|.*(?:PWY|_mOTU_v)"
-    r"|[A-Z][a-z]+(?:aceae|ales|coccus|bacter|bacterium|bacillus|ella|oides|monas|idium)(?:$|[ _.])"
+    rf"|[A-Z][a-z]+(?:{_TAXON_ENDINGS})(?:$|[ _.])"
 )
 _SAMPLE = re.compile(
     r"(?i:(?:sample|subject|patient|s)[\W_]?\d+)|(?:[SED]R[RSX]|SAM[NED]A?|GSM)\d{4}"
@@ -163,3 +168,112 @@ def sample_facts(names: Sequence[str], named: Collection[str], corner: str) -> n
             other = is_leftover(name) or names_total(name) or ";" in name or "|" in name
             facts[position] |= not (other or is_feature(name) or is_unclassified(name))
     return facts
+
+
+_PREFIX = re.compile(r"^(?:[a-z]{1,10}[._:]+|[A-Z]_)(?=\[?[A-Z][a-z])")  # as in tax.Blautia
+_TAXON = re.compile(
+    rf"\[?[A-Z][a-z]+(?:{_TAXON_ENDINGS}|bacteria"
+    r"|vibrio|myces|mycota|virus|viridae|spira|plasma|philus|phila|icutes|oidetes|oidota)(?![a-z])"
+    r"|Akkermansia|Alistipes|Blautia|Dialister|Dorea|Escherichia|Neisseria|Roseburia|Rothia"
+)
+_LATIN = re.compile(
+    r"\W?[A-Z][a-z]{2,}(?:ae?|us|um|[ia]s|[tdpcnm]es|[fgt]er|or|x|o|i|ys|ops|[ea]ns|on|thece|toc)"
+    r"(?![a-z])|[A-Z][._] ?[a-z]{4,}$|[A-Z][a-z]+e[ _][a-z]{3,}(?:i|us|is|um|a|ae|or|[ea]ns)$"
+)
+_ANYTHING = re.compile(r"feature[\W_]?\d+", re.IGNORECASE)
+_FUNCTION = re.compile(
+    r"\b(?:\w*synthesis|glycolysis|degradation|metabolism|fermentation|pathway|superpathway|cycle"
+    r"|transporter|subunit|\w{3,}(?<!dise)(?<!ph)ase|resistance|(?:gh|gt|pl|ce|cbm)\d+"
+    r"|(?:bin|mag|contig|votu|sv|sp|node|scaffold|genome|gc[af]) ?\d+|\w+bin\d+)\b"
+)
+_GENE_OR_ID = re.compile(r"[a-z]{3}(?:[A-Z]|\([A-Z\d])|[A-Z\d+-]{5,}:[ _]")  # or MetaCyc's id
+_GENE_SYMBOL = re.compile(r"[A-Z][A-Za-z\d-]{1,9}")
+_CHEMICAL = re.compile(
+    r"""\b(?:[a-z]{2,}(?:ate|ine|ose|ol|one|ide|amine?|cil|ene|ite|hyde|phan|[^e]in)|acids?|urea
+    | ammonia | [tg]?(?:[cu]?d|l|h|hd|[abow]?m)?ca | tmao? | gaba | scfas? | lps | crp | tnf\w*
+    | (?:il|ifn)\ ?(?:\d+\w?|[abgγ]\w*)
+    | (?:l?p[cegis]|sm|cer|[td]a?g|ce|fa)\ (?:a[ae]\ |[op]\ )?[cd]?\d+\ \d+
+    | hmdb\d+ | chebi\ \d+ | c\d{5} | x\ \d{5} | m\d+(?:\ \d+)?t\d+ | \d+\ \d+\ ?m\ z
+    | (?:metabolite|compound|peak|analyte|lipid|mz|hilic|c18|c8)[ \d]*
+    | [mµμunp](?:g|mol)\ (?:[mdk]?[lg]) | [µμumn]m)\b""",
+    re.VERBOSE,
+)
+_NAMES_JUDGED = 200
+
+
+def is_taxon(name: str) -> bool:
+    """Whether a name can only be a taxon's or a feature's."""
+    return is_feature(name) or _TAXON.match(_PREFIX.sub("", name)) is not None
+
+
+def may_be_taxon(name: str) -> bool:
+    """Whether a name has the form of a Latin one, as Blautia has, but Diabetes too."""
+    return is_leftover(name) or _LATIN.match(_PREFIX.sub("", name)) is not None
+
+
+def is_function(name: str) -> bool:
+    """Whether a name is a pathway's, a bacterial gene's or an assembled genome's."""
+    return bool(_GENE_OR_ID.match(name) or _FUNCTION.search(name_key(name)))
+
+
+def is_substance(name: str) -> bool:
+    return not is_taxon(name) and not is_function(name) and bool(_CHEMICAL.search(name_key(name)))
+
+
+def _is_part(name: str) -> bool:
+    if _ANYTHING.fullmatch(name):
+        return False
+    return is_function(name) or any(
+        is_taxon(n) or may_be_taxon(n) for n in {name, name.capitalize()}
+    )
+
+
+def names_parts(names: Sequence[str]) -> bool | None:
+    """True for parts of a whole, such as taxa; False for substances; None if names do not say."""
+    some = sorted(names)[:: max(1, len(names) // _NAMES_JUDGED)]
+    substances = sum(map(is_substance, some))
+    parts = sum(map(_is_part, some))
+    if substances > max(parts, len(some) / 4):
+        return False
+    symbols = [name for name in some if _GENE_SYMBOL.fullmatch(name)]
+    # The symbols of a transcriptome have many stems, which tells them from numbered features.
+    genes = len({name[:3] for name in symbols if name[:3].isalpha()}) > 50
+    if 2 * (parts + genes * len(symbols)) >= len(some) or any(map(is_unclassified, names)):
+        return True
+    return None
+
+
+# A rank prefix, or the taxon id that mOTUs puts before each name.
+_DECORATION = re.compile(r"^(?:[a-z]__|D_\d+__|(?:\d+|NA) (?=[A-Z\[]))")
+_NUMBERED_RANK = re.compile(r"(?:rank|taxonomy|level|ta)[ _]?([1-7])")
+
+
+def rank_of(heading: str) -> str | None:
+    folded = heading.strip().casefold()
+    numbered = _NUMBERED_RANK.fullmatch(folded)
+    return RANKS[int(numbered[1]) - 1] if numbered else RANK_NAMES.get(folded)
+
+
+def names_taxonomy(heading: str) -> bool:
+    """Whether a heading is a rank's, or that of whole lineages."""
+    return bool(rank_of(heading)) or names_lineages(heading)
+
+
+def lineages_in(facts: Mapping[str, list[str]]) -> list[str] | None:
+    """Each feature's lineage, from one column of lineages or from one column a rank."""
+    for heading, cells in facts.items():
+        some = [cell for cell in cells[:200] if cell]
+        if 2 * sum(map(is_lineage, some)) > len(some) and any(re.search("[;|]", c) for c in some):
+            return cells
+        if heading == "lineage":
+            return cells
+    by_rank: dict[str, list[str]] = {}
+    for heading, cells in facts.items():
+        if (rank := rank_of(heading)) and any(cell.casefold() not in MISSING for cell in cells):
+            by_rank.setdefault(rank, cells)
+    if not by_rank:
+        return next((cells for heading, cells in facts.items() if names_lineages(heading)), None)
+    blank = [""] * len(next(iter(by_rank.values())))
+    ranks = RANKS[: max(map(RANKS.index, by_rank)) + 1]
+    rows = zip(*(by_rank.get(rank, blank) for rank in ranks), strict=True)
+    return [lineage_text(tuple(_DECORATION.sub("", name) for name in row)) for row in rows]

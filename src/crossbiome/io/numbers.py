@@ -67,6 +67,14 @@ def plain_number(cell: str, mark: str) -> str | None:
     return None if other in cell or cell.count(mark) > 1 else cell.replace(",", ".")
 
 
+def cell_values(cells: Iterable[str], mark: str) -> tuple[dict[str, str | None], set[str]]:
+    """The `plain_number` of each different cell, and which of the cells are detection limits."""
+    plain = {cell: plain_number(cell, mark) for cell in set(cells)}
+    others = (cell for cell, number in plain.items() if number is None)
+    limits = {c: str(value) for c in others if (value := limit_value(c, mark)) is not None}
+    return plain | limits, set(limits)
+
+
 def decimal_marks(cells: Iterable[str]) -> set[str]:
     """The decimal marks under which the most cells are numbers. Both fit ``1,234`` and ``12``."""
     distinct = set(cells)
@@ -82,9 +90,8 @@ def ambiguous_mark(name: str, cell: str) -> InputError:
 
 
 def read_numbers(
-    name: str, rows: Sequence[str], cells: list[str], mark: str | None = None,
-    kind: str | None = None,
-) -> np.ndarray:  # fmt: skip
+    name: str, rows: Sequence[str], cells: list[str], mark: str | None, kind: str | None
+) -> np.ndarray:
     """A report's column, with NaN where missing.
 
     Its ``kind`` settles ``1,234``: ``counts`` have no decimals, and ``shares`` no thousands.

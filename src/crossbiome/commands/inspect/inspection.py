@@ -18,6 +18,7 @@ from crossbiome.data.dataset import Dataset
 from crossbiome.data.journal import journal, new_journal
 from crossbiome.data.outcome import Outcome
 from crossbiome.data.study import Study, define_study
+from crossbiome.data.units import stored_values
 from crossbiome.errors import InputError, counted, listing
 
 _VALUES_SHOWN = 6
@@ -77,11 +78,14 @@ def inspect_dataset(dataset: Dataset, duplicates: str | None = None, **design: A
     """``design`` holds the keywords of `define_study`."""
     kind = dataset.provenance.get("format", "table")
     basics = Inspection(
-        kind, len(dataset.samples), len(dataset.features), provenance=dataset.provenance,
+        format=kind,
+        samples=len(dataset.samples),
+        features=len(dataset.features),
+        provenance=dataset.provenance,
         first_samples=list(map(str, dataset.samples[:3])),
         first_features=list(map(str, dataset.features[:3])),
         columns=_describe_columns(dataset.metadata),
-    )  # fmt: skip
+    )
     if kind in _NO_TABLE:
         return replace(basics, notes=[_NO_TABLE[kind]])
 
@@ -97,10 +101,8 @@ def inspect_dataset(dataset: Dataset, duplicates: str | None = None, **design: A
     facts: dict[str, Any] = {"samples_used": 0, "left_out": dataset.left_out}
     if len(empty) < len(dataset.samples):
         advice = []
-        if (
-            design.get("cohort") is None
-            and (found := evident_cohorts(dataset.metadata)) is not None
-        ):
+        found = evident_cohorts(dataset.metadata) if design.get("cohort") is None else None
+        if found is not None:
             design["cohort"] = name = found.name
             advice.append(
                 f"Column {name!r} is taken for the cohort here. Give other commands "
@@ -112,10 +114,13 @@ def inspect_dataset(dataset: Dataset, duplicates: str | None = None, **design: A
         facts = _study_facts(study, pairs[pairs["linked"]]) | {"advice": advice}
     notes = list(dict.fromkeys([*notes, *journal().notes]))
     return replace(
-        basics, units=str(dataset.units), values=_value_facts(dataset, totals),
+        basics,
+        units=str(dataset.units),
+        values=_value_facts(dataset, totals),
         warnings=[note.text for note in notes if note.warning],
-        notes=[note.text for note in notes if not note.warning], **facts,
-    )  # fmt: skip
+        notes=[note.text for note in notes if not note.warning],
+        **facts,
+    )
 
 
 def _describe_columns(metadata: pd.DataFrame) -> list[dict[str, Any]]:
@@ -155,7 +160,7 @@ def _value_facts(dataset: Dataset, totals: np.ndarray) -> dict[str, Any]:
     values = dataset.values
     if dataset.features.empty:
         return {}
-    stored = values if isinstance(values, np.ndarray) else values.data
+    stored = stored_values(values)
     extremes = stored if np.isnan(stored).any() else [values.min(), values.max()]
     facts: dict[str, Any] = {
         "smallest": float(np.nanmin(extremes)),

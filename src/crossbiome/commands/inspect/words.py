@@ -22,10 +22,8 @@ def inspection_text(facts: dict[str, Any]) -> str:
         if facts["notes"] or facts["left_out"] or facts["values"].get("share_unclassified"):
             verdict = "Something was assumed or set aside, as said above. Check that it is right."
         findings.append(verdict + unchecked)
-    parts = [
-        _overview(facts), _columns(facts["columns"]), _cohorts(facts), _left_out(facts["left_out"]),
-        _duplicates(facts["duplicates"]), findings,
-    ]  # fmt: skip
+    parts = [_overview(facts), _columns(facts["columns"]), _cohorts(facts)]
+    parts += [_left_out(facts["left_out"]), _duplicates(facts["duplicates"]), findings]
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 

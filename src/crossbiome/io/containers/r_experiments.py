@@ -8,10 +8,9 @@ from crossbiome.data.units import Units
 from crossbiome.errors import InputError, counted, listing
 from crossbiome.io.containers import r_values as r
 from crossbiome.io.containers.r_serialization import NULL, RObject
-from crossbiome.io.headings import names_lineages, names_taxon_ids
+from crossbiome.io.headings import names_taxon_ids, names_taxonomy, rank_of
 from crossbiome.io.tables.dialects import Reading, with_dialect
-from crossbiome.io.tables.rank_columns import rank_of
-from crossbiome.io.tables.table import Facts, Table, distinct_headings
+from crossbiome.io.tables.table import Facts, Table, TextColumn, as_facts
 
 Place = tuple[str, ...]
 """The names that lead to an object inside a file."""
@@ -42,7 +41,7 @@ class Experiment:
     nodes: dict[int, list[str]] = field(default_factory=dict)
     unused: tuple[str, ...] = ()
 
-    def sheets(self) -> dict[str, list[tuple[str, list[str]]]]:
+    def sheets(self) -> dict[str, list[TextColumn]]:
         """The sample data and the taxonomy after their ids, under R's names for them."""
         slots = ("sam_data", "tax_table") if self.format == "phyloseq" else ("colData", "rowData")
         sides = ((self.samples, self.sample_data), (self.features, self.taxonomy))
@@ -82,24 +81,19 @@ class Experiment:
         if self.nodes and lacking:
             table = table.noting(f"The tree of {name} lacks {counted(lacking, 'feature')}.")
         unused = list(self.unused)
-        if other := [heading for heading in self.taxonomy if not _names_taxa(heading)]:
+        if other := [h for h in self.taxonomy if not (names_taxonomy(h) or names_taxon_ids(h))]:
             unused.append(f"the features' columns {listing(other, 5)}")
         if unused:
             table = table.noting(f"Not used in {name}: {'; '.join(unused)}.")
         return table
 
 
-def _names_taxa(heading: str) -> bool:
-    return bool(rank_of(heading)) or names_lineages(heading) or names_taxon_ids(heading)
-
-
-def _facts(frame: RObject, ids: list[str], own: list[str] | None) -> tuple[Facts, list[str]]:
-    """A frame's columns in the order of ``ids``, given its ``own``; and what was left out."""
+def _facts(frame: RObject, ids: list[str], frame_ids: list[str] | None) -> tuple[Facts, list[str]]:
+    """A frame's columns in the order of ``ids``, given its ``frame_ids``; and what was left out."""
     plain, nested = r.text_columns(r.columns(frame))
-    headings = distinct_headings([heading for heading, _ in plain])
-    facts = {heading: cells for heading, (_, cells) in zip(headings, plain, strict=True)}
-    if own is not None and own != ids:
-        row_of = {name: row for row, name in enumerate(own)}
+    facts = as_facts(plain)
+    if frame_ids is not None and frame_ids != ids:
+        row_of = {name: row for row, name in enumerate(frame_ids)}
         rows = [row_of.get(name) for name in ids]
         facts = {h: ["" if row is None else c[row] for row in rows] for h, c in facts.items()}
     return facts, [f"the nested columns {listing(nested, 5)}"] if nested else []
@@ -117,10 +111,8 @@ def _tips(tree: RObject, features: list[str]) -> dict[int, list[str]]:
 
 def _phyloseq(study: RObject, counts: RObject) -> Experiment:
     taxa_are_rows = bool(counts["taxa_are_rows"].value[0])
-    rows, columns = r.dimension_names(counts)
-    features, samples = (
-        (rows or [], columns or []) if taxa_are_rows else (columns or [], rows or [])
-    )
+    rows, columns = (names or [] for names in r.dimension_names(counts))
+    features, samples = (rows, columns) if taxa_are_rows else (columns, rows)
     sample_data, nested = _facts(study["sam_data"], samples, r.row_names(study["sam_data"]))
     taxonomy, _ = _facts(study["tax_table"], features, r.row_names(study["tax_table"]))
     sequences = ["the reference sequences"] if study["refseq"].attributes else []

@@ -1,26 +1,146 @@
 """The tables of an .rds or .RData file, wherever in its lists and objects they lie."""
 
+import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
+import pandas as pd
+
+from crossbiome.data.columns import Label
+from crossbiome.data.journal import noted
+from crossbiome.data.units import dense
 from crossbiome.errors import InputError, listing, suggestion
 from crossbiome.io.containers import r_values as r
-from crossbiome.io.containers.parts import KnownIds, Part, read_part
+from crossbiome.io.containers.parts import (
+    FilePart,
+    KnownIds,
+    describes_samples,
+    read_part,
+    sheet_part,
+    sheet_text,
+)
 from crossbiome.io.containers.r_experiments import Experiment, Place, experiments
 from crossbiome.io.containers.r_serialization import RObject, parse
-from crossbiome.io.containers.r_tables import as_part, as_sheet, is_large_table, lazy_sheet
 from crossbiome.io.files import InputFile, library_errors
-from crossbiome.io.tables.dialects import Reading
-from crossbiome.io.tables.table import Table, distinct_headings
+from crossbiome.io.headings import describes_features
+from crossbiome.io.tables.dialects import Reading, read_text, with_dialect
+from crossbiome.io.tables.frames import from_frame, texts
+from crossbiome.io.tables.table import Table, TextColumn, as_rows, distinct_headings
 
-Study = dict[Place, Experiment]
+_WIDE = 20
+"""From this many columns of numbers on, a data frame is no report of a profiler."""
+
+
+def _lazy_sheet(name: str, columns: Callable[[], list[TextColumn]]) -> InputFile:
+    """Text that is made only if it is read. Factors are declared as QIIME 2 does it."""
+
+    @cache
+    def text() -> bytes:
+        with library_errors(name, "R data"):
+            found = columns()
+            rows = as_rows(found)
+        factors = [any(isinstance(cell, Label) for cell in cells) for _, cells in found[1:]]
+        if any(factors):
+            rows.insert(1, ("#q2:types", *("categorical" * factor for factor in factors)))
+        return sheet_text(rows)
+
+    return InputFile(name, 0, lambda: io.BytesIO(text()))
+
+
+def _note_nested(name: str, nested: list[str]) -> None:
+    if nested:
+        noted(f"Not used from {name}: the nested columns {listing(nested, 5)}.")
+
+
+def _text_columns(name: str, value: RObject) -> list[TextColumn]:
+    if _is_numeric_matrix(value):
+        cells = map(texts, dense(r.matrix_values(value)).T)
+        columns = list(zip(r.dimension_names(value)[1] or (), cells, strict=True))
+    else:
+        columns, nested = r.text_columns(r.columns(value))
+        _note_nested(name, nested)
+    height = len(columns[0][1]) if columns else 0
+    return [("", r.row_names(value) or texts(range(1, height + 1))), *columns]
+
+
+def _as_sheet(name: str, value: RObject) -> InputFile:
+    return _lazy_sheet(name, partial(_text_columns, name, value))
+
+
+def _is_numeric_matrix(value: RObject) -> bool:
+    return r.shape(value) is not None and not value.is_text
+
+
+def _is_wide(value: RObject) -> bool:
+    """Whether a data frame is mostly numbers, and no long table, which repeats its ids."""
+    others = [cells for _, cells in value.items() if not r.is_quantity(cells)]
+    ids = (r.cells(others[0]) or []) if others else []
+    numeric = len(value.items()) - len(others)
+    return numeric >= max(_WIDE, len(others)) and len(set(ids)) == len(ids)
+
+
+def _is_large_table(value: RObject) -> bool:
+    """Whether it has too many columns of numbers to be metadata or a taxonomy."""
+    if _is_numeric_matrix(value):
+        return len(r.dimension_names(value)[1] or ()) >= _WIDE
+    return len(value.items()) >= 500 and _is_wide(value)
+
+
+def _matrix_table(name: str, matrix: RObject, /, reading: Reading) -> Table:
+    rows, columns = (names or [] for names in r.dimension_names(matrix))
+    values = r.matrix_values(matrix)
+    if values.shape != (len(rows), len(columns)):
+        raise ValueError("the names do not fit the table")
+    return with_dialect(Table(name, "table", values, rows, columns), [], reading)
+
+
+def _frame_table(name: str, frame: RObject, /, reading: Reading) -> Table:
+    vectors = (
+        (heading, r.numbers(vector) if r.is_quantity(vector) else r.cells(vector))
+        for heading, vector in frame.items()
+        if r.is_column(vector)
+    )
+    _note_nested(name, [heading for heading, vector in frame.items() if not r.is_column(vector)])
+    headings, columns = zip(*vectors, strict=True)
+    body = pd.DataFrame(dict(enumerate(columns))).set_axis(headings, axis=1)
+    index = pd.Index(r.row_names(frame) or body.index + 1)
+    body.index = index.astype(int) if frame["row.names"].is_numeric else index
+    table = replace(from_frame(name, body, reading.named), format="table")
+    return with_dialect(table, [], reading)
+
+
+def _as_part(name: str, value: RObject) -> FilePart:
+    """Numbers go straight into an array; other layouts are left to the readers of text."""
+    if _is_numeric_matrix(value):
+        rows, headings = (names or [] for names in r.dimension_names(value))
+        ids, read = [rows, headings], _matrix_table
+    elif _is_wide(value):
+        headings = [heading for heading, _ in value.items()]
+        rows = r.cells(value.items()[0][1]) or []
+        ids, read = [rows, headings, r.row_names(value) or []], _frame_table
+    else:
+        sheet = _as_sheet(name, value)
+        return sheet_part(sheet, lambda how: read_text(sheet, replace(how, sheet=None, mark=".")))
+    words = sum(not (r.is_quantity(c) or describes_features(h)) for h, c in value.items()[1:])
+    return FilePart(
+        name=name,
+        numbers=len(rows) * (len(headings) - words),
+        share=0 if describes_samples(headings) else 1 - words / len(headings),
+        ids=ids,
+        read=partial(read, name, value),
+    )
+
+
+Experiments = dict[Place, Experiment]
 """The experiments of one object, the main one first."""
 
 
-def _walk(value: RObject, place: Place, seen: set[int]) -> Iterator[tuple[Place, RObject | Study]]:
+def _walk(
+    value: RObject, place: Place, seen: set[int]
+) -> Iterator[tuple[Place, RObject | Experiments]]:
     """Studies, data frames and matrices with names."""
     if id(value) in seen:  # an environment may hold itself
         return
@@ -50,7 +170,7 @@ def _steps(path: str) -> list[str]:
     return re.split(r"[/$@]", path.strip().casefold())
 
 
-def _assays(study: Study) -> list[Place]:
+def _assays(study: Experiments) -> list[Place]:
     """The place of every matrix. Counts come first, and otherwise R's order holds."""
     return [
         (*place, assay)
@@ -75,7 +195,7 @@ class RFile:
         self.places: dict[str, Place] = dict(zip(_labels(list(places)), places, strict=True))
         labelled = list(zip(self.places, objects, strict=True))
         self.plain = {label: value for label, value in labelled if isinstance(value, RObject)}
-        self.studies: dict[str, Study] = {k: v for k, v in labelled if isinstance(v, dict)}
+        self.studies: dict[str, Experiments] = {k: v for k, v in labelled if isinstance(v, dict)}
 
     def _path(self, label: str, *inner: str) -> str:
         """A lone object needs no name."""
@@ -92,10 +212,10 @@ class RFile:
             for place, experiment in study.items():
                 for slot, columns in experiment.sheets().items():
                     name = self._name(label, *place, slot)
-                    sheets[self._path(label, *place, slot)] = lazy_sheet(name, columns.copy)
+                    sheets[self._path(label, *place, slot)] = _lazy_sheet(name, columns.copy)
         for label, value in self.plain.items():
-            if len(self.places) == 1 or not is_large_table(value):
-                sheets[label] = as_sheet(self._name(label), value)
+            if len(self.places) == 1 or not _is_large_table(value):
+                sheets[label] = _as_sheet(self._name(label), value)
         return sheets
 
     def table(self, reading: Reading, known_ids: KnownIds | None) -> Table:
@@ -123,12 +243,12 @@ class RFile:
             companions=() if whole or not self.plain else tuple(others),
         )
 
-    def _part(self, label: str, assay: Place) -> Part:
+    def _part(self, label: str, assay: Place) -> FilePart:
         if label in self.plain:
-            return as_part(self._name(label), self.plain[label])
+            return _as_part(self._name(label), self.plain[label])
         every = self.studies[label].values()
         main = next(iter(every))
-        return Part(
+        return FilePart(
             name=self._name(label),
             numbers=len(main.samples) * len(main.features),
             share=1,

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.columns import Label, column, fold, numbers, with_types
+from crossbiome.data.columns import MISSING, Label, column, fold, numbers, with_types
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.journal import Note
-from crossbiome.data.missing import MISSING
 from crossbiome.data.sample_ids import match_ids, no_overlap
 from crossbiome.errors import InputError, counted, listing
 from crossbiome.io.containers.formats import unpack

@@ -8,11 +8,10 @@ from typing import Any
 
 import pandas as pd
 
-from crossbiome.data.blocks import merge_blocks
 from crossbiome.data.columns import fold, labels
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.journal import noted
-from crossbiome.data.merging import merge_cohorts
+from crossbiome.data.merging import merge_blocks, merge_cohorts
 from crossbiome.data.sample_ids import bare_id
 from crossbiome.errors import InputError, counted, listing, suggestion
 from crossbiome.io.files import locate, user_path
@@ -57,15 +56,8 @@ def read_manifest(source: Any, inputs: Inputs) -> list[Entry]:
             raise InputError(f"{sheet.name}, row {number} names no table.")
         row |= {heading: locate(row[heading], folder) for heading in _PATHS if heading in row}
         options = {h: v for h, v in row.items() if h in ReadOptions().values()}
-        entries.append(
-            Entry(
-                row.get(COHORT, ""),
-                row.get("block", ""),
-                row["table"],
-                row.get("metadata"),
-                options,
-            )
-        )
+        cohort, block = row.get(COHORT, ""), row.get("block", "")
+        entries.append(Entry(cohort, block, row["table"], row.get("metadata"), options))
     if not entries:
         raise InputError(f"{sheet.name} lists no table.")
     return _named(entries, sheet.name)
@@ -123,7 +115,7 @@ def _named(entries: list[Entry], name: str) -> list[Entry]:
 
 
 def merge_entries(entries: list[Entry], datasets: list[Dataset]) -> Dataset:
-    datasets = [_own_part(entry, entries, datasets) for entry in entries]
+    datasets = [_samples_of(entry, entries, datasets) for entry in entries]
     pairs = zip(entries, datasets, strict=True)
     memberships = {(sample, e.cohort) for e, d in pairs if e.cohort for sample in d.samples}
     owners = Counter(sample for sample, _ in memberships)
@@ -149,7 +141,7 @@ def merge_entries(entries: list[Entry], datasets: list[Dataset]) -> Dataset:
     return merged.recording(cohort_column=COHORT) if COHORT in merged.metadata else merged
 
 
-def _own_part(entry: Entry, entries: list[Entry], datasets: list[Dataset]) -> Dataset:
+def _samples_of(entry: Entry, entries: list[Entry], datasets: list[Dataset]) -> Dataset:
     """An entry's samples, where one table is listed for several cohorts."""
     pairs = list(zip(entries, datasets, strict=True))
     dataset = datasets[entries.index(entry)]

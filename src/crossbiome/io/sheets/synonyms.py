@@ -83,7 +83,7 @@ def _from_dumps(
         for key in group:
             if key in wanted:
                 found[key].append(group)
-    return {key: own[0] for key, own in found.items() if len(own) == 1}
+    return {key: taxa[0] for key, taxa in found.items() if len(taxa) == 1}
 
 
 def _named_groups(

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from crossbiome.data.lineage import is_lineage
 from crossbiome.data.taxonomy import name_key
 from crossbiome.errors import InputError, listing
-from crossbiome.io.headings import describes_features, holds_ids, names_taxon_ids
+from crossbiome.io.headings import describes_features, holds_ids, lineages_in, names_taxon_ids
 from crossbiome.io.numbers import whole_text
 from crossbiome.io.sheets.sheet import Sheet
-from crossbiome.io.tables.rank_columns import lineages_in
 from crossbiome.io.tables.table import Facts
 
 
@@ -16,8 +15,8 @@ def taxon_ids_in(facts: Facts) -> list[str] | None:
     """MetaPhlAn lists the ids of the whole lineage; the last is the feature's own."""
     for heading, cells in facts.items():
         if names_taxon_ids(heading):
-            own = (whole_text(cell.strip().rpartition("|")[2]) for cell in cells)
-            return [taxid if taxid.isdigit() and taxid != "0" else "" for taxid in own]
+            last = (whole_text(cell.strip().rpartition("|")[2]) for cell in cells)
+            return [taxid if taxid.isdigit() and taxid != "0" else "" for taxid in last]
     return None
 
 
@@ -48,10 +47,7 @@ def look_up(sheets: Sequence[Sheet], features: list[str]) -> tuple[Facts, int]:
             rows = _rows_of(features, names) if len(names) == len(ids) else []
             count = sum(row >= 0 for row in rows)
             if count > best[1]:
-                chosen = {
-                    h: [cells[r] if r >= 0 else "" for r in rows] for h, cells in facts.items()
-                }
-                best = chosen, count
+                best = {h: [c[r] if r >= 0 else "" for r in rows] for h, c in facts.items()}, count
             if count == len(features):
                 return best
     return best

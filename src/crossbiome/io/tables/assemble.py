@@ -1,8 +1,11 @@
-"""From a table with samples in rows to a Dataset: what is a feature, and at which level."""
+"""From a table with samples in rows to a Dataset: its features, their level, and its gaps.
+
+Gaps are cells without a plain measurement: empty ones, detection limits, codes and rounding noise.
+"""
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +16,7 @@ from crossbiome.data.exclusion import Exclusion
 from crossbiome.data.levels import (
     STRATIFIED,
     at_level,
+    check_level,
     is_stacked,
     leaves,
     level_of,
@@ -20,19 +24,27 @@ from crossbiome.data.levels import (
     unstack,
 )
 from crossbiome.data.lineage import is_lineage
+from crossbiome.data.matching import add_up
 from crossbiome.data.scales import with_units
-from crossbiome.data.synonyms import add_up
 from crossbiome.data.taxonomy import describe_features, is_unclassified
-from crossbiome.data.units import Units
+from crossbiome.data.units import Matrix, Units, dense, infer_units, stored_values
 from crossbiome.errors import InputError, counted, listing
-from crossbiome.io.headings import is_feature, letters, names_sample_fact, names_samples
+from crossbiome.io.headings import (
+    is_feature,
+    letters,
+    lineages_in,
+    names_parts,
+    names_sample_fact,
+    names_samples,
+)
+from crossbiome.io.numbers import MARKS, limit_value
 from crossbiome.io.sheets.sheet import metadata_frame
 from crossbiome.io.tables.annotations import taxon_ids_in
-from crossbiome.io.tables.feature_names import names_parts
-from crossbiome.io.tables.gaps import settle_gaps
-from crossbiome.io.tables.rank_columns import lineages_in
 from crossbiome.io.tables.table import NotATable, Table
+from crossbiome.options.studies import ReadOptions
 
+_MISSING_CODES = (-9, -99, -999, -9999, -99999)
+_NOISE = 1e-9
 _STRATUM = re.compile(r"\|(?:[gst]__|unclassified$)")
 
 
@@ -46,7 +58,7 @@ def with_ids(table: Table, heading: str | None, named: Collection[str]) -> Table
         fact = names_sample_fact(table.corner) or table.corner.casefold() in named
         if heading is None and repeats and fact:
             numbered = [str(number) for number in range(1, len(table.rows) + 1)]
-            facts = {table.corner: table.rows} | facts
+            facts = table.text_columns
             return replace(table, rows=numbered, row_facts=facts, corner="", naming="position")
     if heading not in facts:
         return table
@@ -69,11 +81,8 @@ def require_features(table: Table) -> None:
 
 def is_stratum(feature: str) -> bool:
     """Whether a row is one taxon's part of a HUMAnN pathway or gene family."""
-    return (
-        "|" in feature
-        and _STRATUM.search(feature) is not None
-        and not (is_lineage(feature) or is_unclassified(feature))
-    )
+    split = "|" in feature and _STRATUM.search(feature) is not None
+    return split and not (is_lineage(feature) or is_unclassified(feature))
 
 
 def _one_stratum(table: Table, stratified: bool) -> Table:
@@ -110,38 +119,39 @@ def _is_composition(table: Table) -> bool | None:
 
 
 def assemble(
-    table: Table,
-    *,
-    level: str | None,
-    preferred: str | None,
-    units: Units | None,
-    missing_is_zero: bool,
-    mark: str | None,
-    exclusion: Exclusion,
+    table: Table, options: ReadOptions, preferred: str | None, exclusion: Exclusion
 ) -> Dataset:
-    """``preferred`` is a level to take if the table offers it and no ``level`` is given."""
+    """``preferred`` is a level to take if the table offers it and the options name none."""
+    level = check_level(options.level) if options.level else None
+    units = Units(options.units) if options.units else None
+    mark = MARKS.get(options.decimal or "")
     for kind, names in (("sample", table.rows), ("feature", table.columns)):
         if "" in names:
             raise InputError(f"{table.name}: {kind} {names.index('') + 1} has no name. Name it.")
     composition = _is_composition(table)
-    table = settle_gaps(table, units, composition, missing_is_zero)
+    table = _settle_gaps(table, units, composition, options.missing == "zero")
     table = _one_stratum(table, STRATIFIED in (level, level or preferred))
     stratified = any(map(is_stratum, table.columns))
     level, preferred = (None if name == STRATIFIED else name for name in (level, preferred))
     facts = table.column_facts
+    corner = table.corner if table.samples_in == "rows" else ""
     dataset = Dataset(
-        table.values,
-        metadata_frame(table.name, table.rows, _id_heading(table), table.row_facts, mark),
-        describe_features(table.columns, lineages_in(facts), taxon_ids_in(facts)),
-        Units.AMOUNTS,
+        values=table.values,
+        metadata=metadata_frame(table.name, table.rows, corner, table.row_facts, mark),
+        taxonomy=describe_features(table.columns, lineages_in(facts), taxon_ids_in(facts)),
+        units=Units.AMOUNTS,
         provenance={
-            "format": table.format, "orientation": f"samples in {table.samples_in}",
-            "level": None, "database": table.database, "features_in_file": len(table.columns),
-            "gaps": list(table.gaps), "dropped": list(table.dropped[:20]),
+            "format": table.format,
+            "orientation": f"samples in {table.samples_in}",
+            "level": None,
+            "database": table.database,
+            "features_in_file": len(table.columns),
+            "gaps": list(table.gaps),
+            "dropped": list(table.dropped[:20]),
         },
         notes=table.notes,
         tree=table.tree,
-    )  # fmt: skip
+    )
     unknown = np.array(
         [is_unclassified(n.partition("|")[0] if stratified else n) for n in table.columns], bool
     )
@@ -171,18 +181,12 @@ def assemble(
     return dataset.recording(level=found)
 
 
-def _id_heading(table: Table) -> str:
-    return table.corner if table.samples_in == "rows" else ""
-
-
 def _one_rank(dataset: Dataset, level: str | None, preferred: str | None) -> Dataset:
     ranks = set(dataset.taxonomy["rank"])
     chosen = level or (preferred if preferred in ranks else None)
     # Without prefixes a lineage may skip ranks, so its length does not tell its rank.
-    unprefixed = any("|" in name for name in dataset.features) and not any(
-        "_" in name[1:3] for name in dataset.features
-    )
-    if chosen is None and unprefixed:
+    piped = any("|" in name for name in dataset.features)
+    if chosen is None and piped and not any("_" in name[1:3] for name in dataset.features):
         dataset = leaves(dataset).recording(level="leaves")
         return dataset.noting("The table stacks its ranks; rows with none beneath them are used.")
     dataset = unstack(dataset, chosen)
@@ -201,7 +205,9 @@ def _distinct(dataset: Dataset, name: str) -> Dataset:
     taxonomy = dataset.taxonomy
     keys = list(zip(taxonomy.index, taxonomy["lineage"], strict=True))
     variants = Counter(feature for feature, _ in set(keys))
-    names = [f"{lineage} ({own})" if variants[own] > 1 else own for own, lineage in keys]
+    names = [
+        f"{lineage} ({feature})" if variants[feature] > 1 else feature for feature, lineage in keys
+    ]
     dataset = replace(dataset, taxonomy=taxonomy.set_axis(pd.Index(names, dtype=object)))
     repeated = dataset.features[dataset.features.duplicated()].unique()
     if not len(repeated):
@@ -216,3 +222,165 @@ def _distinct(dataset: Dataset, name: str) -> Dataset:
         "their values are added up.",
         warning=True,
     )
+
+
+def _settle_gaps(
+    table: Table, stated: Units | None, composition: bool | None, missing_is_zero: bool
+) -> Table:
+    """The table with finite values, or with NaN and its units where they allow missing values.
+
+    Its values are changed in place. For ``composition``, see `infer_units`.
+    """
+    if 0 in table.values.shape:
+        return table
+    code = None
+    if stated is not Units.UNBOUNDED and _lowest(table.values) < 0:
+        table, code = _negatives(table, stated, composition)
+    if table.limits:
+        table = _limits(table, stated)
+    stored = stored_values(table.values)
+    if np.isfinite(stored.sum()):
+        return table
+    if np.isinf(stored).any():
+        place, value = _first(table, np.isinf)
+        raise InputError(f"{place}: {value} is not a finite number. Correct the cell.")
+    return _missing(table, stated, composition, missing_is_zero, code)
+
+
+def _lowest(values: Matrix) -> float:
+    return float(np.fmin.reduce(stored_values(values), axis=None, initial=0))
+
+
+def _first(table: Table, test: Callable[[np.ndarray], np.ndarray]) -> tuple[str, float]:
+    """The place and value of the first cell that passes a test."""
+    for row, sample in enumerate(table.rows):
+        cells = dense(table.values[[row]])[0]
+        if (found := test(cells)).any():
+            feature = table.columns[found.argmax()][-80:]
+            return f"{table.name}, sample {sample!r}, feature {feature!r}", cells[found.argmax()]
+    raise AssertionError
+
+
+def _reading(table: Table, cells: str, how: str, why: str = "") -> Table:
+    table = replace(table, gaps=(*table.gaps, f"{cells}, read as {how}"))
+    return table.noting(f"In {table.name}, {cells} are read as {how}{why}.")
+
+
+def _negatives(
+    table: Table, stated: Units | None, composition: bool | None
+) -> tuple[Table, float | None]:
+    """Noise becomes 0, and a code such as -999 becomes NaN and is returned."""
+    stored, low = stored_values(table.values), _lowest(table.values)
+    code = None
+    if low in _MISSING_CODES:
+        coded = stored == low
+        if np.fmin.reduce(stored, axis=None, initial=0, where=~coded) > min(-_NOISE, low // 10 + 1):
+            stored[coded] = np.nan
+            code, low = low, _lowest(stored)
+    negative = stored < 0
+    count, size = np.count_nonzero(negative), np.prod(table.values.shape)
+    noise = -low <= _NOISE * min(1, np.fmax.reduce(stored, axis=None))
+    if count and (noise or (stated is Units.CONCENTRATIONS and count <= 0.2 * size)):
+        stored[negative] = 0
+        why = f", since they are only noise (down to {low:g})"
+        return _reading(table, f"negative cells ({count:,})", "0", why), code
+    if 0 < count <= max(size > 20, 0.02 * size) and composition is not False:
+        rest = table.values.copy()
+        np.fmax(stored_values(rest), 0, out=stored_values(rest))
+        units = infer_units(rest, None, composition)
+        closed = units.whole and np.median(rest.sum(axis=1)) > 0.95 * units.whole
+        if closed or units is Units.COUNTS:
+            place, value = _first(table, lambda cells: cells < 0)
+            raise InputError(
+                f"{place}: {value:g} is negative, in a table of {units}. Correct such cells "
+                f"({count:,}), or give --units unbounded if the values can be negative."
+            )
+    return table, code
+
+
+def _limits(table: Table, stated: Units | None) -> Table:
+    """The readers give 0 for a value under its limit, and infinity for one over an unknown one."""
+    below = [text for text in table.limits if limit_value(text) == 0]
+    above = [text for text in table.limits if text not in below]
+    if below and stated is None and _lowest(table.values) < 0:
+        raise InputError(
+            f"{table.name} has cells such as {below[0]!r} beside negative values, so 0 is not its "
+            "lowest value. If those are noise around a blank, give --units concentrations. If the "
+            "values are logarithms, put the logarithm of the limit in such cells."
+        )
+    if isinstance(table.values, np.ndarray) and above:
+        over = np.isposinf(table.values)
+        highest = np.fmax.reduce(table.values, axis=0, initial=np.nan, where=~over)
+        np.copyto(table.values, highest, where=over)
+    for texts, how in ((below, "0, not detected"), (above, "the limit, or the feature's highest")):
+        if texts:
+            count = sum(table.limits[text] for text in texts)
+            table = _reading(table, f"cells such as {listing(sorted(texts)[:3])} ({count:,})", how)
+    return table
+
+
+def _missing(
+    table: Table,
+    stated: Units | None,
+    composition: bool | None,
+    missing_is_zero: bool,
+    code: float | None,
+) -> Table:
+    stored = stored_values(table.values)
+    absent = np.isnan(stored)
+    kinds = "empty and NA cells" if code is None else f"empty, NA and {code:g} cells"
+    cells = f"{kinds} ({absent.sum():,})"
+    lacking = np.isnan(table.values.sum(axis=1))
+    stored[absent] = 0
+    if missing_is_zero and code is not None:
+        return _reading(table, cells, "0")
+    if missing_is_zero:
+        return replace(table, gaps=(*table.gaps, f"{cells}, read as 0"))
+    units = stated or table.units or infer_units(table.values, None, composition)
+    if units.is_abundance and (why := _why_absent(table, absent, lacking)):
+        return _reading(table, cells, "0", f", since {why}")
+    stored[absent] = np.nan
+    if not units.is_abundance:
+        why = "; if they mean that a feature was not detected, give --missing zero"
+        return _measured(_reading(replace(table, units=units), cells, "missing", why))
+    what = "empty or NA" if code is None else f"missing ({code:g} or empty)"
+    raise InputError(
+        f"{_first(table, np.isnan)[0]}: the cell is {what}, which {units} cannot be. If such "
+        "cells mean that a feature was not found, give --missing zero; if this heading is no "
+        "feature, name it in --metadata-columns; if the values are no parts of a whole, give "
+        "--units concentrations."
+    )
+
+
+def _why_absent(table: Table, absent: np.ndarray, lacking: np.ndarray) -> str | None:
+    """The evidence that missing cells are features that were not found, as after an outer join."""
+    values = table.values
+    if not isinstance(values, np.ndarray):
+        return None
+    totals = values.sum(axis=1)
+    if any(np.allclose(totals[lacking], whole, rtol=1e-4) for whole in (1, 100)):
+        return "their samples add up to the whole without them"
+    if absent.mean() < 0.1 or ((values == 0) & ~absent).any():
+        return None
+    shares = any(0.9 * whole < totals.min() and totals.max() < 1.01 * whole for whole in (1, 100))
+    counts = totals.min() > 105 and not (values % 1).any()
+    if shares or counts or table.is_profile:
+        return "it holds abundances, many such cells, and no zero"
+    return None
+
+
+def _measured(table: Table) -> Table:
+    """Without the features and samples that have no value at all."""
+    table = replace(table, values=dense(table.values))
+    for kind in ("feature", "sample"):
+        empty = np.asarray(np.isnan(table.values).all(axis=0))
+        if empty.all():
+            raise InputError(f"{table.name} holds no value: its cells are all empty or NA.")
+        if names := [table.columns[position] for position in np.flatnonzero(empty)]:
+            table = replace(table.take_columns(~empty), dropped=(*table.dropped, *names)).noting(
+                f"Left out, since {table.name} has no value for them: "
+                f"{counted(len(names), kind)} ({listing(names, 3)}).",
+                warning=kind == "sample",
+            )
+        table = table.transposed()
+    return table

@@ -20,7 +20,7 @@ from crossbiome.io.tables.long import long_columns, read_long
 from crossbiome.io.tables.plain import read_plain
 from crossbiome.io.tables.profilers import database_in, name_unnamed, read_report
 from crossbiome.io.tables.reports import open_report
-from crossbiome.io.tables.table import Table
+from crossbiome.io.tables.table import Table, all_distinct
 
 _HUMANN_CORNER = re.compile(r"# ?(pathway|gene family|reaction)", re.IGNORECASE)
 _MOTUS_MARKER = re.compile(r"motus version|\bmin_mgcs=", re.IGNORECASE)
@@ -87,11 +87,8 @@ def with_dialect(table: Table, comments: list[str], reading: Reading) -> Table:
     table = replace(table, samples_in="columns", database=database_in(comments))
     if found == "lefse" and not has_ids:
         table = _lefse_samples(table)
-    if (
-        found in ("metaphlan", "sylph")
-        and 1.05 < table.values.max() <= 101
-        and not whole_rows(table.values).all()
-    ):
+    in_percent = found in ("metaphlan", "sylph") and 1.05 < table.values.max() <= 101
+    if in_percent and not whole_rows(table.values).all():
         table = replace(table, units=Units.PERCENT)
     if found == "sylph":
         table = replace(table, columns=sample_names(table.columns), naming="file")
@@ -113,15 +110,8 @@ def _is_split_emu(table: Table) -> bool:
 def _lefse_samples(table: Table) -> Table:
     """LEfSe's first row holds each sample's class, and no row need hold its id."""
     facts = {table.corner: table.columns} | table.column_facts
-    ids = next(
-        (
-            heading
-            for heading, cells in facts.items()
-            if (names_samples(heading) or names_ids(heading)) and len(set(cells)) == len(cells)
-        ),
-        None,
-    )
-    if ids is not None:
-        return replace(table, columns=facts.pop(ids), column_facts=facts)
+    for heading, cells in facts.items():
+        if (names_samples(heading) or names_ids(heading)) and all_distinct(cells):
+            return replace(table, columns=facts.pop(heading), column_facts=facts)
     numbered = [f"sample_{number}" for number in range(1, len(table.columns) + 1)]
     return replace(table, columns=numbered, column_facts=facts, naming="position")

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from crossbiome.data.sample_ids import require_distinct
-from crossbiome.data.units import LARGE
+from crossbiome.data.units import dense_if_small
 from crossbiome.errors import InputError, counted, listing
 from crossbiome.io.containers.formats import read_file
 from crossbiome.io.delimited import open_delimited
@@ -20,12 +20,11 @@ from crossbiome.io.tables.dialects import Reading
 from crossbiome.io.tables.layouts import layout_of
 from crossbiome.io.tables.profilers import sample_of
 from crossbiome.io.tables.reports import open_report
-from crossbiome.io.tables.table import Facts, Table
+from crossbiome.io.tables.table import Facts, Table, all_distinct
 
-_NO_PROFILES = (
-    ".log", ".err", ".md", ".html", ".pdf", ".png", ".sh", ".py", ".r", ".yaml", ".yml", ".md5",
-    ".sam", ".bam", ".fastq", ".fq", ".fasta", ".fa", ".bowtie2", ".bowtie2out", ".mapout",
-)  # fmt: skip
+_NO_PROFILE = re.compile(
+    r"\.(?:log|err|md5?|html|pdf|png|sh|py|r|ya?ml|[sb]am|f(?:ast)?[qa]|bowtie2(?:out)?|mapout)"
+)
 _EMU_DERIVED = re.compile(r"^emu-combined-|_rel-abundance-|_read-assignment-distributions")
 
 
@@ -67,37 +66,37 @@ class _Pile:
         if self.blocks:
             data, rows, columns = (np.concatenate(part) for part in zip(*self.blocks, strict=True))
             values = sparse.csr_array((data, (rows, columns)), shape=shape)
-        samples, naming = _distinct_samples(self.samples, self.files, self.first.naming)
+        samples, naming = self.samples, self.first.naming
+        # Where all files give their sample one name, the file or its folder is named after it.
+        if len(samples) > 1 and len(set(samples)) == 1:
+            named = list(map(sample_of, self.files)), [Path(f).parent.name for f in self.files]
+            if names := next(filter(all_distinct, named), None):
+                samples, naming = names, "file"
         return replace(
-            self.first, name=name, rows=samples, columns=[name for name, _ in self.position],
-            values=values.toarray() if shape[0] * shape[1] < LARGE else values,
-            row_facts=_filled(self.sample_facts, shape[0]), naming=naming, companions=(),
+            self.first,
+            name=name,
+            rows=samples,
+            columns=[name for name, _ in self.position],
+            values=dense_if_small(values),
+            row_facts=_filled(self.sample_facts, shape[0]),
+            naming=naming,
+            companions=(),
             column_facts=_filled(self.feature_facts, shape[1]),
-        )  # fmt: skip
+        )
 
 
 def _filled(facts: dict[str, dict[int, str]], length: int) -> Facts:
     return {h: [cells.get(place, "") for place in range(length)] for h, cells in facts.items()}
 
 
-def _distinct_samples(samples: list[str], files: list[str], naming: str) -> tuple[list[str], str]:
-    """Where all files give their sample one name, the file or its folder is named after it."""
-    if len(samples) == 1 or len(set(samples)) > 1 or len(set(files)) < len(files):
-        return samples, naming
-    for names in ([sample_of(f) for f in files], [Path(f).parent.name for f in files]):
-        if len(set(names)) == len(names):
-            return names, "file"
-    return samples, naming
-
-
-def _is_profile(file: InputFile, pattern: str) -> bool:
+def _is_wanted(file: InputFile, pattern: str) -> bool:
     path = Path(file.name.casefold())
     if pattern != "*":
         return fnmatch(path.name, pattern.casefold())
     return not (
         path.name.startswith(("readme", "licen"))
         or path.parent.name.endswith(("_humann_temp", "_humann2_temp"))
-        or any(suffix in _NO_PROFILES for suffix in path.suffixes[-2:])
+        or any(map(_NO_PROFILE.fullmatch, path.suffixes[-2:]))
     )
 
 
@@ -126,7 +125,7 @@ def read_folder(
     piles: dict[tuple[str, str | None], _Pile] = {}
     unread: dict[str, InputError] = {}
     humann: dict[tuple[str, bool], str] = {}
-    files = [file for file in files if _is_profile(file, reading.files)]
+    files = [file for file in files if _is_wanted(file, reading.files)]
     derived = _derived(files) if reading.files == "*" else set()
     for file in files:
         if file.name in derived:
@@ -159,10 +158,8 @@ def read_folder(
         named = f" named {reading.files!r}" * (reading.files != "*")
         raise InputError(f"{name} holds no {reading.format or 'readable'} profile{named}.")
     tables = [pile.table(name) for pile in piles.values()]
-    require_distinct(
-        [sample for table in tables for sample in table.rows], name,
-        " Choose one kind of profile with --format, or by name, as with --files '*.kreport'.",
-    )  # fmt: skip
+    remedy = " Choose one kind of profile with --format, or by name, as with --files '*.kreport'."
+    require_distinct([sample for table in tables for sample in table.rows], name, remedy)
     if derived:
         tables[0] = tables[0].noting(
             f"Emu's full profiles are read, and not {counted(len(derived), 'file')} made from "

@@ -12,11 +12,17 @@ from scipy import sparse
 from crossbiome.data.columns import Label, declared
 from crossbiome.data.units import Matrix, compact
 from crossbiome.errors import InputError
-from crossbiome.io.headings import holds_ids, is_corner, is_fact, is_feature
-from crossbiome.io.numbers import DASHES, as_text, is_number, is_text, limit_value, plain_number
+from crossbiome.io.headings import holds_ids, is_corner, is_fact, is_feature, rank_of
+from crossbiome.io.numbers import (
+    DASHES,
+    as_text,
+    cell_values,
+    is_number,
+    is_text,
+    limit_value,
+)
 from crossbiome.io.tables.plain import holds_text, labelled
-from crossbiome.io.tables.rank_columns import rank_of
-from crossbiome.io.tables.table import Facts, NotATable, Table
+from crossbiome.io.tables.table import Facts, NotATable, Table, TextColumn
 
 
 def texts(cells: Iterable[object]) -> list[str]:
@@ -25,13 +31,14 @@ def texts(cells: Iterable[object]) -> list[str]:
     return declared(found, Label) if is_factor else found
 
 
-def index_columns(frame: pd.DataFrame) -> list[tuple[str, list[str]]]:
-    """A frame's index as text columns."""
-    index = frame.index
-    return [
-        (as_text(name), texts(index.get_level_values(level)))
-        for level, name in enumerate(index.names)
-    ]
+def _index_columns(frame: pd.DataFrame) -> list[TextColumn]:
+    levels = enumerate(frame.index.names)
+    return [(as_text(name), texts(frame.index.get_level_values(level))) for level, name in levels]
+
+
+def frame_columns(frame: pd.DataFrame) -> list[TextColumn]:
+    """A frame's index, and then its columns."""
+    return _index_columns(frame) + [(str(h).strip(), texts(cells)) for h, cells in frame.items()]
 
 
 def from_frame(name: str, frame: pd.DataFrame, named: Collection[str]) -> Table:
@@ -77,7 +84,7 @@ def from_frame(name: str, frame: pd.DataFrame, named: Collection[str]) -> Table:
     )
     has_ranks = sum(rank_of(heading) is not None for heading, _ in sides) > 1
     if not (default and (has_ids or has_ranks)):
-        sides = index_columns(frame) + sides
+        sides = _index_columns(frame) + sides
     table = labelled(name, values, [headings[position] for position in numeric], sides, {})
     return replace(table, format="DataFrame", limits=limits)
 
@@ -100,9 +107,7 @@ def _with_text_rows(table: Table, rows: pd.DataFrame) -> Table:
 
 
 def _numbers(name: str, heading: str, rows: pd.Index, cells: list[str]) -> np.ndarray:
-    plain = {cell: plain_number(cell, ".") for cell in set(cells)}
-    limits = {c: str(value) for c in plain if (value := limit_value(c)) is not None}
-    plain |= limits
+    plain, limits = cell_values(cells, ".")
     for row, cell in zip(rows, cells, strict=True):
         if cell not in limits and cell not in DASHES and (is_text(cell) or "," in cell):
             raise InputError(
@@ -121,10 +126,6 @@ def _matrix(values: Any) -> Matrix:
     return matrix
 
 
-def _frame_facts(frame: pd.DataFrame) -> Facts:
-    return {str(heading): texts(cells) for heading, cells in frame.items()}
-
-
 def from_anndata(name: str, data: Any, layer: str | None) -> Table:
     values = data.X if layer is None else data.layers.get(layer)
     if values is None:
@@ -132,10 +133,11 @@ def from_anndata(name: str, data: Any, layer: str | None) -> Table:
             f"{name} has no matrix {layer or 'X'!r}. Give --sheet one of its layers: "
             f"{', '.join(data.layers) or 'it has none'}."
         )
-    return Table(
-        name, "h5ad", _matrix(values), texts(data.obs_names), texts(data.var_names),
-        _frame_facts(data.obs), _frame_facts(data.var), samples_in="rows",
-    )  # fmt: skip
+    table = Table(name, "h5ad", _matrix(values), texts(data.obs_names), texts(data.var_names))
+    samples, features = (
+        {str(h): texts(cells) for h, cells in side.items()} for side in (data.obs, data.var)
+    )
+    return replace(table, row_facts=samples, column_facts=features, samples_in="rows")
 
 
 def _biom_facts(entries: Iterable[Mapping[str, Any] | None] | None) -> Facts:
@@ -144,9 +146,8 @@ def _biom_facts(entries: Iterable[Mapping[str, Any] | None] | None) -> Facts:
     return {heading: texts(entry.get(heading) for entry in listed) for heading in headings}
 
 
-def from_biom(name: str, table: Any) -> Table:
-    return Table(
-        name, "biom", _matrix(table.matrix_data), texts(table.ids("observation")),
-        texts(table.ids("sample")), _biom_facts(table.metadata(axis="observation")),
-        _biom_facts(table.metadata(axis="sample")), samples_in="columns",
-    )  # fmt: skip
+def from_biom(name: str, stored: Any) -> Table:
+    rows, columns = (texts(stored.ids(axis)) for axis in ("observation", "sample"))
+    features, samples = (_biom_facts(stored.metadata(axis=a)) for a in ("observation", "sample"))
+    table = Table(name, "biom", _matrix(stored.matrix_data), rows, columns)
+    return replace(table, row_facts=features, column_facts=samples, samples_in="columns")

@@ -3,20 +3,186 @@
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
 
 import numpy as np
+from scipy import sparse
 
-from crossbiome.data.lineage import RANK_NAMES
+from crossbiome.data.levels import is_stacked
+from crossbiome.data.lineage import (
+    DOMAINS,
+    NO_RANK,
+    RANK_NAMES,
+    RANKS,
+    SPECIES,
+    Lineage,
+    cut,
+    leaf_text,
+    lineage_text,
+    main_ranks,
+    parse_lineage,
+    taxon_depth,
+    without_prefix,
+)
 from crossbiome.data.sample_ids import sample_names
+from crossbiome.data.taxonomy import describe_features, is_unclassified, taxon_name
 from crossbiome.data.units import Units
 from crossbiome.errors import InputError, choose, listing
-from crossbiome.io.delimited import Delimited
+from crossbiome.io.delimited import Delimited, no_rows
 from crossbiome.io.headings import describes_features, holds_ids, letters
-from crossbiome.io.tables import layout_taxa
+from crossbiome.io.numbers import whole_text
 from crossbiome.io.tables.long import read_long
 from crossbiome.io.tables.plain import read_plain
 from crossbiome.io.tables.profilers import sample_of
-from crossbiome.io.tables.table import Table
+from crossbiome.io.tables.table import Facts, Table
+
+_KAIJU_RANK = re.compile(r"\(non-viral\) (\w+)")
+_GENOME_ENDING = re.compile(r"(?:_genomic)?\.(?:fna|fa|fasta)(?:\.gz)?$")
+
+
+def _named(table: Table, names: list[str], facts: Facts) -> Table:
+    """Rows without a name hold reads that were not assigned."""
+    names = [name or "unclassified" for name in names]
+    if leftover := list(dict.fromkeys(filter(is_unclassified, names))):
+        table = table.noting(f"Reads of no taxon are set aside: {listing(leftover, 4)}.")
+    return replace(table, rows=names, row_facts=facts, corner="taxon")
+
+
+def _kaiju_taxa(table: Table) -> Table:
+    """Names, or with -p and -l paths. Only the rows of leftovers say which rank they have."""
+    ranks = (found[1] for row in table.rows if (found := _KAIJU_RANK.search(row)))
+    depth = taxon_depth(next(ranks, table.corner))
+    names: list[str] = []
+    lineages: list[Lineage] = []
+    for path in table.rows:
+        parts = [part.strip() for part in path.split(";") if part.strip() not in ("", "NA")]
+        if path == "Viruses" or is_unclassified(path) or not parts:
+            names.append("Viruses, not assigned further" if path == "Viruses" else "".join(parts))
+            lineages.append(())
+            continue
+        # With -e, viruses are listed at whatever rank their reads were placed.
+        lineage = main_ranks(path, None if parts[0] == "Viruses" else depth, {})
+        if parts[0] == "Viruses" and depth is not None:
+            lineage = lineage if len(lineage) > depth else (*cut(lineage, depth - 1), parts[-1])
+        names.append(without_prefix(parts[-1]))
+        lineages.append(lineage)
+    facts = {
+        "lineage": list(map(lineage_text, lineages)),
+        "taxid": table.row_facts["taxon_id"],
+        "path": table.rows,
+    }
+    return _named(table, names, facts)
+
+
+def _emu_taxa(table: Table) -> Table:
+    """A column for each rank or, with its SILVA and RDP databases, one of lineages."""
+    facts = table.text_columns
+    ranks = {taxon_depth(h): cells for h, cells in facts.items() if h in RANK_NAMES}
+    blank = [""] * len(table.rows)
+    ids = facts.get("tax_id", blank)
+    rows = zip(*(ranks.get(depth, blank) for depth in range(SPECIES + 1)), strict=True)
+    texts = map(lineage_text, rows) if ranks else facts.get("lineage", blank)
+    lineages = list(map(parse_lineage, texts))
+    depth = max((d for lineage in lineages for d, name in enumerate(lineage) if name), default=0)
+    lineages = [cut(lineage, depth) if lineage else () for lineage in lineages]
+    names = [taxon_name(lineage) if any(lineage) else "" for lineage in lineages]
+    names = [name or taxid for name, taxid in zip(names, ids, strict=True)]
+    if table.units is None and table.values.sum(axis=0).max() > 101:
+        table = replace(table, units=Units.COUNTS)
+    described = {"lineage": list(map(lineage_text, lineages))}
+    return _named(table, names, described | ({"taxid": ids} if any(ids) else {}))
+
+
+def _sylph_taxa(table: Table) -> Table:
+    """Genomes are named after their files, unless one file holds several."""
+    names = [_GENOME_ENDING.sub("", PurePosixPath(path).name) for path in table.rows]
+    if len(set(table.rows)) < len(table.rows):
+        names = [contig.partition(" ")[0] for contig in table.row_facts["Contig_name"]]
+    return replace(table, rows=names, row_facts={})
+
+
+def _taxpasta_taxa(table: Table) -> Table:
+    """Rows of every rank, most often each with only the reads that were placed no lower."""
+    facts = table.text_columns
+    ids = list(map(whole_text, facts["taxonomy_id"]))
+    names = [name or taxid for name, taxid in zip(facts.get("name", ids), ids, strict=True)]
+    names = ["" if taxid in ("0", "1") else name for name, taxid in zip(names, ids, strict=True)]
+    if any(facts.get("lineage", ())):
+        return _stack(table, _taxpasta_lineages(facts), ids, facts["lineage"])
+    if "rank" not in facts:
+        return _named(table, names, {"taxid": ids}).noting(
+            "The taxpasta table gives no ranks, so its features may mix species with genera and "
+            "higher taxa. Write it with --add-name --add-rank --add-lineage.",
+            warning=True,
+        )
+    depths = list(map(taxon_depth, facts["rank"]))
+    depth = max((rank for rank in depths if rank is not None and rank <= SPECIES), default=None)
+    names = [name if rank == depth else "" for name, rank in zip(names, depths, strict=True)]
+    lineages = [leaf_text(name, depth) if name and depth else "" for name in names]
+    if len(set(depths) - {None}) > 1 and depth is not None:
+        table = table.noting(
+            f"The taxpasta table gives no lineages, so only its {RANKS[depth]} rows are used. "
+            "With --add-lineage, reads placed lower are added to them."
+        )
+    return _named(table, names, {"lineage": lineages, "taxid": ids})
+
+
+def _taxpasta_lineages(facts: Facts) -> list[Lineage]:
+    """A row between two main ranks, or beneath species, gets the lineage of the one above."""
+    paths = facts["lineage"]
+    if "rank_lineage" in facts:
+        pairs = zip(facts["rank_lineage"], paths, strict=True)
+        return [_by_ranks(ranks.split(";"), path.split(";")) for ranks, path in pairs]
+    depths = [_main_depth(rank) for rank in facts.get("rank", ())]
+    leaves = (path.rpartition(";")[2] for path in paths)
+    known = dict(zip(leaves, depths, strict=False))
+    known |= dict.fromkeys(DOMAINS, 0)
+    return [main_ranks(path, None, known)[: SPECIES + 1] for path in paths]
+
+
+def _main_depth(rank: str) -> int:
+    depth = taxon_depth(rank)
+    return NO_RANK if depth is None or depth > SPECIES else depth
+
+
+def _by_ranks(ranks: list[str], names: list[str]) -> Lineage:
+    by_depth = dict(zip(map(_main_depth, ranks), map(without_prefix, names), strict=False))
+    if names[0] == "Viruses":  # NCBI calls it an acellular root
+        by_depth[0] = names[0]
+    return tuple(by_depth.get(depth, "") for depth in range(max(by_depth) + 1))
+
+
+def _stack(table: Table, lineages: list[Lineage], ids: list[str], paths: list[str]) -> Table:
+    """A row for each clade with all the reads in it, as in a Kraken report."""
+    own_row = {
+        lineage: row
+        for row, (lineage, path) in enumerate(zip(lineages, paths, strict=True))
+        if lineage and without_prefix(path.rpartition(";")[2]) == lineage[-1]
+    }
+    taxa = describe_features(list(map(lineage_text, own_row)))
+    if is_stacked(table.values[list(own_row.values())].T, taxa):  # made from MetaPhlAn's profiles
+        members = list(own_row.items())
+        members += [((), row) for row, taxid in enumerate(ids) if taxid == "0"]
+    else:
+        members = [
+            (lineage[:end], row)
+            for row, lineage in enumerate(lineages)
+            for end in range(bool(lineage), len(lineage) + 1)
+            if not end or lineage[end - 1]
+        ]
+    place: dict[Lineage, int] = {}
+    targets = [place.setdefault(clade, len(place)) for clade, _ in members]
+    rows = [row for _, row in members]
+    pooling = sparse.csr_array((np.ones(len(rows)), (targets, rows)), (len(place), len(ids)))
+    beneath = dict(members)
+    facts = {
+        "lineage": list(map(lineage_text, place)),
+        "taxid": [ids[own_row[clade]] if clade in own_row else "" for clade in place],
+        "path": [paths[beneath[c]].partition(c[-1])[0] if c else "" for c in place],
+    }
+    stack = replace(table, values=pooling @ table.values, stacked=True)
+    return _named(stack, [clade[-1] if clade else "" for clade in place], facts)
+
 
 _EMU_FACTS = ("tax_id", "lineage", "clade", "subspecies", "species subgroup", "species group")
 _TAXPASTA_FACTS = ("taxonomy_id", "name", "rank", "lineage", "id_lineage", "rank_lineage")
@@ -101,14 +267,14 @@ LAYOUTS = {
             features=("taxon_name", "taxon_path", *RANK_NAMES, "taxon_id"),
             measures={"reads": Units.COUNTS},
             sample="file",
-            describe=layout_taxa.kaiju,
+            describe=_kaiju_taxa,
         ),
         Layout(
             format="emu",
             fits=_is_emu,
             features=(*RANK_NAMES, *_EMU_FACTS),
             measures={"estimated counts": Units.COUNTS, "abundance": None},
-            describe=layout_taxa.emu,
+            describe=_emu_taxa,
         ),
         Layout(
             format="coverm",
@@ -123,7 +289,7 @@ LAYOUTS = {
             features=("Genome_file", "Contig_name"),
             measures={"Taxonomic_abundance": Units.PERCENT, "Sequence_abundance": None},
             sample="Sample_file",
-            describe=layout_taxa.sylph,
+            describe=_sylph_taxa,
         ),
         Layout(
             format="taxpasta",
@@ -131,7 +297,7 @@ LAYOUTS = {
             features=_TAXPASTA_FACTS,
             measures={"count": Units.COUNTS},
             sample="sample",
-            describe=layout_taxa.taxpasta,
+            describe=_taxpasta_taxa,
         ),
     )
 }
@@ -151,7 +317,7 @@ def read_layout(
 ) -> Table:
     """``wanted`` is the measure to read, and ``named`` the headings that hold no sample."""
     if not text.probe:
-        raise InputError(f"{text.name} has a header, but no rows beneath it.")
+        raise no_rows(text.name)
     usual = {letters(h): h for h in (*layout.features, *layout.measures, layout.sample) if h}
     text = replace(text, header=[usual.get(letters(h), h) for h in text.header])
     features = [text.header.index(h) for h in layout.features if h in text.header]
@@ -168,7 +334,9 @@ def read_layout(
     chosen = choose(wanted or offered[0], offered, "--sheet") if offered else ""
     if is_long:
         places = text.header.index(layout.sample), features[0], text.header.index(chosen)
-        table = _from_long(read_long(text, places, mark, keys=features), text.header[features[0]])
+        table = read_long(text, places, mark, keys=features).transposed()
+        # The other measures are no metadata.
+        table = replace(table, corner=text.header[features[0]], column_facts={})
     else:
         facts = {text.header[place].casefold() for place in features}
         table = read_plain(text, {*named, *facts}, mark)
@@ -185,16 +353,8 @@ def as_layout(table: Table, layout: Layout) -> Table:
     values = table.values
     if isinstance(values, np.ndarray):
         values = np.nan_to_num(values, posinf=np.inf, neginf=-np.inf)
-    samples = sample_names(table.columns)
-    table = replace(
-        table,
-        format=layout.format,
-        values=values,
-        columns=samples,
-        samples_in="columns",
-        naming="file",
-    )
-    return layout.describe(table)
+    table = replace(table, format=layout.format, values=values, samples_in="columns")
+    return layout.describe(replace(table, columns=sample_names(table.columns), naming="file"))
 
 
 def _measures_in(header: list[str], layout: Layout) -> dict[str, dict[str, str]]:
@@ -213,8 +373,3 @@ def _with_measure(table: Table, samples: dict[str, str]) -> Table:
     if not table.columns:
         raise InputError(f"{table.name} has no numbers under {listing(samples, 1)}.")
     return replace(table, columns=[samples[h] or sample_of(table.name) for h in table.columns])
-
-
-def _from_long(table: Table, corner: str) -> Table:
-    """Features in rows, as in the wide tables. The other measures are no metadata."""
-    return replace(table.transposed(), corner=corner, column_facts={})

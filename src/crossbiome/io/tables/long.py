@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from crossbiome.data.units import LARGE
+from crossbiome.data.units import dense_if_small
 from crossbiome.errors import InputError
 from crossbiome.io.delimited import Delimited
 from crossbiome.io.headings import (
@@ -67,7 +67,14 @@ def read_long(
         return {h: list(c[first]) for h, c in others if h and (c[first][codes] == c).all()}
 
     return Table(
-        text.name, "long", values.toarray() if np.prod(values.shape) < LARGE else values,
-        list(samples), list(features), constant(rows), constant(columns), text.header[sample],
-        samples_in="rows", naming="file" if text.header[sample] == "file" else "table",
-    )  # fmt: skip
+        name=text.name,
+        format="long",
+        values=dense_if_small(values),
+        rows=list(samples),
+        columns=list(features),
+        row_facts=constant(rows),
+        column_facts=constant(columns),
+        corner=text.header[sample],
+        samples_in="rows",
+        naming="file" if text.header[sample] == "file" else "table",
+    )

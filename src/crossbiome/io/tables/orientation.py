@@ -8,7 +8,7 @@ import pandas as pd
 
 from crossbiome.data.matching import match_taxonomies
 from crossbiome.data.taxonomy import describe_features
-from crossbiome.data.units import LARGE
+from crossbiome.data.units import in_row_order
 from crossbiome.errors import InputError, listing
 from crossbiome.io.headings import (
     describes_features,
@@ -101,7 +101,4 @@ def orient(
             )
     if stated == COLUMNS:
         table = table.transposed()
-    values = table.values
-    if isinstance(values, np.ndarray) and values.size < LARGE:
-        values = np.ascontiguousarray(values)
-    return replace(table, values=values, samples_in=stated)
+    return replace(table, values=in_row_order(table.values), samples_in=stated)

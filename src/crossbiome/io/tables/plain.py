@@ -14,7 +14,7 @@ from crossbiome.data.lineage import RANKS, parse_lineage
 from crossbiome.data.taxonomy import taxon_name
 from crossbiome.data.units import Matrix
 from crossbiome.errors import InputError
-from crossbiome.io.delimited import Delimited, Record, split
+from crossbiome.io.delimited import Delimited, Record, no_rows, split
 from crossbiome.io.files import check_cells
 from crossbiome.io.headings import (
     describes_features,
@@ -24,28 +24,33 @@ from crossbiome.io.headings import (
     is_feature,
     letters,
     likeness,
+    lineages_in,
     names_sample_fact,
     names_samples,
     names_taxon_ids,
+    rank_of,
     sample_facts,
 )
 from crossbiome.io.numbers import (
     DASHES,
     ambiguous_mark,
     as_text,
+    cell_values,
     decimal_marks,
     is_number,
     is_text,
     limit_value,
     parse_numbers,
-    plain_number,
 )
 from crossbiome.io.output.tidy import unguard
-from crossbiome.io.tables.rank_columns import lineages_in, rank_of
-from crossbiome.io.tables.table import Facts, NotATable, Table, distinct_headings
-
-Side = tuple[str, list[str]]
-"""A column of text: its heading and its cells."""
+from crossbiome.io.tables.table import (
+    Facts,
+    NotATable,
+    Table,
+    TextColumn,
+    all_distinct,
+    as_facts,
+)
 
 _BLOCK_CHARACTERS = 1 << 20
 _DECIMAL_POINT = re.compile(r"\.(?!\d{3}(?!\d))|(?<!\d)0\.")
@@ -92,7 +97,7 @@ def _text_columns(text: Delimited, named: Collection[str]) -> list[int]:
     cells = [row[first] for row in data]
     elsewhere = any(holds_ids(header[position]) for position in found) or (
         any(header[position] for position in found)
-        and (len(set(cells)) < len(cells) or _in_series(header[first:]))
+        and (not all_distinct(cells) or _in_series(header[first:]))
     )
     measured = any(map(is_number, cells)) and (
         is_feature(header[first])
@@ -103,8 +108,8 @@ def _text_columns(text: Delimited, named: Collection[str]) -> list[int]:
 
 def _in_series(headings: list[str]) -> bool:
     """Whether the first heading is numbered like another, as A01 and B07 are."""
-    own, *others = (re.sub(r"[^\W\d_]", "a", re.sub(r"\d+", "0", h)) for h in headings[:20])
-    return "0" in own and own in others
+    first, *others = (re.sub(r"[^\W\d_]", "a", re.sub(r"\d+", "0", h)) for h in headings[:20])
+    return "0" in first and first in others
 
 
 @dataclass
@@ -224,9 +229,11 @@ class _Body:
         if cells == self.columns:  # the header again, under another corner
             return
         heading = side[0] if side else ""
-        if late and len(set(cells)) == len(cells) and (not heading or is_corner(heading)):
+        if late and all_distinct(cells) and (not heading or is_corner(heading)):
             known = set(self.columns)
-            moved = any(c in known and c != own for c, own in zip(cells, self.columns, strict=True))
+            moved = any(
+                c in known and c != above for c, above in zip(cells, self.columns, strict=True)
+            )
             if moved or (side and heading == self.text.header[self.text_columns[0]]):
                 raise self._other_header(number)
         self.text_rows.append((heading, cells))
@@ -250,9 +257,7 @@ class _Body:
 
     def _convert_row(self, number: int, side: list[str], middle: str) -> None:
         cells = [cell.strip() for cell in middle.split("\n")]
-        plain = {cell: plain_number(cell, self.mark or ".") for cell in set(cells)}
-        limits = {c: limit_value(c, self.mark or ".") for c, value in plain.items() if not value}
-        plain |= {cell: str(value) for cell, value in limits.items() if value is not None}
+        plain, limits = cell_values(cells, self.mark or ".")
         faults = {c for c, value in plain.items() if value is None and (is_text(c) or is_number(c))}
         if not holds_text(cells):
             faults -= DASHES
@@ -262,7 +267,7 @@ class _Body:
             if any(is_number(row[self.numeric[column]]) for row in self.text.probe):
                 raise self._fault(number, side, column, cells[column])
             self.late_text.setdefault(column, {})[len(self.sides)] = number, cells[column]
-        self.limits.update(cell for cell in cells if limits.get(cell) is not None)
+        self.limits.update(cell for cell in cells if cell in limits)
         self.numbers += np.array([plain[cell] or "nan" for cell in cells], dtype=float).tobytes()
         self.sides.append(side)
         return None
@@ -289,7 +294,7 @@ class _Body:
 def read_plain(text: Delimited, named: Collection[str], mark: str | None) -> Table:
     """``named`` are headings, in lower case, that the user says are no features or samples."""
     if not text.probe:
-        raise InputError(f"{text.name} has a header, but no rows beneath it.")
+        raise no_rows(text.name)
     headings = [heading for heading in text.header[1:] if is_number(heading)]
     if is_feature(text.header[0]) and 2 * len(headings) >= len(text.header) - 1 > 0:
         raise InputError(
@@ -310,7 +315,7 @@ def read_plain(text: Delimited, named: Collection[str], mark: str | None) -> Tab
     sides = [
         (h, declared(cells, text.types[h]) if h in text.types else cells) for h, cells in sides
     ]
-    table = labelled(text.name, values, body.columns, sides, _facts(body.text_rows))
+    table = labelled(text.name, values, body.columns, sides, as_facts(body.text_rows))
     table = replace(table, limits=body.limits)
     if body.pasted:
         table = table.noting(
@@ -320,30 +325,22 @@ def read_plain(text: Delimited, named: Collection[str], mark: str | None) -> Tab
     return table.take_columns(~np.isin(np.arange(len(body.columns)), list(body.late_text)))
 
 
-def _facts(pairs: list[tuple[str, list[str]]]) -> Facts:
-    headings = distinct_headings([heading for heading, _ in pairs])
-    return {heading: cells for heading, (_, cells) in zip(headings, pairs, strict=True)}
-
-
 def labelled(
-    name: str,
-    values: Matrix,
-    columns: list[str],
-    sides: list[Side],
-    column_facts: Facts,
+    name: str, values: Matrix, columns: list[str], sides: list[TextColumn], column_facts: Facts
 ) -> Table:
     """A table whose rows are named by the first text column that can hold ids."""
+    table = Table(name, "table", values, [], columns, column_facts=column_facts)
     if likeness(columns) < 0.25 and (by_rank := _named_by_ranks(sides)):
         corner, rows = by_rank
-        facts = _facts([side for side in sides if not is_row_count(*side)])
-        return Table(name, "table", values, rows, columns, facts, column_facts, corner, "columns")
+        facts = as_facts([side for side in sides if not is_row_count(*side)])
+        return replace(table, rows=rows, row_facts=facts, corner=corner, samples_in="columns")
     if len(sides) > 1 and is_row_count(*sides[0]) and len(set(sides[1][1])) == values.shape[0]:
         sides = sides[1:]
     if sides and sides[0][0]:
         sides = _ids_first(sides)
     if not sides:
         rows = [str(number) for number in range(1, values.shape[0] + 1)]
-        return Table(name, "table", values, rows, columns, samples_in="rows", naming="position")
+        return replace(table, rows=rows, column_facts={}, samples_in="rows", naming="position")
     (corner, rows), *rest = sides
     for heading, cells in rest:
         if heading == corner and cells != rows and sorted(cells) == sorted(rows):
@@ -351,22 +348,18 @@ def labelled(
                 f"{name} holds tables side by side whose rows ({corner!r}) are in different "
                 "orders. Sort them alike, or put each in a file of its own."
             )
-    return Table(name, "table", values, rows, columns, _facts(rest), column_facts, corner)
+    return replace(table, rows=rows, row_facts=as_facts(rest), corner=corner)
 
 
-def _distinct(cells: list[str]) -> bool:
-    return len(set(cells)) == len(cells)
-
-
-def _ids_first(sides: list[Side]) -> list[Side]:
+def _ids_first(sides: list[TextColumn]) -> list[TextColumn]:
     """The first text column names the rows, unless another is plainly better at it."""
     heading, cells = sides[0]
-    if not _distinct(cells) or describes_features(heading):
+    if not all_distinct(cells) or describes_features(heading):
         usual = [side for side in sides if _may_hold_ids(*side) and is_corner(side[0])]
         others = [] if is_corner(heading) else [side for side in sides if _may_hold_ids(*side)]
         first = next(iter(usual + others), sides[0])
         sides = sorted(sides, key=lambda side: side is not first)
-    if not is_corner(sides[0][0]) or not _distinct(sides[0][1]):
+    if not is_corner(sides[0][0]) or not all_distinct(sides[0][1]):
         sides = sorted(sides, key=lambda side: not holds_ids(side[0]))
         if names_taxon_ids(sides[0][0]):
             sides = sorted(sides, key=lambda side: letters(side[0]) != "cladename")
@@ -374,14 +367,11 @@ def _ids_first(sides: list[Side]) -> list[Side]:
 
 
 def _may_hold_ids(heading: str, cells: list[str]) -> bool:
-    return (
-        _distinct(cells)
-        and all(cells)
-        and not (describes_features(heading) or names_sample_fact(heading))
-    )
+    describes = describes_features(heading) or names_sample_fact(heading)
+    return all_distinct(cells) and all(cells) and not describes
 
 
-def _named_by_ranks(sides: list[Side]) -> Side | None:
+def _named_by_ranks(sides: list[TextColumn]) -> TextColumn | None:
     """The finest rank and each row's taxon, where there is a column a rank and none of ids."""
     ranks = {heading: cells for heading, cells in sides if rank_of(heading)}
     others = [side for side in sides if not rank_of(side[0])]
@@ -391,12 +381,10 @@ def _named_by_ranks(sides: list[Side]) -> Side | None:
         return None
     lineages = lineages_in(ranks) or []
     # Row numbers tell rows apart only where the lineages do not.
-    others = [side for side in others if not (is_row_count(*side) and _distinct(lineages))]
+    others = [side for side in others if not (is_row_count(*side) and all_distinct(lineages))]
     if any(_may_hold_ids(*side) or is_corner(side[0]) for side in others):
         return None
-    taxa = [
-        taxon_name(own) if (own := parse_lineage(text)) else "unclassified" for text in lineages
-    ]
+    taxa = [taxon_name(line) if line else "unclassified" for line in map(parse_lineage, lineages)]
     return max(ranks, key=lambda heading: RANKS.index(str(rank_of(heading)))), taxa
 
 

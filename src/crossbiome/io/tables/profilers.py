@@ -1,21 +1,30 @@
 """The text reports of taxonomic and functional profilers."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from crossbiome.data.lineage import RANK_NAMES, SPECIES, cut, lineage_text, taxon_depth
+from crossbiome.data.lineage import (
+    DOMAINS,
+    NO_RANK,
+    RANK_NAMES,
+    SPECIES,
+    cut,
+    leaf_text,
+    lineage_text,
+    parse_lineage,
+    taxon_depth,
+)
 from crossbiome.data.sample_ids import bare_id
-from crossbiome.data.taxon_paths import NO_RANK
 from crossbiome.data.units import Units
 from crossbiome.errors import InputError, choose, counted
-from crossbiome.io.delimited import reach, split
+from crossbiome.io.delimited import no_rows, reach, split
 from crossbiome.io.headings import letters
 from crossbiome.io.numbers import is_number, read_numbers, whole_text
-from crossbiome.io.tables.kraken_ranks import Clade, restored_depths
 from crossbiome.io.tables.reports import Report
 from crossbiome.io.tables.table import Facts, Table
 
@@ -54,23 +63,21 @@ def database_in(comments: Iterable[str]) -> str | None:
     return re.sub(r".*[:=] *", "mOTUs ", found[0]) if found else None
 
 
-def _profiles(
-    report: Report, names: list[str], values: list[np.ndarray], facts: Facts,
-    samples: list[str] | None = None,
-) -> Table:  # fmt: skip
-    """``values`` has an array for each sample. A lone sample is named after the file."""
-    return Table(
-        report.name, report.kind, np.column_stack(values), names,
-        samples or [sample_of(report.name)], facts, samples_in="columns", naming="file",
-    )  # fmt: skip
+def _profiles(report: Report, names: list[str], values: list[np.ndarray], facts: Facts) -> Table:
+    """``values`` has an array for each sample. The sample is named after the file."""
+    table = Table(
+        report.name, report.kind, np.column_stack(values), names, [sample_of(report.name)]
+    )
+    return replace(table, row_facts=facts, samples_in="columns", naming="file")
 
 
 def _counts(
-    report: Report, names: list[str], cells: Iterable[list[str]], facts: Facts,
-    samples: list[str] | None = None,
-) -> Table:  # fmt: skip
-    values = [read_numbers(report.name, names, own, kind="counts") for own in cells]
-    return replace(_profiles(report, names, values, facts, samples), units=Units.COUNTS)
+    report: Report, names: list[str], cells: Iterable[list[str]], facts: Facts, samples: list[str]
+) -> Table:
+    """``samples`` is empty unless the report combines several."""
+    values = [read_numbers(report.name, names, column, None, "counts") for column in cells]
+    table = _profiles(report, names, values, facts)
+    return replace(table, columns=samples or table.columns, units=Units.COUNTS)
 
 
 def _columns(report: Report, headings: list[str]) -> list[list[str]]:
@@ -119,9 +126,9 @@ def _read_kraken(report: Report) -> Table:
         depth = 0 if _DOMAINS.get(taxid) == name else _DEPTH.get(code.casefold(), NO_RANK)
         blank = not code and depth == NO_RANK and taxid not in ("0", "1")
         indent = len(before) - len(before.rstrip(" "))
-        clades.append(Clade(indent, code, name, None if blank else depth))
+        clades.append(_Clade(indent, code, name, None if blank else depth))
         rows.append((taxid, [cells[place] for place in places]))
-    depths = restored_depths(clades)
+    depths = _restored_depths(clades)
     names, reads, lineages, taxids, paths = [], [], [], [], []
     # An ancestor's indent and lineage, and the names and ids of the lesser ranks above it.
     above: list[tuple[int, tuple[str, ...], str]] = [(-1, (), "")]
@@ -150,6 +157,64 @@ def _read_kraken(report: Report) -> Table:
     return replace(table, format="kraken", stacked=True)
 
 
+_LETTERS = {letter: depth for depth, letter in enumerate("DPCOFGS")} | {"K": NO_RANK}
+
+
+class _Clade(NamedTuple):
+    """``depth`` is a position in `RANKS`, `NO_RANK`, or None where the code is empty."""
+
+    indent: int
+    code: str
+    name: str
+    depth: int | None
+
+
+def _restored_depths(clades: Sequence[_Clade]) -> list[int | None]:
+    """Each row's depth. It stays None where several ranks would fit.
+
+    In the top three levels, Debian's Kraken 2.1.2 drops the code's letter and keeps the number of
+    steps from the nearest main rank. So an empty code is some main rank, and the rows around it
+    often tell which.
+    """
+    depths = [_by_name(clade.name) if clade.depth is None else clade.depth for clade in clades]
+    if None not in depths:
+        return depths
+    ancestors = _ancestors(clades)
+    deepest = [SPECIES] * len(clades)
+    for row in reversed(range(len(clades))):
+        code, above, depth = clades[row].code, ancestors[row], depths[row]
+        steps = int(code[1:]) if code[1:].isdigit() else 0
+        if 0 < steps <= len(above) and depths[above[-steps]] is None:  # F1 is a family's child
+            depths[above[-steps]] = _LETTERS.get(code[0])
+        if depth != NO_RANK:
+            for ancestor in above:
+                bound = deepest[row] if depth is None else depth
+                deepest[ancestor] = min(deepest[ancestor], bound - 1)
+    for row, above in enumerate(ancestors):
+        highest = 1 + max(
+            (depth for a in above if (depth := depths[a]) is not None), default=NO_RANK
+        )
+        if depths[row] is None and deepest[row] <= highest:
+            depths[row] = highest if deepest[row] == highest else NO_RANK  # a kingdom, like Fungi
+    return depths
+
+
+def _by_name(name: str) -> int | None:
+    if name in DOMAINS:
+        return 0
+    return len(parse_lineage(name)) - 1 if name[1:3] == "__" else None  # GTDB's prefixes
+
+
+def _ancestors(clades: Sequence[_Clade]) -> list[list[int]]:
+    path: list[int] = []
+    found = []
+    for row, clade in enumerate(clades):
+        path = [other for other in path if clades[other].indent < clade.indent]
+        found.append(path)
+        path = [*path, row]
+    return found
+
+
 def _kraken_samples(report: Report) -> tuple[list[str], list[int]]:
     """The samples of KrakenTools' combined report, and the columns of their clade reads.
 
@@ -168,10 +233,6 @@ def _kraken_samples(report: Report) -> tuple[list[str], list[int]]:
     return samples, places or [1]
 
 
-def _leaf(name: str, depth: int | None) -> str:
-    return "" if depth is None else lineage_text((*[""] * depth, name))
-
-
 def _read_bracken(report: Report) -> Table:
     """One sample, or the read columns of a combined table."""
     combined = [heading for heading in report.header if heading.casefold().endswith("_num")]
@@ -179,16 +240,16 @@ def _read_bracken(report: Report) -> Table:
         report, ["name", "taxonomy_id", "taxonomy_lvl", *(combined or ["new_est_reads"])]
     )
     depths = (_DEPTH.get(code.casefold()) for code in ranks)
-    facts = {"lineage": list(map(_leaf, names, depths)), "taxid": taxids}
+    facts = {"lineage": list(map(leaf_text, names, depths)), "taxid": taxids}
     return _counts(report, names, reads, facts, [sample_of(h[: -len("_num")]) for h in combined])
 
 
 def _read_centrifuge(report: Report) -> Table:
     """The species rows. The report has no tree, so other rows cannot be related to them."""
     names, taxids, ranks, reads = _columns(report, ["name", "taxID", "taxRank", "numReads"])
-    facts = {"lineage": [_leaf(name, SPECIES) for name in names], "taxid": taxids}
+    facts = {"lineage": [leaf_text(name, SPECIES) for name in names], "taxid": taxids}
     species = np.array([letters(rank) == "species" for rank in ranks], bool)
-    table = _counts(report, names, [reads], facts).take_rows(species)
+    table = _counts(report, names, [reads], facts, []).take_rows(species)
     return table.noting(
         "Centrifuge's numReads of the species rows are used. They count a read once for each of "
         "its matches; a centrifuge-kreport file does not."
@@ -208,23 +269,22 @@ def _read_mothur(report: Report, label: str | None) -> Table:
         fits = 0 < width <= min(len(cells), len(report.header)) - start and not surplus
         if not fits or (rows and width != len(rows[0][1])):
             raise InputError(f"{report.name}, line {number} does not hold numOtus values.")
-        own = slice(start, start + width)
+        otu_cells = slice(start, start + width)
         place = f"{report.name}, line {number}"
-        counts = read_numbers(place, report.header[own], cells[own], kind="counts")
+        counts = read_numbers(place, report.header[otu_cells], cells[otu_cells], None, "counts")
         rows.append((cells[at_group], counts))
     if not by_label:
-        raise InputError(f"{report.name} has a header, but no rows beneath it.")
+        raise no_rows(report.name)
     chosen = choose(label or next(iter(by_label)), by_label, "--sheet")
     samples, values = zip(*by_label[chosen], strict=True)
     otus = report.header[start : start + len(values[0])]
     table = Table(report.name, "mothur", np.array(values), list(samples), otus, samples_in="rows")
     if label is None and len(by_label) > 1:
         others = {sample for rows in by_label.values() for sample, _ in rows} - set(samples)
+        lacking = f" It lacks {counted(len(others), 'sample')} of the others." * bool(others)
         return table.noting(
             f"{report.name} has {counted(len(by_label), 'label')}, and {chosen!r} is used. "
-            f"Choose with --sheet from {', '.join(by_label)}."
-            + f" It lacks {counted(len(others), 'sample')} of the others."
-            * bool(others),
+            f"Choose with --sheet from {', '.join(by_label)}.{lacking}",
             warning=bool(others),
         )
     return table

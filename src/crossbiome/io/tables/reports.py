@@ -53,8 +53,8 @@ class Report:
 
     def place(self, heading: str) -> int:
         """A column's position, whatever the letter case and punctuation of its heading."""
-        for position, own in enumerate(self.header):
-            if letters(own) == letters(heading):
+        for position, written in enumerate(self.header):
+            if letters(written) == letters(heading):
                 return position
         raise InputError(f"{self.name} lacks the column {heading!r} that its format has.")
 
@@ -99,10 +99,14 @@ def open_report(file: InputFile) -> Report | None:
         return None
     kind, start, headed = found
     return Report(
-        file.name, kind, separator, [line for _, line in first[:start]],
-        split(first[start][1], separator) if headed else [], chain(first[start + headed :], source),
-        places,
-    )  # fmt: skip
+        name=file.name,
+        kind=kind,
+        separator=separator,
+        comments=[line for _, line in first[:start]],
+        header=split(first[start][1], separator) if headed else [],
+        body=chain(first[start + headed :], source),
+        places=places,
+    )
 
 
 def _headed(rows: list[list[str]]) -> tuple[str, int, bool] | None:

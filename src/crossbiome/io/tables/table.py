@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -15,6 +15,8 @@ from crossbiome.io.files import InputFile
 
 Facts = dict[str, list[str]]
 """Text by heading, with one cell for each row or each column."""
+TextColumn = tuple[str, list[str]]
+"""A heading and its cells."""
 
 
 class NotATable(InputError):
@@ -78,14 +80,21 @@ class Table:
         general = ("h5ad", "AnnData", "SummarizedExperiment", "long")
         return not (self.is_free_form or self.format in general)
 
+    @property
+    def text_columns(self) -> Facts:
+        """The row names, under their heading, and the text beside them."""
+        return {self.corner: self.rows} | self.row_facts
+
     def transposed(self) -> Table:
         values = self.values.T
         return replace(
             self,
             values=sparse.csr_array(values) if sparse.issparse(values) else values,
-            rows=self.columns, columns=self.rows,
-            row_facts=self.column_facts, column_facts=self.row_facts,
-        )  # fmt: skip
+            rows=self.columns,
+            columns=self.rows,
+            row_facts=self.column_facts,
+            column_facts=self.row_facts,
+        )
 
     def take_columns(self, keep: np.ndarray) -> Table:
         """The columns of a mask."""
@@ -96,10 +105,7 @@ class Table:
             self,
             values=self.values[:, positions],
             columns=[self.columns[position] for position in positions],
-            column_facts={
-                heading: [cells[position] for position in positions]
-                for heading, cells in self.column_facts.items()
-            },
+            column_facts={h: [c[p] for p in positions] for h, c in self.column_facts.items()},
         )
 
     def take_rows(self, keep: np.ndarray) -> Table:
@@ -118,3 +124,17 @@ def distinct_headings(headings: Sequence[str]) -> list[str]:
         heading if len(places[heading]) == 1 else f"{heading} (column {position + 1})".strip()
         for position, heading in enumerate(headings)
     ]
+
+
+def as_facts(columns: Sequence[TextColumn]) -> Facts:
+    headings = distinct_headings([heading for heading, _ in columns])
+    return {heading: cells for heading, (_, cells) in zip(headings, columns, strict=True)}
+
+
+def as_rows(columns: Iterable[TextColumn]) -> list[tuple[str, ...]]:
+    """The header, and then each row."""
+    return list(zip(*([heading, *cells] for heading, cells in columns), strict=True))
+
+
+def all_distinct(cells: Collection[str]) -> bool:
+    return len(set(cells)) == len(cells)
