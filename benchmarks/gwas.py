@@ -14,8 +14,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import COMMAND, THREADS, print_table, process_cost
-from crossbiome.simulate.genotypes import SimulatedGenotypes
-from crossbiome.simulate.genotypes_files import write_plink
+from crossbiome.simulate.genotypes import SimulatedGenotypes, write_plink
 from crossbiome.simulate.genotypes_pairing import pair_abundances
 from verification.simulations.gwas import common_species
 

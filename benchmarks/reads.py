@@ -31,7 +31,7 @@ TIMEFORMAT=$'awk %3U\\nawk %3S'
 {{ time {awk} "$@" 2>&3; }} 3>&2 2>>"$TIMES"
 """
 LINEAGES = f"""
-from crossbiome.reads.vote import vote
+from crossbiome.reads.indexes import vote
 
 lineages = [
     ("Viruses", "P", "C", f"O{{n // 1000}}", f"F{{n // 100}}", f"G{{n // 10}}", f"S{{n}}")

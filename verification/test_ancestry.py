@@ -10,8 +10,7 @@ from scipy.optimize import linear_sum_assignment
 
 import crossbiome
 from crossbiome.io.genotypes import open_genotypes
-from crossbiome.simulate.genotypes import SimulatedGenotypes
-from crossbiome.simulate.genotypes_files import write_plink
+from crossbiome.simulate.genotypes import SimulatedGenotypes, write_plink
 
 
 @pytest.fixture

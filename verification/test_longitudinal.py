@@ -13,7 +13,7 @@ pytest.importorskip("jax")
 def test_lstm_agrees_with_keras_on_series_with_missing_visits(monkeypatch):
     monkeypatch.setenv("KERAS_BACKEND", "jax")
     keras = pytest.importorskip("keras")
-    from crossbiome.longitudinal import layers
+    from crossbiome.longitudinal import networks
     from crossbiome.longitudinal.visits import Lanes, Visits
 
     rng = np.random.default_rng(0)
@@ -21,7 +21,7 @@ def test_lstm_agrees_with_keras_on_series_with_missing_visits(monkeypatch):
         rng.normal(size=(9, 12, 5)),
         rng.random((9, 12)) < np.linspace(0.2, 1, 9)[:, None],
     )
-    weights = layers.start_memory("lstm", 5, 4, rng)
+    weights = networks.start_memory("lstm", 5, 4, rng)
     reference = keras.layers.LSTM(4, return_sequences=True)
     reference.build(values.shape)
     reference.set_weights([weights[name] for name in ("kernel", "recurrent", "bias")])
@@ -29,7 +29,7 @@ def test_lstm_agrees_with_keras_on_series_with_missing_visits(monkeypatch):
 
     lanes = Lanes(Visits(*np.nonzero(seen)))
     piece = keras.ops.convert_to_tensor(lanes.piece)
-    found = layers.memory("lstm", weights, keras.ops.array(lanes.pack(values[seen])), piece)
+    found = networks.memory("lstm", weights, keras.ops.array(lanes.pack(values[seen])), piece)
     np.testing.assert_allclose(lanes.unpack(np.asarray(found)), expected, atol=1e-5)  # 32 bits
 
 

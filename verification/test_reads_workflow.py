@@ -18,8 +18,8 @@ from crossbiome import InputError
 from crossbiome.data.bins import shaping_samples
 from crossbiome.io.fasta import fasta_text, read_fasta
 from crossbiome.io.files import InputFile
+from crossbiome.io.output.workspace import WORKSPACE
 from crossbiome.reads.databases import VIRAL_MARKERS
-from crossbiome.reads.engine import WORK
 from crossbiome.reads.tools import humann_utility, installed
 from tests.reads.support import fastq, require_tools
 
@@ -41,7 +41,7 @@ def small_study(kind="kraken", samples=3, depth=300, **options):
 
 
 def finished(out):
-    return {path: path.stat().st_mtime_ns for path in out.glob(f"{WORK}/*/*/done")}
+    return {path: path.stat().st_mtime_ns for path in out.glob(f"{WORKSPACE}/*/*/done")}
 
 
 def test_a_killed_run_resumes_and_a_live_one_keeps_others_out(tmp_path):
@@ -88,7 +88,7 @@ def test_bad_samples_are_named_and_changed_inputs_are_redone(tmp_path):
     crossbiome.index("kraken", "one.fna", taxonomy="taxonomy.tsv", out="kraken", force=True)
     second = crossbiome.profile("samples.tsv", kraken="kraken", out="out", force=True)
     assert [own.kraken.filter(like="s__").shape[1] for own in (first, second)] == [8, 1]
-    assert len(list((tmp_path / "out" / WORK).glob("clean/*/done"))) == 3
+    assert len(list((tmp_path / "out" / WORKSPACE).glob("clean/*/done"))) == 3
 
 
 def test_odd_names_stay_text_and_no_cohort_shapes_its_own_bins(tmp_path):
@@ -200,7 +200,7 @@ def test_phages_count_what_centrifuge_calls_unique(tmp_path):
         "phages", ["phages.fna", "more.fna"], proteins="proteins.faa", taxonomy="taxonomy.tsv"
     )
     result = crossbiome.profile("samples.tsv", phages=catalogue.folder, out="out")
-    (clean,) = (tmp_path / "out" / WORK).glob("clean/*")
+    (clean,) = (tmp_path / "out" / WORKSPACE).glob("clean/*")
     command = ["centrifuge", "-x", "phages-index/index", "-S", os.devnull]
     subprocess.run([*command, "-1", clean / "1.fq.gz", "-2", clean / "2.fq.gz"], check=True)
     report = pd.read_csv("centrifuge_report.tsv", sep="\t", index_col="taxID")["numUniqueReads"]

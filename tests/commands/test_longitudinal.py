@@ -8,8 +8,9 @@ import pytest
 
 import crossbiome
 from crossbiome import InputError
-from crossbiome.commands.series_study import load_series
+from crossbiome.commands._frame.series import load_series
 from crossbiome.longitudinal import DeepLinkT
+from crossbiome.options.series import SeriesOptions
 
 pytest.importorskip("jax")
 
@@ -40,6 +41,13 @@ def test_the_drivers_are_selected(data, result):
     assert truth <= selected(result) and len(selected(result) - truth) <= 2
     assert len(result.statistics) == 8 * 24 and result.repeats["epochs"].min() < 400
     assert not [note for note in result.record["notes"] if note["warning"]]
+
+
+def test_the_record_repeats_the_run(long, result):
+    again = crossbiome.longitudinal(**result.record["options"] | {"table": long})
+    assert again.record["options"] == result.record["options"]
+    assert again.record["options"]["factors"] == 3
+    pd.testing.assert_frame_equal(again.selection, result.selection)
 
 
 def test_row_order_threads_padding_and_dates_change_nothing(long, result):
@@ -118,9 +126,7 @@ def test_a_covariate_that_was_read_as_a_feature_is_explained(long):
 
 
 def prepared(table, **options):
-    return load_series(
-        table, None, {"subject": "subject_id"}, time="time", min_prevalence=0.1, **options
-    )
+    return load_series(SeriesOptions(table, subject="subject_id", time="time"), **options)
 
 
 @pytest.fixture
@@ -156,7 +162,7 @@ def test_duplicate_times_and_single_visits_are_named(long):
 
 def test_times_may_serve_as_sample_ids(long):
     one = long.head(20).drop(columns=["subject_id", "response"]).set_index("time")
-    series = load_series(one, None, {}, time="time", min_prevalence=0.1)
+    series = load_series(SeriesOptions(one, time="time"))
     assert series.samples["time"].tolist() == list(range(1, 21))
 
 
@@ -173,7 +179,7 @@ def test_times_may_serve_as_sample_ids(long):
         ({}, {"where": ["time<4", "subject_id=subject_01"]}, "At least 10 visits"),
         ({}, {"fdr": 20}, "--fdr"),
         ({}, {"repeats": 0}, "--repeats"),
-        ({}, {"network": "gru"}, "Unknown network"),
+        ({}, {"network": "gru"}, "Unknown --network"),
     ],
 )
 def test_bad_input_is_named(long, change, options, message):

@@ -6,8 +6,11 @@ import re
 import pytest
 
 import crossbiome
+from crossbiome.commands.index.options import IndexOptions
 from crossbiome.io.fasta import read_fasta
 from crossbiome.io.files import InputFile
+from crossbiome.options.declaring import options_of
+from crossbiome.reads.indexes import PROGRAMS
 from tests.reads.support import require_tools
 
 
@@ -49,17 +52,19 @@ def test_the_disease_changes_only_the_hidden_organism(tmp_path):
 def test_everything_missing_is_named_at_once(study, cli, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")
     (tmp_path / "reads/c2_s01_R2.fastq.gz").unlink()
-    status, _, said = cli(
-        "profile", "samples.tsv", "--kraken", "nowhere", "--host", "reads", "--novel",
-        "--hold-out", "cohort3", "--humann", "reads", "--threads", "0", "--out", "$out",
-        "--snakemake", "--executor slurm",
-    )  # fmt: skip
+    command = "profile samples.tsv --kraken nowhere --host reads --novel --hold-out cohort3"
+    more = "--humann", "reads", "--out", "$out", "--snakemake", "--executor slurm"
+    status, _, said = cli(*command.split(), *more)
     assert status == 1 and not (tmp_path / "$out").exists()
-    for words in (
-        "--kraken: nowhere", "--host: reads", "'fastp'", "'megahit'", "'cohort3'", "--threads",
-        "needs --phages", "misread the $", "Sample 'c2_s01': there is no file",
-    ):  # fmt: skip
+    for words in ("--kraken: nowhere", "--host: reads", "'fastp'", "'megahit'", "'cohort3'"):
         assert words in said
+    for words in ("needs --phages", "misread the $", "Sample 'c2_s01': there is no file"):
+        assert words in said
+    assert "--threads must be at least 1" in cli(*command.split(), "--threads", 0)[2]
+
+
+def test_the_choices_are_those_that_can_be_built():
+    assert options_of(IndexOptions)[0].choices == tuple(PROGRAMS)
 
 
 def test_index_names_everything_missing(study, cli, monkeypatch):
@@ -82,6 +87,9 @@ def test_an_index_is_built_whatever_openmp_was_told(study, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     built = crossbiome.index("kraken", "bacteria.fna", taxonomy="taxonomy.tsv", threads=2)
     assert (built.folder / "hash.k2d").is_file()
+    again = crossbiome.index(**built.record["options"], out="again")
+    assert again.genomes.equals(built.genomes)
+    assert not list(again.folder.glob(".crossbiome-*"))
 
 
 def test_a_dry_run_lists_the_jobs_and_writes_nothing(study, cli, tmp_path):

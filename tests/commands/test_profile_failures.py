@@ -10,7 +10,7 @@ import pytest
 
 import crossbiome
 from crossbiome import InputError
-from crossbiome.reads.engine import WORK
+from crossbiome.io.output.workspace import WORKSPACE
 from crossbiome.reads.taxa import Tree
 from tests.reads.support import require_tools, stand_in
 
@@ -63,7 +63,7 @@ def test_force_replaces_no_input(cli, command):
 
 
 def test_the_work_folder_takes_nothing_of_the_users():
-    work = Path("out", WORK)
+    work = Path("out", WORKSPACE)
     work.parent.mkdir()
     work.symlink_to("../toy")
     with pytest.raises(InputError, match="holds files of yours"):

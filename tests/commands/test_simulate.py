@@ -177,6 +177,25 @@ def test_the_command_writes_what_evaluate_reads(cli, tmp_path, scenario, units):
     assert "--force" in error
 
 
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("cohorts", {"features": 30}),
+        ("cohorts", {"features": 30, "scenario": 2, "sizes": "4,6", "seed": 3}),
+        ("cohorts", {"features": 30, "scenario": 3, "phenotype": "inverse"}),
+        ("genotypes", {"people": 20, "variants": 50, "ld": 0.5}),
+        ("series", {"times": 20, "features": 12, "binary": True}),
+        ("reads", {"samples": 1, "depth": 10, "single": True}),
+    ],
+)
+def test_the_record_repeats_the_simulation(tmp_path, kind, options):
+    crossbiome.simulate(kind, **options, out=tmp_path / "first")
+    first = crossbiome.load_result(tmp_path / "first")
+    crossbiome.simulate(**first.record["options"], out=tmp_path / "again")
+    for name in ("run.json", *(f"{table}.tsv" for table in first.tables)):
+        assert (tmp_path / "again" / name).read_bytes() == (first.folder / name).read_bytes()
+
+
 def test_help_explains_own_and_shared_options(cli):
     text = cli("simulate", "cohorts", "--help")[1]
     assert "Fold change" in text

@@ -101,5 +101,5 @@ def test_the_files_hold_the_simulated_calls_and_unclosed_shares(cli, tmp_path):
 def test_impossible_settings_are_refused(cli, tmp_path, option):
     status, _, error = cli("simulate", "genotypes", *option, "--out", tmp_path / "out")
     assert status == 1
-    assert f"{option[0]} must be" in error
+    assert f"{option[0]} must be" in error or f"Unknown {option[0]} 'flat'" in error
     assert not (tmp_path / "out").exists()

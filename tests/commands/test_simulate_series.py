@@ -57,7 +57,7 @@ def test_signals_are_planted_on_a_tables_log_ratios(cli, tmp_path):
         ({"signals": 501}, "--signals"),
         ({"times": 10**9}, "at most"),
         ({"noise_memory": 1}, "--noise-memory"),
-        ({"link": "cubic"}, "Unknown link"),
+        ({"link": "cubic"}, "Unknown --link"),
         ({"time": "day"}, "--time describes a TABLE"),
     ],
 )

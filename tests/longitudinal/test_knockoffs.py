@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
 
-from crossbiome.longitudinal.knockoffs import SeriesKnockoffs, published_knockoffs
+from crossbiome.longitudinal.knockoffs import (
+    SeriesKnockoffs,
+    Timescales,
+    knockoff_quality,
+    published_knockoffs,
+)
 from crossbiome.longitudinal.log_ratios import absence_level
-from crossbiome.longitudinal.quality import knockoff_quality
-from crossbiome.longitudinal.timescales import Timescales
 from crossbiome.longitudinal.visits import WINDOW, Lanes, Visits, merge_visits
 
 

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from crossbiome import InputError
-from crossbiome.reads.checks import Run, hold_outs
+from crossbiome.reads.checks import Request, hold_outs
 from crossbiome.reads.databases import find_database
 from crossbiome.reads.plan import plan_run
 from crossbiome.reads.sheet import Sample, SampleSheet
@@ -31,7 +31,7 @@ def plan(tmp_path, sheet):
     def plan(held=(), seed=0, **versions):
         databases = {"kraken": find_database("kraken", tmp_path)}
         lengths = {"A1": 101, "A2": 101, "B1": 151, "C1": 250}
-        run = Run(sheet, databases, hold_outs(sheet, list(held)), lengths, TOOLS | versions, [])
+        run = Request(sheet, databases, hold_outs(sheet, list(held)), lengths, TOOLS | versions, [])
         return plan_run(run, least_bin=200_000, seed=seed)
 
     return plan

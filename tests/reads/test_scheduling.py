@@ -1,7 +1,7 @@
 import pytest
 
 from crossbiome import InputError
-from crossbiome.reads.scheduling import schedule
+from crossbiome.reads.engine import schedule
 
 pytest.importorskip("snakemake")
 

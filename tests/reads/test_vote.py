@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from crossbiome.reads.vote import majority, vote
+from crossbiome.reads.indexes import majority, vote
 
 LINEAGES = [("V", "F1", "G1"), ("V", "F1", "G2"), ("V", "F2", "G3"), ("V", "", "G4")]
 

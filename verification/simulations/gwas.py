@@ -10,8 +10,7 @@ import pandas as pd
 
 import crossbiome
 from benchmarks.harness import DATA, print_table
-from crossbiome.simulate.genotypes import SimulatedGenotypes
-from crossbiome.simulate.genotypes_files import write_plink
+from crossbiome.simulate.genotypes import SimulatedGenotypes, write_plink
 from crossbiome.simulate.genotypes_pairing import pair_abundances
 
 LEVELS = (1e-4, 1e-5, 1e-6)

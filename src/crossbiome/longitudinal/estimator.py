@@ -12,21 +12,21 @@ from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from crossbiome.errors import InputError, choose, how_to_install
+from crossbiome.errors import InputError, how_to_install
 from crossbiome.execution.cache import open_cache
 from crossbiome.execution.fingerprint import code_fingerprint, fingerprint
 from crossbiome.execution.threads import limit_threads, thread_map
-from crossbiome.longitudinal.quality import knockoff_quality
-from crossbiome.longitudinal.recipes import NETWORKS, RECIPES, Recipe
+from crossbiome.longitudinal.knockoffs import knockoff_quality
+from crossbiome.longitudinal.recipes import RECIPES, NetworkRecipe
 from crossbiome.longitudinal.visits import merge_visits
+from crossbiome.options.declaring import options_of
+from crossbiome.options.series import KnockoffOptions
 from crossbiome.stats.knockoff_filter import aggregate_repeats, knockoff_threshold
 
 if TYPE_CHECKING:
     from crossbiome.longitudinal.repeats import Repeats
 
-THRESHOLDS = ("knockoff+", "knockoff")
 _FEWEST_VISITS, _MOST_FEATURES, _MOST_CELLS = 10, 5_000, 50_000_000
-_MOST_REPEATS, _MOST_FACTORS = 10_000, 256
 _PUBLISHED_FACTORS, _FEATURES_A_FACTOR = 15, 8
 
 
@@ -61,37 +61,48 @@ class DeepLinkT(SelectorMixin, BaseEstimator):
     quality_
         A frame that compares each feature with a knockoff; empty rows are of constant features.
 
+    References
+    ----------
+    Zuo (2024), *Exploration of human microbiome through metagenomic analyses and computational
+    algorithms*, chapter 3. Dissertation, University of Southern California.
+
     Examples
     --------
-    >>> selector = DeepLinkT(repeats=20).fit(X, y, subject=subject, time=day)  # doctest: +SKIP
-    >>> selector.get_feature_names_out()  # doctest: +SKIP
+    >>> made = crossbiome.simulate("series", subjects=12, times=20, features=24, signals=8)
+    >>> X, visits = made.abundance.set_index("sample_id"), made.metadata
+    >>> selector = DeepLinkT(repeats=4).fit(
+    ...     X, visits["response"], subject=visits["subject_id"], time=visits["time"]
+    ... )
+    >>> selector.statistics_.shape
+    (4, 24)
     """
 
     def __init__(
-        self, *, fdr: float = 0.2, repeats: int = 100, network: str = "lstm",
-        factors: int | None = None, threshold: str = "knockoff+", recipe: str = "default",
-        seed: int = 0, threads: int | None = None, cache: Path | str | None = None,
-    ) -> None:  # fmt: skip
+        self,
+        *,
+        fdr: float = KnockoffOptions.fdr,
+        repeats: int = KnockoffOptions.repeats,
+        network: str = KnockoffOptions.network,
+        factors: int | None = None,
+        threshold: str = KnockoffOptions.threshold,
+        recipe: str = KnockoffOptions.recipe,
+        seed: int = 0,
+        threads: int | None = None,
+        cache: Path | str | None = None,
+    ) -> None:
         self.fdr, self.repeats, self.network, self.factors = fdr, repeats, network, factors
         self.threshold, self.recipe = threshold, recipe
         self.seed, self.threads, self.cache = seed, threads, cache
 
-    def check(self) -> Recipe:
+    def check(self) -> NetworkRecipe:
         """Refuse bad settings and a missing extra, before any data are read."""
-        if not 0 < self.fdr < 1:
-            raise InputError(f"--fdr is a share between 0 and 1, such as 0.2, not {self.fdr:g}.")
-        limits = ("repeats", self.repeats, _MOST_REPEATS), ("factors", self.factors, _MOST_FACTORS)
-        for name, value, most in limits:
-            if value is not None and not 1 <= value <= most:
-                raise InputError(f"--{name} must lie between 1 and {most:,}, not {value}.")
-        choose(self.threshold, THRESHOLDS, "threshold")
-        recipe = RECIPES[choose(self.recipe, RECIPES, "recipe")]
-        recipe = replace(recipe, network=choose(self.network, NETWORKS, "network"))
+        names = (option.name for option in options_of(KnockoffOptions))
+        options = KnockoffOptions(**{name: getattr(self, name) for name in names})
         try:
             import_module("jax")
         except ImportError as error:
             raise InputError(f"longitudinal needs JAX. {how_to_install('longitudinal')}") from error
-        return recipe
+        return replace(RECIPES[options.recipe], network=options.network)
 
     def fit(
         self, X: Any, y: Any, *, subject: Any = None, time: Any = None, covariates: Any = None
@@ -131,16 +142,22 @@ class DeepLinkT(SelectorMixin, BaseEstimator):
         work = X, response, covariates, visits.subject, visits.time, recipe, self.factors_
         with limit_threads(self.threads):
             repeats = Repeats(
-                X, response, covariates, visits, binary=binary, recipe=recipe,
-                factors=self.factors_, seed=self.seed,
-            )  # fmt: skip
+                X,
+                response,
+                covariates,
+                visits,
+                binary=binary,
+                recipe=recipe,
+                factors=self.factors_,
+                seed=self.seed,
+            )
             statistics = self._run(repeats, fingerprint(*work, self.seed))
             knockoffs = repeats.knockoffs(repeats.random("quality"))
             quality = knockoff_quality(repeats.features, knockoffs, visits)
         self.quality_ = quality.set_index(np.flatnonzero(varies)).reindex(range(len(varies)))
         self.statistics_ = np.zeros((self.repeats, len(varies)))
         self.statistics_[:, varies] = statistics
-        plus = choose(self.threshold, THRESHOLDS, "threshold") == "knockoff+"
+        plus = self.threshold.strip().casefold() == "knockoff+"
         self.thresholds_ = np.array(
             [knockoff_threshold(w, self.fdr, plus=plus) for w in statistics]
         )

@@ -15,17 +15,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from crossbiome.longitudinal import layers
-from crossbiome.longitudinal.layers import Weights
-from crossbiome.longitudinal.recipes import Recipe
-from crossbiome.longitudinal.training import compiled, stacked, train
+from crossbiome.longitudinal import networks
+from crossbiome.longitudinal.networks import Weights, compiled, stacked, train
+from crossbiome.longitudinal.recipes import NetworkRecipe
 
 _PUBLISHED_PENALTY = 0.0005
 # In units of a null feature's gradient, 1 / sqrt(n).
 _LASSO, _RIDGE = 1.5, 0.1
 
 
-class Task(NamedTuple):
+class TrainingData(NamedTuple):
     """What all repeats share, packed in lanes.
 
     Attributes
@@ -48,7 +47,10 @@ class Task(NamedTuple):
 
 
 def compete(
-    task: Task, knockoffs: np.ndarray, recipe: Recipe, randoms: list[np.random.Generator]
+    task: TrainingData,
+    knockoffs: np.ndarray,
+    recipe: NetworkRecipe,
+    randoms: list[np.random.Generator],
 ) -> tuple[np.ndarray, np.ndarray]:
     """Train one network for each table of ``knockoffs``; gives repeats x statistics, and epochs."""
     starts = stacked([_start(task, recipe, random) for random in randoms])
@@ -56,12 +58,12 @@ def compete(
     return np.asarray(statistics, dtype=float), np.asarray(epochs, dtype=int)
 
 
-def _start(task: Task, recipe: Recipe, random: np.random.Generator) -> Weights:
+def _start(task: TrainingData, recipe: NetworkRecipe, random: np.random.Generator) -> Weights:
     count, outputs = task.features.shape[-1], task.targets.shape[-1]
     width = recipe.width or count
     if recipe.published:
         pair = random.uniform(-0.05, 0.05, size=(count,))
-        kernel = layers.glorot(count, width, random)
+        kernel = networks.glorot(count, width, random)
     else:
         pair = np.full(count, 0.3 / count**0.5)
         direct = np.tile(np.eye(1, outputs + (recipe.network != "dense")), (count, 1))
@@ -73,17 +75,17 @@ def _start(task: Task, recipe: Recipe, random: np.random.Generator) -> Weights:
         "kernel": kernel,
         "bias": np.zeros(width),
         "context": np.zeros((task.context.shape[-1], kernel.shape[1])),
-        "memory": layers.start_memory(recipe.network, width, recipe.units, random),
-        "output": layers.start_affine(recipe.units, outputs, random),
+        "memory": networks.start_memory(recipe.network, width, recipe.units, random),
+        "output": networks.start_affine(recipe.units, outputs, random),
     }
     if recipe.published:
-        return start | {"norm": layers.start_norm(width)}
+        return start | {"norm": networks.start_norm(width)}
     return start | {"carry": np.zeros(outputs)}
 
 
 @compiled
 def _fit(
-    starts: Weights, knockoffs: jax.Array, task: Task, *, recipe: Recipe
+    starts: Weights, knockoffs: jax.Array, task: TrainingData, *, recipe: NetworkRecipe
 ) -> tuple[jax.Array, jax.Array]:
     def one(start: Weights, knockoff: jax.Array) -> tuple[jax.Array, jax.Array]:
         weights, epochs = train(lambda w: _loss(w, knockoff, task, recipe), start, recipe.predictor)
@@ -92,14 +94,16 @@ def _fit(
     return jax.vmap(one)(starts, knockoffs)
 
 
-def _kernel(weights: Weights, recipe: Recipe) -> jax.Array:
+def _kernel(weights: Weights, recipe: NetworkRecipe) -> jax.Array:
     """From the filters to the dense units, then to the outputs. Rows of length 1 leave a feature's
     size to its filter, where the penalty is."""
     kernel = weights["kernel"]
     return kernel if recipe.published else kernel / jnp.linalg.norm(kernel, axis=1, keepdims=True)
 
 
-def _predict(weights: Weights, knockoff: jax.Array, task: Task, recipe: Recipe) -> jax.Array:
+def _predict(
+    weights: Weights, knockoff: jax.Array, task: TrainingData, recipe: NetworkRecipe
+) -> jax.Array:
     # The filter is folded into the kernel, which is far smaller than the table.
     kernel = _kernel(weights, recipe)
     values = task.features @ (weights["real"][:, None] * kernel)
@@ -108,23 +112,25 @@ def _predict(weights: Weights, knockoff: jax.Array, task: Task, recipe: Recipe) 
     values, direct = jnp.split(values, [len(weights["bias"])], axis=-1)
     values = jax.nn.elu(values + weights["bias"])
     if recipe.published:
-        values = layers.batch_norm(weights["norm"], values, task.piece)
-    values = layers.memory(recipe.network, weights["memory"], values, task.piece)
-    predicted = layers.affine(weights["output"], values)
+        values = networks.batch_norm(weights["norm"], values, task.piece)
+    values = networks.memory(recipe.network, weights["memory"], values, task.piece)
+    predicted = networks.affine(weights["output"], values)
     if recipe.published:
         return predicted
     now, delayed = jnp.split(direct, [predicted.shape[-1]], axis=-1)
-    delayed = jnp.roll(delayed, 1, axis=0) * layers.goes_on(task.piece)
+    delayed = jnp.roll(delayed, 1, axis=0) * networks.goes_on(task.piece)
     return (predicted + now).at[..., : delayed.shape[-1]].add(delayed)
 
 
-def _loss(weights: Weights, knockoff: jax.Array, task: Task, recipe: Recipe) -> jax.Array:
+def _loss(
+    weights: Weights, knockoff: jax.Array, task: TrainingData, recipe: NetworkRecipe
+) -> jax.Array:
     predicted = _predict(weights, knockoff, task, recipe)
     errors = predicted - task.targets
-    entropy = layers.visit_mean(jax.nn.softplus(predicted) - task.targets * predicted, task.piece)
+    entropy = networks.visit_mean(jax.nn.softplus(predicted) - task.targets * predicted, task.piece)
     if recipe.published:
         penalty = _PUBLISHED_PENALTY * abs(weights["kernel"]).sum()
-        squared = layers.visit_mean(errors**2, task.piece)
+        squared = networks.visit_mean(errors**2, task.piece)
         return jnp.where(task.binary, entropy, squared).sum() + penalty
     # Both misfits give a null feature about the same gradient, whatever the noise.
     misfit = jnp.where(task.binary, 2 * entropy, _surprise(weights, errors, task)).sum()
@@ -134,22 +140,22 @@ def _loss(weights: Weights, knockoff: jax.Array, task: Task, recipe: Recipe) -> 
     return misfit + (_LASSO * lasso + _RIDGE * ridge) / jnp.sqrt(task.independent)
 
 
-def _surprise(weights: Weights, errors: jax.Array, task: Task) -> jax.Array:
+def _surprise(weights: Weights, errors: jax.Array, task: TrainingData) -> jax.Array:
     """The root mean square of each output's errors, less what the previous error foretells.
 
     It is a monotone function of the likelihood of AR(1) noise. Slow noise would otherwise lend
     slow null features more weight than the drivers.
     """
     carry = task.most_carry * jnp.tanh(weights["carry"])
-    goes_on = layers.goes_on(task.piece)
+    goes_on = networks.goes_on(task.piece)
     fresh = jnp.where(
         goes_on, errors - carry * jnp.roll(errors, 1, axis=0), jnp.sqrt(1 - carry**2) * errors
     )
-    firsts = 1 - layers.visit_mean(goes_on, task.piece)
-    return jnp.sqrt((layers.visit_mean(fresh**2, task.piece) + 1e-8) / (1 - carry**2) ** firsts)
+    firsts = 1 - networks.visit_mean(goes_on, task.piece)
+    return jnp.sqrt((networks.visit_mean(fresh**2, task.piece) + 1e-8) / (1 - carry**2) ** firsts)
 
 
-def _statistics(weights: Weights, recipe: Recipe) -> jax.Array:
+def _statistics(weights: Weights, recipe: NetworkRecipe) -> jax.Array:
     """``(z² - z~²) Σ v²``, where v multiplies the weights along one path, such as a gate."""
     dense, direct = jnp.split(_kernel(weights, recipe), [len(weights["bias"])], axis=1)
     if recipe.published:

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-NETWORKS = ("lstm", "dense", "attention")
-
 
 @dataclass(frozen=True)
 class Schedule:
@@ -17,7 +15,7 @@ class Schedule:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class NetworkRecipe:
     """``published`` stands for all else that differs in the original program: its scaling, batch
     normalisation, recurrent decoder, knockoff noise, loss and penalty."""
 
@@ -31,8 +29,10 @@ class Recipe:
 
 
 RECIPES = {
-    "default": Recipe(
+    "default": NetworkRecipe(
         False, Schedule(300, 0.02, 150, 0.005), Schedule(400, 0.03, 50, 0.002), width=8, units=8
     ),
-    "published": Recipe(True, Schedule(1000, 0.001), Schedule(1000, 0.001), width=None, units=128),
+    "published": NetworkRecipe(
+        True, Schedule(1000, 0.001), Schedule(1000, 0.001), width=None, units=128
+    ),
 }

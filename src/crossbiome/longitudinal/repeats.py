@@ -8,8 +8,8 @@ from crossbiome.execution.seeds import derive_seed
 from crossbiome.longitudinal.autoencoder import reconstruct
 from crossbiome.longitudinal.knockoffs import SeriesKnockoffs, published_knockoffs
 from crossbiome.longitudinal.log_ratios import absence_level, is_closed
-from crossbiome.longitudinal.predictor import Task, compete
-from crossbiome.longitudinal.recipes import Recipe
+from crossbiome.longitudinal.predictor import TrainingData, compete
+from crossbiome.longitudinal.recipes import NetworkRecipe
 from crossbiome.longitudinal.visits import Lanes, Visits
 from crossbiome.stats.groups import changes_within, group_averaging
 from crossbiome.stats.regression.linear import orthonormal
@@ -32,9 +32,17 @@ class Repeats:
     """
 
     def __init__(
-        self, features: np.ndarray, response: np.ndarray, covariates: np.ndarray, visits: Visits,
-        *, binary: bool, recipe: Recipe, factors: int, seed: int,
-    ) -> None:  # fmt: skip
+        self,
+        features: np.ndarray,
+        response: np.ndarray,
+        covariates: np.ndarray,
+        visits: Visits,
+        *,
+        binary: bool,
+        recipe: NetworkRecipe,
+        factors: int,
+        seed: int,
+    ) -> None:
         self._visits, self._lanes = visits, Lanes(visits)
         self._recipe, self._factors, self._seed = recipe, factors, seed
         if recipe.published:
@@ -52,10 +60,15 @@ class Repeats:
         targets = response[:, None] if binary or recipe.published else _scores(response)
         changes = changes_within(response, visits.subject)
         pack = self._lanes.pack
-        self._task = Task(
-            pack(self.features), pack(context), pack(targets), self._lanes.piece, binary,
-            float(len(response if changes else visits.series)), _MOST_CARRY * changes,
-        )  # fmt: skip
+        self._task = TrainingData(
+            pack(self.features),
+            pack(context),
+            pack(targets),
+            self._lanes.piece,
+            binary,
+            float(len(response if changes else visits.series)),
+            _MOST_CARRY * changes,
+        )
         on_cpu = 1 if recipe.published else _CPU_BATCH
         batch = on_cpu if jax.default_backend() == "cpu" else _ACCELERATOR_BATCH
         self.batch = max(1, min(batch, _BATCH_CELLS // self._task.features.size))

@@ -34,7 +34,7 @@ _ASSEMBLING = ["megahit", "metabat2", "jgi_summarize_bam_contig_depths", *_PROGR
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class Request:
     """A request that passed the checks.
 
     ``hold_outs`` has an entry for each set of bins to assemble: the cohorts that it must not see.
@@ -63,7 +63,7 @@ def check_run(
     hold_out: list[str],
     problems: list[str],
     check_destination: Callable[[], object],
-) -> Run:
+) -> Request:
     """``source`` is the sample sheet, or why it is unreadable; ``problems`` are known already.
 
     ``check_destination`` is called once every file that the run will read is in the journal.
@@ -74,14 +74,14 @@ def check_run(
     problems += tools.missing_software([*programs, "bash", "awk", "gzip"], ["snakemake", "dnaio"])
     versions = _versions(programs)
     databases = _find_databases(wanted, versions, problems)
-    journal().inputs.update(file for own in databases.values() for file in own.files.values())
+    journal().inputs.update(file for found in databases.values() for file in found.files.values())
     try:
         if isinstance(source, InputError):
             raise source
         sheet = read_sample_sheet(source, folder, cohort, need_cohorts=novel)
     except InputError as error:
         tools.refuse([*problems, str(error)])
-    journal().inputs.update(file for own in sheet.samples for run in own.runs for file in run)
+    journal().inputs.update(file for sample in sheet.samples for run in sample.runs for file in run)
     try:
         check_destination()
     except InputError as error:
@@ -95,10 +95,11 @@ def check_run(
     tools.refuse([*problems, *sheet.problems, *faults])
     notes = list(sheet.notes)
     if novel and sheet.cohort_column is None and not hold_out:
-        notes.append(Note(
+        text = (
             "The sheet is taken as one cohort, so every sample will shape the bins. If it holds "
-            "several, name their column with --cohort.", warning=True,
-        ))  # fmt: skip
+            "several, name their column with --cohort."
+        )
+        notes.append(Note(text, warning=True))
     if "kraken" in databases:
         if not tools.installed("bracken"):
             notes.append(Note("Bracken is not installed, so there is no Bracken table."))
@@ -106,7 +107,7 @@ def check_run(
             notes.append(Note("--kraken has no files of bracken-build, so Bracken is not run."))
         else:
             versions |= _versions(["bracken"])
-    return Run(sheet, databases, held, lengths, versions, notes)
+    return Request(sheet, databases, held, lengths, versions, notes)
 
 
 def _versions(programs: list[str]) -> dict[str, str]:

@@ -25,7 +25,7 @@ def read_sequences(path: Path) -> list[str]:
 
 
 def sort_contigs(source: Path, target: Path) -> None:
-    strands = [min(own, own.translate(_COMPLEMENT)[::-1]) for own in read_sequences(source)]
+    strands = [min(bases, bases.translate(_COMPLEMENT)[::-1]) for bases in read_sequences(source)]
     strands.sort(key=lambda sequence: (-len(sequence), sequence))
     with target.open("w") as out:
         out.writelines(f">contig{n}\n{sequence}\n" for n, sequence in enumerate(strands, 1))
@@ -41,7 +41,7 @@ def gather_bins(folder: Path, target: Path, sources: str) -> None:
     with target.open("w") as out:
         for number, (_, path) in enumerate(sorted(digests.items()), 1):
             contigs = enumerate(sorted(read_sequences(path)), 1)
-            out.writelines(f">{name}_{number}.{n}\n{own}\n" for n, own in contigs)
+            out.writelines(f">{name}_{number}.{n}\n{bases}\n" for n, bases in contigs)
 
 
 def _digest(texts: list[str]) -> str:

@@ -20,8 +20,14 @@ from xopen import xopen
 from crossbiome.errors import InputError
 
 _DAMAGE = (
-    dnaio.FileFormatError, OSError, EOFError, ValueError, zlib.error, IsalError, LZMAError,
-)  # fmt: skip
+    dnaio.FileFormatError,
+    OSError,
+    EOFError,
+    ValueError,
+    zlib.error,
+    IsalError,
+    LZMAError,
+)
 _BLANK_END = re.compile(r"final record was: '(?:\\[rn])+'$")
 _PROBED_READS = 100
 

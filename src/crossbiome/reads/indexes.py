@@ -5,8 +5,10 @@ Sequences are renumbered on the way, since the builders are particular about nam
 
 import re
 import shutil
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, groupby, islice, takewhile
+from operator import itemgetter
 from pathlib import Path
 
 import pandas as pd
@@ -21,7 +23,6 @@ from crossbiome.reads import tools
 from crossbiome.reads.databases import find_database, require_intact
 from crossbiome.reads.outputs import require_whole
 from crossbiome.reads.taxa import Lineages, write_tree
-from crossbiome.reads.vote import MOST_EVALUE, vote
 
 PROGRAMS = {
     "centrifuge": ["centrifuge-build"],
@@ -35,6 +36,8 @@ _NOT_DNA = re.compile("[EFILPQefilpq]")
 _NOT_AMINO_ACID = re.compile("[^A-Za-z]")
 
 Built = tuple[pd.DataFrame, list[Note]]
+MOST_EVALUE = 1e-5
+LEAST_ORFS = 2
 
 
 def _sequences(files: Sequence[InputFile]) -> Iterator[tuple[str, str, str]]:
@@ -60,8 +63,8 @@ def _write_library(sequences: Iterable[tuple[str, str, str]], path: Path) -> pd.
 
 def _write_taxonomy(lineages: list[Lineage], tree: Path, table: Path) -> list[int]:
     ids = write_tree(lineages, tree)
-    table.write_text("".join(f"s{number}\t{ids[own]}\n" for number, own in enumerate(lineages)))
-    return [ids[own] for own in lineages]
+    table.write_text("".join(f"s{number}\t{ids[taxon]}\n" for number, taxon in enumerate(lineages)))
+    return [ids[taxon] for taxon in lineages]
 
 
 def _check_built(kind: str, folder: Path) -> None:
@@ -73,13 +76,15 @@ def _check_built(kind: str, folder: Path) -> None:
 
 
 def _build_centrifuge(folder: Path) -> None:
-    inputs = ["seqid2taxid.map", "nodes.dmp", "names.dmp", "library.fna"]
-    tools.run(
-        folder, "centrifuge-build", "-p", thread_budget(), "--conversion-table", inputs[0],
-        "--taxonomy-tree", inputs[1], "--name-table", inputs[2], inputs[3], "index",
-    )  # fmt: skip
+    inputs = {
+        "--conversion-table": "seqid2taxid.map",
+        "--taxonomy-tree": "nodes.dmp",
+        "--name-table": "names.dmp",
+    }
+    named = chain.from_iterable(inputs.items())
+    tools.run(folder, "centrifuge-build", "-p", thread_budget(), *named, "library.fna", "index")
     _check_built("centrifuge", folder)
-    for name in inputs:
+    for name in (*inputs.values(), "library.fna"):
         (folder / name).unlink()
 
 
@@ -144,23 +149,25 @@ def build_phages(
     (folder / "hits.tsv").touch()
     tools.run(folder, "diamond", "makedb", "--in", "proteins.faa", "--db", "proteins", *threads)
     if any(orfs):
-        tools.run(
-            folder, "diamond", "blastp", "--query", "genes.faa", "--db", "proteins", *threads,
-            "--evalue", MOST_EVALUE, "--top", 0, "--out", "hits.tsv",
-            "--outfmt", 6, "qseqid", "sseqid", "evalue", "bitscore",
-        )  # fmt: skip
+        search = ("--query", "genes.faa", "--db", "proteins", "--evalue", MOST_EVALUE, "--top", 0)
+        output = ("--out", "hits.tsv", "--outfmt", 6, "qseqid", "sseqid", "evalue", "bitscore")
+        tools.run(folder, "diamond", "blastp", *search, *threads, *output)
     require_whole([folder / "hits.tsv"])
     with (folder / "hits.tsv").open() as hits:
         lineages, voters = zip(*vote(hits, references, orfs), strict=True)
     for name in ("proteins.faa", "proteins.dmnd", "genes.faa", "hits.tsv"):
         (folder / name).unlink()
-    own = [(*cut(("Viruses",), SPECIES - 1), f"s{number}") for number in range(len(names))]
-    taxids = _write_taxonomy(own, folder, folder / "seqid2taxid.map")
+    species = [(*cut(("Viruses",), SPECIES - 1), f"s{number}") for number in range(len(names))]
+    taxids = _write_taxonomy(species, folder, folder / "seqid2taxid.map")
     _build_centrifuge(folder)
     table = {
-        "genome": names, "lineage": list(map(lineage_text, lineages)), "length": genomes["length"],
-        "orfs": orfs, "hits": voters, "index_id": taxids,
-    }  # fmt: skip
+        "genome": names,
+        "lineage": list(map(lineage_text, lineages)),
+        "length": genomes["length"],
+        "orfs": orfs,
+        "hits": voters,
+        "index_id": taxids,
+    }
     return pd.DataFrame(table), notes
 
 
@@ -201,3 +208,56 @@ def _call_genes(library: InputFile, path: Path) -> list[int]:
                 out.writelines(f">{len(orfs)}_{n}\n{gene}\n" for n, gene in enumerate(genes))
                 orfs.append(len(genes))
     return orfs
+
+
+def best_hits(lines: Iterable[str], lineages: Sequence[Lineage]) -> Iterator[tuple[int, Lineage]]:
+    """Each gene's genome, and the lineage of its best hit or the part that tied hits share.
+
+    Lines are DIAMOND's, a gene's together: ``GENOME_GENE``, ``LINEAGE_PROTEIN``, e-value and bit
+    score, where GENOME and LINEAGE are positions.
+    """
+    for gene, hits in groupby((line.split("\t") for line in lines), itemgetter(0)):
+        top, best = -1.0, None
+        for _, protein, evalue, text in hits:
+            score = float(text)
+            if score < top or float(evalue) >= MOST_EVALUE:
+                continue
+            lineage = lineages[int(protein.partition("_")[0])]
+            best = lineage if best is None or score > top else _shared(best, lineage)
+            top = score
+        if best is not None:
+            yield int(gene.partition("_")[0]), best
+
+
+def _shared(one: Lineage, other: Lineage) -> Lineage:
+    agreeing = takewhile(lambda names: names[0] == names[1], zip(one, other, strict=False))
+    return tuple(name for name, _ in agreeing)
+
+
+def majority(votes: Counter[Lineage]) -> Lineage:
+    """The deepest taxon that holds more than half of the votes."""
+    total = votes.total()
+    winner: Lineage = ()
+    for depth in range(1, max(map(len, votes), default=0) + 1):
+        tally: dict[Lineage, int] = {}
+        for lineage, count in votes.items():
+            if len(lineage) >= depth:
+                tally[lineage[:depth]] = tally.get(lineage[:depth], 0) + count
+        taxon, count = max(tally.items(), key=itemgetter(1))
+        if 2 * count <= total:
+            break
+        winner = taxon if taxon[-1] else winner
+    return winner
+
+
+def vote(
+    lines: Iterable[str], lineages: Sequence[Lineage], orfs: Sequence[int]
+) -> list[tuple[Lineage, int]]:
+    """Each genome's lineage, and how many of its ``orfs`` had a hit. Holds one genome's hits."""
+    outcome: list[tuple[Lineage, int]] = [((), 0)] * len(orfs)
+    for genome, hits in groupby(best_hits(lines, lineages), itemgetter(0)):
+        if outcome[genome][1]:
+            raise ValueError("DIAMOND's hits are not in the order of the genes.")
+        votes = Counter(map(itemgetter(1), hits))
+        outcome[genome] = majority(votes) if orfs[genome] >= LEAST_ORFS else (), votes.total()
+    return outcome

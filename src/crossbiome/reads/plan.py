@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from crossbiome.reads.checks import PROFILERS, Run
+from crossbiome.reads.checks import PROFILERS, Request
 from crossbiome.reads.databases import Database, signature
 from crossbiome.reads.sheet import Sample
 from crossbiome.reads.tools import WORKFLOW, release
@@ -33,7 +33,7 @@ _TOOLS = {
 
 
 @dataclass(frozen=True)
-class Job:
+class WorkflowJob:
     """``facts`` are what its rule reads. Paths in them are relative to the job's own folder."""
 
     step: str
@@ -58,16 +58,16 @@ class Catalogue:
 
     held_out: list[str]
     sources: list[Sample]
-    bins: Job
-    counts: dict[str, Job]
+    bins: WorkflowJob
+    counts: dict[str, WorkflowJob]
 
 
 @dataclass
 class Plan:
     """``of[step][sample]`` is a sample's job. ``links`` and ``texts`` are inputs to lay out."""
 
-    jobs: dict[str, Job] = field(default_factory=dict)
-    of: dict[str, dict[str, Job]] = field(default_factory=dict)
+    jobs: dict[str, WorkflowJob] = field(default_factory=dict)
+    of: dict[str, dict[str, WorkflowJob]] = field(default_factory=dict)
     catalogues: list[Catalogue] = field(default_factory=list)
     links: dict[str, str] = field(default_factory=dict)
     texts: dict[str, str] = field(default_factory=dict)
@@ -78,31 +78,33 @@ def _digest(*items: object) -> str:
 
 
 class _Planner:
-    def __init__(self, run: Run) -> None:
-        self.run, self.plan = run, Plan()
+    def __init__(self, request: Request) -> None:
+        self.request, self.plan = request, Plan()
         self.rules = _digest([file.read_text() for file in sorted(WORKFLOW.rglob("*.smk"))])
-        self.databases = {kind: self._link(found) for kind, found in run.databases.items()}
+        self.databases = {kind: self._link(found) for kind, found in request.databases.items()}
 
     def _link(self, database: Database) -> dict[str, Any]:
         folder = f"databases/{_digest(list(database.files), signature(database.files.values()))}"
         self.plan.links |= {f"{folder}/{name}": str(to) for name, to in database.files.items()}
         return {"db": f"../../{folder}", "index": database.name, "megabytes": database.megabytes}
 
-    def add(self, step: str, subject: str, needs: Sequence[Job] = (), **facts: Any) -> Job:
+    def add(
+        self, step: str, subject: str, needs: Sequence[WorkflowJob] = (), **facts: Any
+    ) -> WorkflowJob:
         folders = [job.folder for job in needs]
-        versions = [self.run.versions[tool] for tool in _TOOLS.get(step, [])]
+        versions = [self.request.versions[tool] for tool in _TOOLS.get(step, [])]
         key = _digest(step, folders, facts, versions, self.rules)
         # Samples with the very same files share their jobs.
-        return self.plan.jobs.setdefault(key, Job(step, key, subject, folders, facts))
+        return self.plan.jobs.setdefault(key, WorkflowJob(step, key, subject, folders, facts))
 
     def add_sample(self, sample: Sample) -> None:
-        def add(step: str, source: Job, **facts: Any) -> Job:
+        def add(step: str, source: WorkflowJob, **facts: Any) -> WorkflowJob:
             facts |= self.databases.get(step, {})
             job = self.add(step, f"Sample {sample.name!r}", [source], source=source.place, **facts)
             self.plan.of.setdefault(step, {})[sample.name] = job
             return job
 
-        run, databases = self.run, self.databases
+        request, databases = self.request, self.databases
         listing = f"inputs/{_digest(list(map(signature, sample.runs)))}.json"
         self.plan.texts[listing] = json.dumps([list(map(str, files)) for files in sample.runs])
         reads = self.add("clean", f"Sample {sample.name!r}", runs=f"../../{listing}")
@@ -114,17 +116,19 @@ class _Planner:
             reads = add("phages", reads, keep_rest=rest, keep_hits="humann" in databases)
         if "humann" in databases:
             add("humann", reads, options=self._humann_options())
-        novel = bool(run.hold_outs) or "bins" in databases
+        novel = bool(request.hold_outs) or "bins" in databases
         if "centrifuge" in databases:
             add("centrifuge", reads, keep_rest=novel, keep_hits=False)
         if "kraken" in databases:
-            report = add("kraken", reads, keep_rest=novel and run.classifier == "kraken")
-            if "bracken" in run.versions:
-                own = run.read_lengths[sample.name]
-                length = min(run.databases["kraken"].bracken_lengths, key=lambda n: abs(n - own))
+            report = add("kraken", reads, keep_rest=novel and request.classifier == "kraken")
+            if "bracken" in request.versions:
+                actual = request.read_lengths[sample.name]
+                length = min(
+                    request.databases["kraken"].bracken_lengths, key=lambda n: abs(n - actual)
+                )
                 add("bracken", report, length=length, **databases["kraken"])
         if "metaphlan" in databases:
-            if (0,) < release(run.versions["metaphlan"]) < (4, 2):
+            if (0,) < release(request.versions["metaphlan"]) < (4, 2):
                 add("metaphlan", reads, option="bowtie2db", options="--unclassified_estimation")
             else:
                 add("metaphlan", reads, option="db_dir", options="")
@@ -134,14 +138,14 @@ class _Planner:
         if "utility" not in self.databases:
             return ""
         folder = self.databases["utility"]["db"].replace("../..", "$work")
-        pathways = ",".join(f"{folder}/{name}" for name in self.run.databases["utility"].files)
+        pathways = ",".join(f"{folder}/{name}" for name in self.request.databases["utility"].files)
         return (
             f"--count-normalization 'Adjusted RPKs' --utility-database {folder} "
             f"--pathways-database {pathways}"
         )
 
     def add_assembly(self, held_out: list[str], least_bin: int, seed: int) -> None:
-        sources = [sample for sample in self.run.sheet.samples if sample.cohort not in held_out]
+        sources = [sample for sample in self.request.sheet.samples if sample.cohort not in held_out]
         subject = f"The bins without {', '.join(held_out)}" if held_out else "The bins"
         reads = [self._leftover(sample) for sample in sources]
         paired = [len(sample.runs[0]) == 2 for sample in sources]
@@ -155,33 +159,38 @@ class _Planner:
         covers = [self._mapping("cover", sample, contigs) for sample in sources]
         alignments = " ".join(f"{job.place}/sorted.bam" for job in covers)
         bins = self.add(
-            "bin", subject, [contigs, *covers], source=contigs.place, alignments=alignments,
+            "bin",
+            subject,
+            [contigs, *covers],
+            source=contigs.place,
+            alignments=alignments,
             sources=_digest([(sample.name, sample.cohort) for sample in sources]),
-            least=least_bin, seed=seed % (2**31 - 1) + 1,  # MetaBAT takes 0 for "at random"
-        )  # fmt: skip
+            least=least_bin,
+            seed=seed % (2**31 - 1) + 1,  # MetaBAT takes 0 for "at random"
+        )
         self.add_catalogue(held_out, sources, bins)
 
-    def add_catalogue(self, held_out: list[str], sources: list[Sample], bins: Job) -> None:
-        counts = {s.name: self._mapping("quantify", s, bins) for s in self.run.sheet.samples}
+    def add_catalogue(self, held_out: list[str], sources: list[Sample], bins: WorkflowJob) -> None:
+        counts = {s.name: self._mapping("quantify", s, bins) for s in self.request.sheet.samples}
         self.plan.catalogues.append(Catalogue(held_out, sources, bins, counts))
 
-    def _leftover(self, sample: Sample) -> Job:
-        return self.plan.of[str(self.run.classifier)][sample.name]
+    def _leftover(self, sample: Sample) -> WorkflowJob:
+        return self.plan.of[str(self.request.classifier)][sample.name]
 
-    def _mapping(self, step: str, sample: Sample, target: Job) -> Job:
+    def _mapping(self, step: str, sample: Sample, target: WorkflowJob) -> WorkflowJob:
         reads = self._leftover(sample)
         return self.add(
             step, f"Sample {sample.name!r}", [reads, target], source=reads.place, db=target.place
         )
 
 
-def plan_run(run: Run, *, least_bin: int, seed: int) -> Plan:
-    planner = _Planner(run)
-    for sample in run.sheet.samples:
+def plan_run(request: Request, *, least_bin: int, seed: int) -> Plan:
+    planner = _Planner(request)
+    for sample in request.sheet.samples:
         planner.add_sample(sample)
-    for held_out in run.hold_outs:
+    for held_out in request.hold_outs:
         planner.add_assembly(held_out, least_bin, seed)
-    if "bins" in run.databases:
+    if "bins" in request.databases:
         bins = planner.add("reuse", "The saved bins", **planner.databases["bins"])
         planner.add_catalogue([], [], bins)
     return planner.plan

@@ -79,8 +79,8 @@ def read_sample_sheet(
             runs = [run[:1] for run in runs]
             mixed.append(name)
         values = {h: list({fold(r[h]): r[h] for r in rows if r[h]}.values()) for h in others}
-        varying |= {heading: name for heading, own in values.items() if len(own) > 1}
-        agreed = {heading: own[0] if len(own) == 1 else "" for heading, own in values.items()}
+        varying |= {heading: name for heading, seen in values.items() if len(seen) > 1}
+        agreed = {heading: seen[0] if len(seen) == 1 else "" for heading, seen in values.items()}
         if need_cohorts and cohort and fold(agreed.get(cohort, name)) in MISSING:
             faults.append(f"it needs one {cohort!r}, and has {listing(values.get(cohort, []))}.")
         problems += [f"Sample {name!r}: {fault}" for fault in faults]
@@ -127,14 +127,19 @@ def _runs(rows: list[list[str]], folder: Path) -> tuple[list[list[Path]], list[s
 def _notes(mixed: list[str], varying: dict[str, str]) -> list[Note]:
     notes = []
     if mixed:
-        notes.append(Note(
-            f"{counted(len(mixed), 'sample')} ({listing(mixed, 3)}) with both single and paired "
-            "runs: only the first read of each pair is used.", warning=True,
-        ))  # fmt: skip
+        notes.append(
+            Note(
+                f"{counted(len(mixed), 'sample')} ({listing(mixed, 3)}) with both single and "
+                "paired runs: only the first read of each pair is used.",
+                warning=True,
+            )
+        )
     if varying:
-        notes.append(Note(
-            f"Runs of one sample, such as {next(iter(varying.values()))!r}, differ in "
-            f"{listing(varying)}. Those cells of samples.tsv are empty.",
-            warning=not all(letters(h).startswith(("run", "lane", "unit")) for h in varying),
-        ))  # fmt: skip
+        notes.append(
+            Note(
+                f"Runs of one sample, such as {next(iter(varying.values()))!r}, differ in "
+                f"{listing(varying)}. Those cells of samples.tsv are empty.",
+                warning=not all(letters(h).startswith(("run", "lane", "unit")) for h in varying),
+            )
+        )
     return notes

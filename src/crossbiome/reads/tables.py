@@ -1,23 +1,31 @@
-"""From the folders of finished jobs to tables with a row for each sample."""
+"""From the folders of finished jobs to tables with a row for each sample, and sets of bins."""
 
+import re
+import shutil
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from crossbiome.data.bins import SET_ID, SHAPED
+from crossbiome.data.columns import fold
+from crossbiome.data.journal import Note
 from crossbiome.data.lineage import RANKS, SPECIES, lineage_text, parse_lineage
 from crossbiome.data.taxonomy import is_unclassified
+from crossbiome.errors import counted
 from crossbiome.io.containers.formats import read_file
 from crossbiome.io.files import InputFile
-from crossbiome.io.output.tidy import read_tidy
+from crossbiome.io.output.tidy import read_tidy, write_tidy
 from crossbiome.io.tables.dialects import Reading
 from crossbiome.io.tables.table import Table
-from crossbiome.reads.checks import CLASSIFIERS, Run
+from crossbiome.reads.checks import CLASSIFIERS, Request
 from crossbiome.reads.databases import GENOMES
 from crossbiome.reads.outputs import read_cleaning, read_counts
-from crossbiome.reads.plan import Catalogue, Job, Plan
+from crossbiome.reads.plan import Catalogue, Plan, WorkflowJob
+from crossbiome.reads.sheet import Sample
 from crossbiome.reads.taxa import Tree
 
 UNCLASSIFIED, OUTSIDE = "unclassified", "outside the bins"
@@ -25,6 +33,8 @@ FATES = ("low_quality", "host", "phage", "known", "novel", "unassigned")
 _PHAGE_RANKS = ("species", "genus", "family")
 
 Profile = Mapping[str, float]
+_SOURCES = "sources.tsv"
+_SOURCE_COLUMNS = ["sample_id", "cohort"]
 
 
 def _frame(profiles: Mapping[str, Profile], kind: type = int) -> pd.DataFrame:
@@ -54,7 +64,7 @@ def _at_rank(lineage: tuple[str, ...], depth: int) -> str:
 def _species(counts: Mapping[str, Profile], tree: Tree) -> pd.DataFrame:
     """Reads by taxon id, added up to species."""
     species = cache(lambda taxid: _at_rank(tree.lineage(taxid), SPECIES))
-    return _frame({sample: _pooled(own, species) for sample, own in counts.items()})
+    return _frame({sample: _pooled(hits, species) for sample, hits in counts.items()})
 
 
 def _clades(counts: Mapping[str, Profile], tree: Tree) -> pd.DataFrame:
@@ -67,9 +77,9 @@ def _clades(counts: Mapping[str, Profile], tree: Tree) -> pd.DataFrame:
         return list(map(lineage_text, named)) or [UNCLASSIFIED]
 
     profiles: dict[str, dict[str, float]] = {}
-    for sample, own in counts.items():
+    for sample, hits in counts.items():
         totals = profiles[sample] = {UNCLASSIFIED: 0}
-        for taxid, count in own.items():
+        for taxid, count in hits.items():
             for clade in clades(taxid):
                 totals[clade] = totals.get(clade, 0) + count
     return _frame(profiles)
@@ -111,12 +121,12 @@ def function_profile(path: Path) -> Profile:
 class Collector:
     """Reads what the jobs of a plan have left in the work folder."""
 
-    def __init__(self, run: Run, plan: Plan, work: Path) -> None:
-        self.run, self.plan, self.work = run, plan, work
+    def __init__(self, request: Request, plan: Plan, work: Path) -> None:
+        self.request, self.plan, self.work = request, plan, work
         cleaned = {name: read_cleaning(work / job.folder) for name, job in plan.of["clean"].items()}
         self.reads = pd.DataFrame(cleaned.values(), list(cleaned), ["reads", "clean"])
         kept = {
-            name: own.get("0", 0) for name, own in self._counts(plan.of.get("host", {})).items()
+            name: hits.get("0", 0) for name, hits in self._counts(plan.of.get("host", {})).items()
         }
         self.microbial = pd.Series(kept) if kept else self.reads["clean"]
         self.hits = self._counts(plan.of.get("phages", {}))
@@ -124,29 +134,29 @@ class Collector:
         self.profiled = self.microbial - self.phage
         self.taxa = {step: self._counts(plan.of[step]) for step in CLASSIFIERS if step in plan.of}
 
-    def _file(self, job: Job, name: str) -> Path:
+    def _file(self, job: WorkflowJob, name: str) -> Path:
         return self.work / job.folder / name
 
-    def _counts(self, jobs: Mapping[str, Job]) -> dict[str, Profile]:
+    def _counts(self, jobs: Mapping[str, WorkflowJob]) -> dict[str, Profile]:
         return {sample: read_counts(self.work / job.folder) for sample, job in jobs.items()}
 
     def _classified(self, counts: Mapping[str, Profile]) -> pd.Series:
-        totals = {name: sum(own.values()) - own.get("0", 0) for name, own in counts.items()}
+        totals = {name: sum(hits.values()) - hits.get("0", 0) for name, hits in counts.items()}
         return pd.Series(totals, dtype=int).reindex(self.reads.index, fill_value=0)
 
     def known(self) -> dict[str, pd.DataFrame]:
         """A table for each profiler."""
         tables = {}
         if "centrifuge" in self.taxa:
-            tree = Tree.of_centrifuge(self.run.databases["centrifuge"].files["index.3.cf"])
+            tree = Tree.of_centrifuge(self.request.databases["centrifuge"].files["index.3.cf"])
             tables["centrifuge"] = _clades(self.taxa["centrifuge"], tree)
         if "kraken" in self.taxa:
-            tree = Tree.of_kraken(self.run.databases["kraken"].files["taxo.k2d"])
+            tree = Tree.of_kraken(self.request.databases["kraken"].files["taxo.k2d"])
             tables["kraken"] = _clades(self.taxa["kraken"], tree)
         if estimates := self._reports("bracken", bracken_counts):
             whole = {
-                sample: {**own, "0": max(0, self.profiled[sample] - sum(own.values()))}
-                for sample, own in estimates.items()
+                sample: {**hits, "0": max(0, self.profiled[sample] - sum(hits.values()))}
+                for sample, hits in estimates.items()
             }
             tables["bracken"] = _species(whole, tree)
         if shares := self._reports("metaphlan", metaphlan_profile):
@@ -161,15 +171,17 @@ class Collector:
         """Unique hits by genome and by rank, and HUMAnN's tables."""
         if not self.hits:
             return {}
-        catalogue = read_tidy(self.run.databases["phages"].files[GENOMES], ["genome", "lineage"])
+        catalogue = read_tidy(
+            self.request.databases["phages"].files[GENOMES], ["genome", "lineage"]
+        )
         names = dict(zip(catalogue["index_id"].astype(str), catalogue["genome"], strict=True))
         lineages = dict(zip(catalogue["genome"], catalogue["lineage"], strict=True))
         genomes = {
             sample: _pooled(
-                {taxid: count for taxid, count in own.items() if taxid != "0"},
+                {taxid: count for taxid, count in hits.items() if taxid != "0"},
                 lambda taxid: names.get(taxid, UNCLASSIFIED),
             )
-            for sample, own in self.hits.items()
+            for sample, hits in self.hits.items()
         }
         tables = {"phage_genomes": _frame(genomes)}
         for rank in _PHAGE_RANKS:
@@ -177,7 +189,7 @@ class Collector:
                 name: _at_rank(parse_lineage(lineages.get(name, "")), RANKS.index(rank))
                 for name in tables["phage_genomes"]
             }
-            pooled = {sample: _pooled(own, taxa.__getitem__) for sample, own in genomes.items()}
+            pooled = {sample: _pooled(hits, taxa.__getitem__) for sample, hits in genomes.items()}
             tables[f"phage_{rank}"] = _frame(pooled)
         found = catalogue[catalogue["genome"].isin(tables["phage_genomes"].columns)]
         tables["phage_taxonomy"] = found.drop(columns="index_id").set_index("genome")
@@ -214,16 +226,20 @@ class Collector:
 
     def accounting(self, novel: list[pd.DataFrame]) -> pd.DataFrame:
         """What became of each sample's reads. ``novel`` has a table for each catalogue."""
-        known = self._classified(self.taxa.get(str(self.run.classifier), {}))
-        samples = self.run.sheet.samples
+        known = self._classified(self.taxa.get(str(self.request.classifier), {}))
+        samples = self.request.sheet.samples
         binned = pd.Series(0, self.reads.index)
         for place, (catalogue, table) in enumerate(zip(self.plan.catalogues, novel, strict=True)):
-            own = [s.name for s in samples if not place or s.cohort in catalogue.held_out]
-            binned[own] = (self.microbial - table[OUTSIDE])[own]
+            names = [s.name for s in samples if not place or s.cohort in catalogue.held_out]
+            binned[names] = (self.microbial - table[OUTSIDE])[names]
         fates = (
-            self.reads["reads"] - self.reads["clean"], self.reads["clean"] - self.microbial,
-            self.phage, known, binned, self.profiled - known - binned,
-        )  # fmt: skip
+            self.reads["reads"] - self.reads["clean"],
+            self.reads["clean"] - self.microbial,
+            self.phage,
+            known,
+            binned,
+            self.profiled - known - binned,
+        )
         facts = {
             "cohort": [sample.cohort for sample in samples],
             "runs": [len(sample.runs) for sample in samples],
@@ -231,3 +247,108 @@ class Collector:
             "reads": self.reads["reads"],
         }
         return pd.DataFrame(facts | dict(zip(FATES, fates, strict=True))).rename_axis("sample_id")
+
+
+@dataclass(frozen=True, eq=False)
+class Bins:
+    """``name`` is that of the table and the folder. ``sources`` are the samples assembled."""
+
+    name: str
+    held_out: list[str]
+    sources: pd.DataFrame
+    sizes: pd.DataFrame
+    counts: pd.DataFrame
+    fasta: Path
+
+    def shaped_by(self, samples: list[Sample]) -> pd.Series:
+        """Which samples are among the sources. Named cohorts may each use an id of their own."""
+        cohorts = dict(zip(self.sources["sample_id"], self.sources["cohort"], strict=True))
+        return pd.Series(
+            [
+                s.name in cohorts and len({fold(s.cohort), fold(cohorts[s.name])} - {""}) < 2
+                for s in samples
+            ]
+        )
+
+    def table(self, samples: list[Sample]) -> pd.DataFrame:
+        """The counts, with the column that keeps models from being tested on the sources."""
+        (set_id,) = SET_ID.findall(self.sizes["bin"][0])
+        table = self.counts.rename(columns={OUTSIDE: f"outside_{set_id}"}).reset_index()
+        table.insert(1, SHAPED + set_id, self.shaped_by(samples).map({True: "yes", False: "no"}))
+        return table
+
+
+def collect_bins(collector: Collector) -> list[Bins]:
+    found: list[Bins] = []
+    for catalogue in collector.plan.catalogues:
+        held = re.sub(r"[^A-Za-z0-9]+", "_", " ".join(catalogue.held_out)).strip("_")[:60]
+        name = f"novel_without_{held or len(found) + 1}" if catalogue.held_out else "novel"
+        while name.casefold() in (other.name.casefold() for other in found):
+            name += "_"
+        rows = [(sample.name, sample.cohort) for sample in catalogue.sources]
+        sources = pd.DataFrame(rows, columns=_SOURCE_COLUMNS, dtype=object)
+        if saved := collector.request.databases.get("bins"):
+            earlier = saved.files["bins.fna"].with_name(_SOURCES)
+            sources = read_tidy(earlier, _SOURCE_COLUMNS) if earlier.exists() else sources
+        sizes = collector.bin_sizes(catalogue)
+        counts = collector.novel(catalogue, sizes["bin"].tolist())
+        fasta = collector.work / catalogue.bins.folder / "bins.fna"
+        found.append(Bins(name, catalogue.held_out, sources, sizes, counts, fasta))
+    return found
+
+
+def bin_tables(found: list[Bins], request: Request) -> dict[str, pd.DataFrame]:
+    """Each set's counts, and for all sets ``novel_manifest``, ``bins`` and ``bin_sources``."""
+    tables = {bins.name: bins.table(request.sheet.samples) for bins in found if len(bins.sizes)}
+    if tables:
+        blocks = {name if len(tables) > 1 else "novel": name for name in tables}
+        tables["novel_manifest"] = manifest({"known": str(request.classifier)} | blocks)
+    if found:
+        sizes = [
+            bins.sizes.assign(reads=bins.counts.drop(columns=OUTSIDE).sum().to_numpy())
+            for bins in found
+        ]
+        for name, parts in (("bins", sizes), ("bin_sources", [bins.sources for bins in found])):
+            stacked = pd.concat(parts, keys=[bins.name for bins in found], names=["table"])
+            tables[name] = stacked.reset_index(level=0).reset_index(drop=True)
+    return tables
+
+
+def bin_notes(found: list[Bins], request: Request, least_bin: int) -> list[Note]:
+    notes = []
+    for bins in found:
+        seen = bins.shaped_by(request.sheet.samples).sum()
+        if bins.sizes.empty:
+            text = (
+                f"The unclassified reads formed no bin of {least_bin:,} bases, so there is no "
+                f"table {bins.name}. They may be too few; see also --min-bin."
+            )
+        elif bins.held_out:
+            continue
+        elif seen:
+            text = (
+                f"The bins were assembled from {counted(seen, 'sample')} of this sheet. A score "
+                "measured on those samples is not free of them, so use novel.tsv to train, and "
+                "test on other cohorts: profile those with --bins, or use --cohort and --hold-out."
+            )
+        elif bins.sources.empty:
+            text = f"No {_SOURCES} lies beside --bins, so it is unknown which samples shaped them."
+        else:
+            continue
+        notes.append(Note(text, warning=True))
+    return notes
+
+
+def manifest(tables: dict[str, str]) -> pd.DataFrame:
+    """``tables`` maps blocks to the names of their tables."""
+    paths = [f"{name}.tsv" for name in tables.values()]
+    return pd.DataFrame({"block": list(tables), "table": paths, "metadata": "samples.tsv"})
+
+
+def write_bins(found: list[Bins], result: Path) -> None:
+    """What --bins needs."""
+    for bins in found:
+        folder = result / bins.name
+        folder.mkdir()
+        shutil.copyfile(bins.fasta, folder / "bins.fna")
+        write_tidy(bins.sources, folder / _SOURCES)

@@ -76,7 +76,9 @@ class Tree:
                         raise ValueError
                     content.seek(end + 9)
                 rows = struct.iter_unpack("<QQH", content.read(18 * number()))
-                nodes = {str(own): (str(up), _CENTRIFUGE_RANKS.get(n, "")) for own, up, n in rows}
+                nodes = {
+                    str(taxid): (str(up), _CENTRIFUGE_RANKS.get(n, "")) for taxid, up, n in rows
+                }
                 names = {
                     str(number()): content.readline().decode(errors="replace").replace("@", " ")
                     for _ in range(number())
@@ -153,7 +155,7 @@ class Lineages:
     def __init__(self, table: Sheet | None, tree: Tree | None) -> None:
         self.tree = tree
         listed = {} if table is None else _listed(table, tree)
-        self.listed = {_without_version(name): own for name, own in listed.items()} | listed
+        self.listed = {_without_version(name): entry for name, entry in listed.items()} | listed
 
     @property
     def advice(self) -> str:
@@ -176,7 +178,7 @@ class Lineages:
                 return self.listed[key]
         if self.tree is None:
             return ()
-        taxids = [*_STATED_ID.findall(name), *(self.tree.ids.get(own, "") for own in organism)]
+        taxids = [*_STATED_ID.findall(name), *(self.tree.ids.get(taxon, "") for taxon in organism)]
         return self.tree.lineage(taxids[0]) if taxids else ()
 
 

@@ -83,9 +83,13 @@ def run(folder: Path, *command: object) -> None:
     environment = os.environ | {"OMP_NUM_THREADS": str(thread_budget())}
     with log.open("ab") as said:
         status = subprocess.call(
-            list(map(str, command)), cwd=folder, env=environment, stdin=subprocess.DEVNULL,
-            stdout=said, stderr=said,
-        )  # fmt: skip
+            list(map(str, command)),
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=said,
+            stderr=said,
+        )
     require_room(folder)
     if status:
         raise InputError(f"{command[0]} failed with status {status}: {last_words(log)}")

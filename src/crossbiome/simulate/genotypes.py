@@ -6,56 +6,48 @@ haplotype with probability q . frequencies.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.ranges import check_range
-from crossbiome.errors import InputError
 from crossbiome.execution.kernel import kernel
+from crossbiome.execution.progress import progress
+from crossbiome.execution.threads import thread_budget, thread_map
+from crossbiome.io.genotypes.plink import BED_START
+from crossbiome.options.declaring import Range
+from crossbiome.options.simulating import People, PopulationOptions, Populations, Variants
 
 BLOCK = 2048  # variants
 RUN = 16  # neighbours that siblings inherit together, and that linkage disequilibrium spans
-SPECTRA = ("neutral", "uniform")
 _STEPS = 1 << 16  # of a random uniform
 _CHROMOSOMES = 22
 _SPACING = 1000  # base pairs
 _ALLELES = np.array([("A", "G"), ("G", "A"), ("C", "T"), ("T", "C"), ("A", "C"), ("T", "G")])
+_ROWS_IN_CACHE = 64
 
 
-@dataclass(frozen=True)
-class SimulatedGenotypes:
-    """Iterate over `blocks`, or ask for any one with `calls`. Each depends on (seed, number)."""
+@dataclass(frozen=True, kw_only=True)
+class SimulatedGenotypes(PopulationOptions):
+    """Iterate over `blocks`, or ask for any one with `calls`. Each depends on (seed, number).
 
-    people: int = 1000
-    variants: int = 20_000
-    populations: int = 3
-    fst: float = 0.1
-    admixture: float = 0.3
-    """Ancestry is Dirichlet with this parameter. With 0 each person is of one population."""
-    spectrum: str = "neutral"
-    """Of ancestral minor allele frequencies: ``neutral`` (density 1/p) or ``uniform``."""
-    min_maf: float = 0.01
-    """The least minor allele frequency that the sample is expected to have."""
-    siblings: float = 0.0
-    """The share of people who have one full sibling in the sample."""
-    ld: float = 0.0
-    """The correlation of neighbours within a run, given ancestry."""
-    missing_calls: float = 0.0
-    seed: int = 0
+    It takes the options of ``simulate genotypes`` that describe the genotypes, and the three sizes
+    also by position.
 
-    def __post_init__(self) -> None:
-        limits = {
-            "people": (2, 1_000_000), "variants": (1, 100_000_000), "populations": (1, 50),
-            "fst": (0.0001, 0.9), "admixture": (0, 1000), "min_maf": (0.0001, 0.4),
-            "siblings": (0, 1), "ld": (0, 1), "missing_calls": (0, 0.9), "seed": (0, 2**63),
-        }  # fmt: skip
-        for name, (low, high) in limits.items():
-            check_range(name, getattr(self, name), low, high)
-        if self.spectrum not in SPECTRA:
-            raise InputError(f"--spectrum must be neutral or uniform, not {self.spectrum!r}.")
+    Examples
+    --------
+    >>> model = SimulatedGenotypes(people=50, variants=3000, siblings=0.1)
+    >>> [calls.shape for calls in model.blocks()]
+    [(2048, 50), (952, 50)]
+    """
+
+    people: People = field(default=PopulationOptions.people, kw_only=False)
+    variants: Variants = field(default=PopulationOptions.variants, kw_only=False)
+    populations: Populations = field(default=PopulationOptions.populations, kw_only=False)
+    seed: Annotated[int, Range(0, 2**63)] = 0
 
     @cached_property
     def samples(self) -> pd.Index:
@@ -106,10 +98,18 @@ class SimulatedGenotypes:
         uses = 5 if self.ld else 3 if missing else 2
         uniforms = np.empty((uses, -(-self.people // 4) * 4), np.uint16)
         _draw(
-            frequencies, ancestry, keys, shared, round(self.ld * _STEPS), missing,
-            uniforms.reshape(-1).view(np.uint64), uniforms, np.empty(self.people, np.float32),
-            np.zeros(self.people, np.uint8), calls,
-        )  # fmt: skip
+            frequencies,
+            ancestry,
+            keys,
+            shared,
+            round(self.ld * _STEPS),
+            missing,
+            uniforms.reshape(-1).view(np.uint64),
+            uniforms,
+            np.empty(self.people, np.float32),
+            np.zeros(self.people, np.uint8),
+            calls,
+        )
         return calls
 
     def frequencies(self, number: int) -> np.ndarray:
@@ -151,10 +151,18 @@ class SimulatedGenotypes:
 
 @kernel
 def _draw(
-    frequencies: np.ndarray, ancestry: np.ndarray, keys: np.ndarray, shared: np.ndarray,
-    copying: int, missing: int, words: np.ndarray, uniforms: np.ndarray, chances: np.ndarray,
-    haplotypes: np.ndarray, calls: np.ndarray,
-) -> None:  # fmt: skip
+    frequencies: np.ndarray,
+    ancestry: np.ndarray,
+    keys: np.ndarray,
+    shared: np.ndarray,
+    copying: int,
+    missing: int,
+    words: np.ndarray,
+    uniforms: np.ndarray,
+    chances: np.ndarray,
+    haplotypes: np.ndarray,
+    calls: np.ndarray,
+) -> None:
     """Fill ``calls``. A person's two alleles are the low bits of ``haplotypes``.
 
     SplitMix64 fills ``words``, which share memory with the 16-bit ``uniforms``: a row for each
@@ -189,3 +197,41 @@ def _draw(
             calls[j, i] = (haplotypes[i] & 1) + (haplotypes[i] >> 1)
         for i in range(people if missing else 0):
             calls[j, i] |= -1 * (uniforms[2, i] < missing)
+
+
+def write_plink(genotypes: SimulatedGenotypes, prefix: Path) -> Path:
+    """Write ``prefix`` .bed, .bim and .fam, and give the first. Allele 1 is the effect allele.
+
+    The calls are packed here because bed-reader's writer takes ten times as long as drawing them.
+    """
+    bed, bim, fam = (Path(f"{prefix}.{ending}") for ending in ("bed", "bim", "fam"))
+    people = zip(genotypes.family_names, genotypes.samples, strict=True)
+    fam.write_text("".join(f"{family}\t{name}\t0\t0\t0\t-9\n" for family, name in people))
+
+    def block(number: int) -> tuple[bytes, bytes]:
+        calls = genotypes.calls(number)
+        variants = genotypes.describe(number * BLOCK + np.arange(len(calls)))
+        columns = (variants[name].tolist() for name in variants)
+        lines = (f"{c}\t{v}\t0\t{p}\t{a}\t{b}\n" for v, c, p, a, b in zip(*columns, strict=True))
+        starts = range(0, len(calls), _ROWS_IN_CACHE)
+        packed = b"".join(_packed(calls[start : start + _ROWS_IN_CACHE]) for start in starts)
+        return packed, "".join(lines).encode()
+
+    count, step = genotypes.block_count, thread_budget()
+    with bed.open("wb") as codes, bim.open("wb") as names, progress("Genotypes", count) as advance:
+        codes.write(BED_START)
+        for first in range(0, count, step):
+            for packed, text in thread_map(block, range(first, min(first + step, count))):
+                codes.write(packed)
+                names.write(text)
+                advance()
+    return bed
+
+
+def _packed(calls: np.ndarray) -> bytes:
+    """Two bits a person, lowest first: 0, 2 and 3 for two, one and no copies, and 1 if missing."""
+    codes = np.zeros((len(calls), -(-calls.shape[1] // 4) * 4), np.uint8)
+    copies = calls.view(np.uint8)  # a missing call, -1, is 255
+    codes[:, : calls.shape[1]] = (copies < 2) * np.uint8(2) + ((copies == 0) | (copies > 2))
+    # The product gathers the four codes of a word in its highest byte.
+    return (codes.view("<u4") * np.uint32(0x01041040) >> 24).astype(np.uint8).tobytes()

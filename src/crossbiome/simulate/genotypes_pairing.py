@@ -11,13 +11,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import log_ndtr, ndtri
 
-from crossbiome.data.ranges import check_range
 from crossbiome.errors import InputError
+from crossbiome.options.declaring import Range
+from crossbiome.options.simulating import PlantingOptions
 from crossbiome.simulate.communities import closed, common_community, draw_counts, species_names
 from crossbiome.simulate.genotypes import BLOCK, SimulatedGenotypes
 
 _LEAST_MAF, _LEAST_PREVALENCE = 0.1, 0.5  # of planted pairs, where the data allow
-_MOST_CELLS = 200_000_000
+_MOST_CELLS, _FEATURES = 200_000_000, Range(2, 10_000)
 _TEMPLATE_PEOPLE, _CONCENTRATION, _READS = 1000, 80, 20_000
 
 
@@ -33,7 +34,8 @@ class Pairing:
 
 def synthetic_template(features: int, seed: int) -> pd.DataFrame:
     """Shares of people whose communities vary about as much as stool samples do."""
-    check_range("features", features, 2, 10_000)
+    if features not in _FEATURES:
+        raise InputError(f"--features must be {_FEATURES}, not {features:,}.")
     random = np.random.default_rng([seed, 3])
     mean = common_community(features, random)
     counts = draw_counts(mean, _TEMPLATE_PEOPLE, _CONCENTRATION, _READS, random)
@@ -44,10 +46,10 @@ def pair_abundances(
     genotypes: SimulatedGenotypes,
     template: pd.DataFrame,
     *,
-    planted: int = 5,
-    effect: float = 0.6,
-    ancestry_effect: float = 0.5,
-    resemblance: float = 0.3,
+    planted: int = PlantingOptions.planted,
+    effect: float = PlantingOptions.effect,
+    ancestry_effect: float = PlantingOptions.ancestry_effect,
+    resemblance: float = PlantingOptions.resemblance,
 ) -> Pairing:
     """Give each simulated person abundances like those of ``template`` (samples x features).
 
@@ -60,11 +62,19 @@ def pair_abundances(
         The standard deviation of each population's shift of each feature.
     resemblance
         The correlation of siblings' noise, as normal scores.
+
+    Examples
+    --------
+    >>> model = SimulatedGenotypes(people=50, variants=200)
+    >>> paired = pair_abundances(model, synthetic_template(8, seed=0), planted=2)
+    >>> paired.abundance.shape, paired.truth["effect"].tolist()
+    ((50, 8), [0.6, -0.6])
     """
-    check_range("planted", planted, 0, min(genotypes.variants, 1000))
-    check_range("effect", effect, -20, 20)
-    check_range("ancestry_effect", ancestry_effect, 0, 20)
-    check_range("resemblance", resemblance, 0, 1)
+    PlantingOptions(  # checks the ranges
+        planted=planted, effect=effect, ancestry_effect=ancestry_effect, resemblance=resemblance
+    )
+    if planted > genotypes.variants:
+        raise InputError(f"--planted must be from 0 to {genotypes.variants:,}, not {planted:,}.")
     people, features = genotypes.people, template.shape[1]
     if people * features > _MOST_CELLS:
         raise InputError(
@@ -93,9 +103,10 @@ def pair_abundances(
         eaf=frequencies, feature=template.columns[targets], effect=effects
     )
     return Pairing(
-        pd.DataFrame(values, genotypes.samples, template.columns), truth,
+        pd.DataFrame(values, genotypes.samples, template.columns),
+        truth,
         pd.DataFrame(shifts, template.columns.rename("feature"), genotypes.population_names),
-    )  # fmt: skip
+    )
 
 
 def _noise(
@@ -106,8 +117,8 @@ def _noise(
     scores -= scores.mean(axis=0)
     scores[0, ~scores.any(axis=0)] = 1  # a constant feature stays constant whatever its noise
     root = np.linalg.qr(scores / np.linalg.norm(scores, axis=0), mode="r")
-    own, shared = random.standard_normal((2, len(families), len(root)))
-    normal = (np.sqrt(1 - resemblance) * own + np.sqrt(resemblance) * shared[families]) @ root
+    personal, shared = random.standard_normal((2, len(families), len(root)))
+    normal = (np.sqrt(1 - resemblance) * personal + np.sqrt(resemblance) * shared[families]) @ root
     return log_ndtr(normal) - log_ndtr(-normal)
 
 
@@ -127,5 +138,5 @@ def _quantiles(template: pd.DataFrame, people: int) -> np.ndarray:
     """Evenly spaced and interpolated, except that the template's zeros keep their share."""
     values = np.sort(template.to_numpy(float), axis=0)
     places = np.clip((np.arange(people) + 0.5) * len(values) / people - 0.5, 0, len(values) - 1)
-    low, high, nearest = (values[own(places).astype(int)] for own in (np.floor, np.ceil, np.rint))
+    low, high, nearest = (values[step(places).astype(int)] for step in (np.floor, np.ceil, np.rint))
     return np.where((low == 0) | (high == 0), nearest, low + (high - low) * (places % 1)[:, None])

@@ -21,16 +21,18 @@ _NETWORKS = {"lstm": "LSTM", "dense": "dense, memoryless", "attention": "self-at
 
 def result_tables(series: Series, selector: DeepLinkT) -> dict[str, pd.DataFrame]:
     names, statistics = series.features.columns, selector.statistics_
-    tested = pd.DataFrame({
-        "feature": names,
-        "selected": selector.get_support(),
-        "frequency": selector.frequencies_,
-        "statistic": statistics.mean(axis=0),
-        "e_value": selector.e_values_,
-        "q": selector.q_values_,
-        "correlation": series.features.rank().corrwith(series.samples["response"].rank()).array,
-        "status": np.where(selector.quality_["mismatch"].isna(), "constant", TESTED),
-    }).sort_values(["selected", "statistic"], ascending=False)  # fmt: skip
+    tested = pd.DataFrame(
+        {
+            "feature": names,
+            "selected": selector.get_support(),
+            "frequency": selector.frequencies_,
+            "statistic": statistics.mean(axis=0),
+            "e_value": selector.e_values_,
+            "q": selector.q_values_,
+            "correlation": series.features.rank().corrwith(series.samples["response"].rank()).array,
+            "status": np.where(selector.quality_["mismatch"].isna(), "constant", TESTED),
+        }
+    ).sort_values(["selected", "statistic"], ascending=False)
     untested = pd.DataFrame(sorted(series.untested.items()), columns=["feature", "status"])
     parts = [tested, untested.assign(selected=False)] if len(untested) else [tested]
     numbers = np.arange(1, len(statistics) + 1)
@@ -44,20 +46,24 @@ def result_tables(series: Series, selector: DeepLinkT) -> dict[str, pd.DataFrame
     ]
     return {
         "selection": pd.concat(parts, ignore_index=True),
-        "repeats": pd.DataFrame({
-            "repeat": numbers,
-            "threshold": selector.thresholds_,
-            "selected": (statistics >= selector.thresholds_[:, None]).sum(axis=1),
-            "epochs": selector.epochs_,
-        }),
-        "statistics": pd.DataFrame({
-            "repeat": numbers.repeat(len(names)),
-            "feature": np.tile(names, len(numbers)),
-            "statistic": statistics.ravel(),
-        }),
+        "repeats": pd.DataFrame(
+            {
+                "repeat": numbers,
+                "threshold": selector.thresholds_,
+                "selected": (statistics >= selector.thresholds_[:, None]).sum(axis=1),
+                "epochs": selector.epochs_,
+            }
+        ),
+        "statistics": pd.DataFrame(
+            {
+                "repeat": numbers.repeat(len(names)),
+                "feature": np.tile(names, len(numbers)),
+                "statistic": statistics.ravel(),
+            }
+        ),
         "knockoffs": selector.quality_.set_index(names.rename("feature")).reset_index(),
         "trajectories": pd.concat(trajectories).reset_index(),
-    }  # fmt: skip
+    }
 
 
 def response_name(series: Series) -> str:

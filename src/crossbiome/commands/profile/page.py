@@ -81,12 +81,15 @@ def _bins(result: Result) -> list[Block]:
     rows = []
     for name, held_out in result.record["held_out"].items():
         sources = result.bin_sources[result.bin_sources["table"] == name]
-        rows.append({
-            "table": name, "bins": (result.bins["table"] == name).sum(),
-            "samples assembled": len(sources),
-            "their cohorts": ", ".join(sorted(set(sources["cohort"]))),
-            "held out": ", ".join(held_out),
-        })  # fmt: skip
+        rows.append(
+            {
+                "table": name,
+                "bins": (result.bins["table"] == name).sum(),
+                "samples assembled": len(sources),
+                "their cohorts": ", ".join(sorted(set(sources["cohort"]))),
+                "held out": ", ".join(held_out),
+            }
+        )
     largest = result.bins.sort_values("reads", ascending=False, kind="stable")
     return [
         Table(pd.DataFrame(rows), "bin_sources.tsv names every sample that shaped a set of bins."),

@@ -1,184 +1,161 @@
 """From FASTQ files to feature tables."""
 
+import shlex
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from crossbiome.commands.frame import command
+from crossbiome.commands._frame.command import command
+from crossbiome.commands._frame.printing import print_result, print_table
+from crossbiome.commands._frame.run import Run, package_versions
+from crossbiome.commands.profile.options import DatabaseOptions, ProfileOptions
 from crossbiome.commands.profile.words import accounting_notes, describe_methods, summarise
-from crossbiome.commands.saving import check_out, package_versions, record_result, save
 from crossbiome.data.journal import announce, journal
 from crossbiome.errors import InputError, counted
-from crossbiome.io.files import user_path
 from crossbiome.io.inputs import Inputs, is_path
+from crossbiome.io.output.atomic import check_folder_target
 from crossbiome.io.output.result import Result
+from crossbiome.io.output.workspace import WORKSPACE
 from crossbiome.io.sheets.sheet import Sheet, read_sheets
-from crossbiome.reads.checks import Run, check_run
-from crossbiome.reads.engine import WORK, check_work, claimed, execute, is_done
-from crossbiome.reads.novel import Bins, bin_notes, bin_tables, collect_bins, manifest, write_bins
+from crossbiome.options.declaring import Input
+from crossbiome.reads.checks import Request, check_run
+from crossbiome.reads.engine import check_work, execute, is_done, require_free, snakemake_options
 from crossbiome.reads.plan import Plan, plan_run
-from crossbiome.reads.scheduling import snakemake_options
-from crossbiome.reads.tables import UNCLASSIFIED, Collector
+from crossbiome.reads.tables import (
+    UNCLASSIFIED,
+    Collector,
+    bin_notes,
+    bin_tables,
+    collect_bins,
+    manifest,
+    write_bins,
+)
 
-Location = Path | str | None
 
-
-@command
-def profile(
-    samplesheet: Path | str | pd.DataFrame,
-    *,
-    centrifuge: Location = None,
-    kraken: Location = None,
-    metaphlan: Location = None,
-    host: Location = None,
-    phages: Location = None,
-    humann: Location = None,
-    novel: bool = False,
-    cohort: str | None = None,
-    hold_out: list[str] | str | None = None,
-    bins: Location = None,
-    min_bin: int = 200_000,
-    dry_run: bool = False,
-    snakemake: str = "",
-    seed: int = 0,
-    threads: int | None = None,
-    force: bool = False,
-    out: Path | str = "results",
-) -> Result:
+@command(ProfileOptions)
+def profile(options: ProfileOptions, run: Run) -> Result:
     """Clean reads, and count known organisms, novel organisms and phages in each sample.
-
-    Parameters
-    ----------
-    samplesheet
-        A row for each run: ``sample_id``, ``fastq_1``, ``fastq_2`` if paired, and any metadata.
-    centrifuge, kraken, metaphlan
-        The databases of the profilers to run.
-    host, phages
-        A Bowtie 2 index of the host, and a catalogue from `index`.
-    humann
-        HUMAnN's protein database, for the functions of the viral reads.
-    novel
-        Assemble and bin the reads that Centrifuge, or else Kraken 2, leaves unclassified.
-    cohort
-        The column of cohorts. By default one called cohort, study or dataset.
-    hold_out
-        The cohorts that must not shape the bins, or ``"none"``. By default, each in turn.
-    bins
-        The ``bins.fna`` of an earlier run, to count in place of assembling.
-    min_bin
-        The bases that a bin needs.
-    dry_run
-        Only check the request, and give the table ``jobs``.
-    snakemake
-        Further options for Snakemake, such as ``"--profile slurm"``.
-    out
-        The result folder, which also keeps the work that a later run resumes from.
 
     Returns
     -------
     Result
         With a table for each profiler, rank of phages and set of bins, and ``samples``,
-        ``accounting``, ``manifest`` and, with bins, ``novel_manifest``.
+        ``accounting``, ``manifest`` and, with bins, ``novel_manifest``. A dry run gives ``jobs``.
+
+    Examples
+    --------
+    This needs fastp, Kraken 2 and a database from `index`.
+
+    >>> result = crossbiome.profile("samples.tsv", kraken="kraken-index")  # doctest: +SKIP
     """
-    given = {
-        "centrifuge": centrifuge, "kraken": kraken, "metaphlan": metaphlan, "host": host,
-        "phages": phages, "humann": humann, "bins": bins,
-    }  # fmt: skip
-    wanted = {kind: path for kind, path in given.items() if path is not None}
-    held = [hold_out] if isinstance(hold_out, str) else list(hold_out or [])
-    out, inputs = user_path(out), Inputs()
-    problems = [
-        f"{name} must be at least 1, not {value}."
-        for name, value in (("--threads", threads), ("--min-bin", min_bin))
-        if value is not None and value < 1
-    ]
+    out, inputs, problems = Path(options.out), Inputs(), []
     try:
-        passed_on = snakemake_options(snakemake, out)
+        passed_on = snakemake_options(options.snakemake, out)
     except InputError as error:
         problems.append(str(error))
-
-    def check_destination() -> None:
-        check_out(out, {"force": force or dry_run}, command="profile")
-        check_work(out, journal().inputs)
-
     sheet: Sheet | InputError
     try:
-        sheet = read_sheets(inputs.open(samplesheet), "the sample sheet")[0]
+        sheet = read_sheets(inputs.open(options.samplesheet), "the sample sheet")[0]
     except InputError as error:
         sheet = error
-    folder = user_path(samplesheet).parent if is_path(samplesheet) else Path()
-    run = check_run(
+    request = check_run(
         sheet,
-        folder,
-        wanted,
-        cohort=cohort,
-        novel=novel,
-        hold_out=held,
+        Path(options.samplesheet).parent if is_path(options.samplesheet) else Path(),
+        options.given(DatabaseOptions),
+        cohort=options.cohort,
+        novel=options.novel,
+        hold_out=list(options.hold_out),
         problems=problems,
-        check_destination=check_destination,
+        check_destination=partial(_check_destination, options, run),
     )
-    announce(run.notes)
-    plan = plan_run(run, least_bin=min_bin, seed=seed)
-    if dry_run:
-        return _outline(run, plan, out / WORK)
-    settings = {kind: str(path) for kind, path in wanted.items()} | {
-        "novel": novel, "cohort": run.sheet.cohort_column, "hold_out": held, "min_bin": min_bin,
-        "snakemake": snakemake or None, "threads": threads, "seed": seed,
-    }  # fmt: skip
-    with claimed(out) as work:
-        execute(plan, work, threads, passed_on)
-        result, found = _gather(Collector(run, plan, work), settings, inputs)
-        return save(result, out, {"force": force}, partial(write_bins, found))
+    announce(request.notes)
+    run.options = replace(options, cohort=request.sheet.cohort_column or options.cohort)
+    plan = plan_run(request, least_bin=options.min_bin, seed=options.seed)
+    if options.dry_run:
+        return _outline(request, plan, out / WORKSPACE, run)
+    require_free(out)
+    work = run.workspace(keep=True)
+    try:
+        execute(plan, work, options.threads, passed_on)
+        return _gather(Collector(request, plan, work), inputs, options, run)
+    except OSError as error:
+        raise InputError(
+            f"Cannot work in {error.filename or work}: {error.strerror or error}. All finished "
+            "work is kept. Correct this, and give the same command again."
+        ) from error
 
 
-def _outline(run: Run, plan: Plan, work: Path) -> Result:
+def show(result: Result, options: ProfileOptions) -> None:
+    if options.dry_run:
+        print_table(result.jobs)
+        print(result.record["summary"])
+        return
+    out, column = Path(options.out), result.record["settings"]["cohort"]
+    print_result(result)
+    print(f"Work files, which can be deleted: {out / WORKSPACE}")
+    design = [*(["--cohort", column] if column else []), "--outcome", "COLUMN"]
+    inputs: list[list[object]] = [[out / result.manifest["table"][0], out / "samples.tsv"]]
+    if any(result.record["held_out"].values()):
+        stacking = ["--integrate", "stack-avg,block:known"]
+        inputs.append(["--manifest", out / "novel_manifest.tsv", *stacking])
+    for number, arguments in enumerate(inputs, 1):
+        words = [*arguments, *design, "--out", out / f"evaluation{number}"]
+        print(f"Next: crossbiome evaluate {shlex.join(map(str, words))}")
+
+
+def _check_destination(options: ProfileOptions, run: Run) -> None:
+    """A dry run has no destination, but says whether the real run could write there."""
+    run.guard(*(Path(source) for *_, source in options.marked(Input) if is_path(source)))
+    if options.dry_run:
+        check_folder_target(Path(options.out), force=True, command=run.name)
+    check_work(Path(options.out), journal().inputs)
+
+
+def _outline(request: Request, plan: Plan, work: Path, run: Run) -> Result:
     jobs = Counter(job.step for job in plan.jobs.values())
     done = Counter(job.step for job in plan.jobs.values() if is_done(job, work))
     rows = [(step, count, done[step]) for step, count in jobs.items()]
     summary = (
         f"Nothing is missing. {counted(jobs.total() - done.total(), 'job')} would run for "
-        f"{counted(len(run.sheet.samples), 'sample')}."
+        f"{counted(len(request.sheet.samples), 'sample')}."
     )
     table = pd.DataFrame(rows, columns=["step", "jobs", "done"])
-    return Result("profile", {"jobs": table}, {"summary": summary})
+    return run.result({"jobs": table}, summary=summary)
 
 
-def _gather(
-    collector: Collector, settings: dict[str, Any], inputs: Inputs
-) -> tuple[Result, list[Bins]]:
-    """The result, and the sets of bins that are not empty."""
-    run, found = collector.run, collect_bins(collector)
+def _gather(collector: Collector, inputs: Inputs, options: ProfileOptions, run: Run) -> Result:
+    request, found = collector.request, collect_bins(collector)
     known, virome = collector.known(), collector.virome()
-    accounting = collector.accounting([own.counts for own in found])
-    notes = [*accounting_notes(accounting, run), *bin_notes(found, run, settings["min_bin"])]
+    accounting = collector.accounting([bins.counts for bins in found])
+    notes = [*accounting_notes(accounting, request), *bin_notes(found, request, options.min_bin)]
     blocks = {name: name for name in known} | ({"phages": "phage_genomes"} if virome else {})
     tables = {name: table.reset_index() for name, table in (known | virome).items()}
-    tables |= bin_tables(found, run) | {
-        "samples": run.sheet.metadata,
+    tables |= bin_tables(found, request) | {
+        "samples": request.sheet.metadata,
         "manifest": manifest(blocks),
         "accounting": accounting.reset_index(),
     }
-    filled = [own for own in found if len(own.sizes)]
+    filled = [bins for bins in found if len(bins.sizes)]
+    run.add_files(partial(write_bins, filled))
     first = tables[next(iter(blocks.values()))].drop(columns=["sample_id", UNCLASSIFIED])
+    column = request.sheet.cohort_column
     data = {
         "samples": len(accounting),
         "features": (first.filter(like="s__") if known else first).shape[1],
-        "cohorts": accounting["cohort"].value_counts().to_dict() if settings["cohort"] else {},
+        "cohorts": accounting["cohort"].value_counts().to_dict() if column else {},
         "inputs": inputs.digests,
     }
-    result = record_result(
-        "profile",
+    return run.result(
         tables,
         summary=summarise(accounting),
-        settings=settings,
+        settings={"cohort": column},
         data=data,
-        notes=[*run.notes, *notes],
+        notes=[*request.notes, *notes],
         left_out={},
-        versions=package_versions() | run.versions,
-        methods=describe_methods(run),
-        held_out={own.name: own.held_out for own in filled},
+        versions=package_versions() | request.versions,
+        methods=describe_methods(request),
+        held_out={bins.name: bins.held_out for bins in filled},
     )
-    return result, filled

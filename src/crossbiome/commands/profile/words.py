@@ -4,7 +4,7 @@ import pandas as pd
 
 from crossbiome.data.journal import Note
 from crossbiome.errors import counted, listing
-from crossbiome.reads.checks import Run
+from crossbiome.reads.checks import Request
 
 _SHARES = {
     "low_quality": "failed cleaning",
@@ -26,7 +26,7 @@ def summarise(accounting: pd.DataFrame) -> str:
     return f"{start}: {', '.join(shares)}." if shares else f"{start}."
 
 
-def accounting_notes(accounting: pd.DataFrame, run: Run) -> list[Note]:
+def accounting_notes(accounting: pd.DataFrame, request: Request) -> list[Note]:
     lost = accounting["low_quality"] + accounting["host"]
     faults = {
         "lost over half of their reads in cleaning": 2 * accounting["low_quality"]
@@ -34,7 +34,7 @@ def accounting_notes(accounting: pd.DataFrame, run: Run) -> list[Note]:
         "have no microbial read left": lost == accounting["reads"],
         "have no read of a known organism": (accounting["known"] == 0)
         & (lost < accounting["reads"])
-        & (run.classifier is not None),
+        & (request.classifier is not None),
     }
     return [
         Note(f"Samples that {fault}: {listing(accounting.index[rows], 5)}.", warning=True)
@@ -43,12 +43,12 @@ def accounting_notes(accounting: pd.DataFrame, run: Run) -> list[Note]:
     ]
 
 
-def describe_methods(run: Run) -> str:
+def describe_methods(request: Request) -> str:
     def tool(name: str, program: str) -> str:
-        return f"{name} {run.versions.get(program)}"
+        return f"{name} {request.versions.get(program)}"
 
     centrifuge, bowtie = tool("Centrifuge", "centrifuge"), tool("Bowtie 2", "bowtie2")
-    used = {*run.databases, *(run.versions.keys() & {"fastp", "bracken", "megahit"})}
+    used = {*request.databases, *(request.versions.keys() & {"fastp", "bracken", "megahit"})}
     sentences = {
         "fastp": f"Each run was cleaned with {tool('fastp', 'fastp')}.",
         "host": f"Reads that {bowtie} aligned to the host were removed with their mates.",

@@ -1,20 +1,63 @@
-"""``crossbiome.simulate``: data with known truth."""
+"""``crossbiome.simulate``, which hands its arguments to the function of one kind."""
 
+from collections.abc import Callable
 from importlib import import_module
-from typing import Any
+from typing import Any, Generic, Literal, ParamSpec, overload
 
+from crossbiome.commands.simulate import KINDS
+from crossbiome.commands.simulate.cohorts.options import SimulateCohortsOptions
+from crossbiome.commands.simulate.genotypes.options import SimulateGenotypesOptions
+from crossbiome.commands.simulate.reads.options import SimulateReadsOptions
+from crossbiome.commands.simulate.series.options import SimulateSeriesOptions
 from crossbiome.errors import choose
 from crossbiome.io.output.result import Result
 
-_KINDS = ("cohorts", "genotypes", "series", "reads")
+Cohorts = ParamSpec("Cohorts")
+Genotypes = ParamSpec("Genotypes")
+Series = ParamSpec("Series")
+Reads = ParamSpec("Reads")
 
 
-def simulate(kind: str, *inputs: Any, **options: Any) -> Result:
-    """Simulate ``cohorts``, ``genotypes``, ``series`` or ``reads``.
+class Simulator(Generic[Cohorts, Genotypes, Series, Reads]):
+    """Simulate ``cohorts``, ``genotypes``, ``series`` or ``reads``, each with options of its own.
 
-    The other arguments go to the function ``KIND`` of ``crossbiome.commands.simulate_KIND``.
+    Examples
+    --------
+    >>> made = crossbiome.simulate("cohorts", sizes=[20, 20, 20], features=50)
+    >>> len(made.metadata), len(made.truth)
+    (60, 10)
     """
-    kind = choose(kind, _KINDS, "kind of simulation")
-    return getattr(import_module(f"crossbiome.commands.simulate.{kind}.run"), kind)(
-        *inputs, **options
-    )
+
+    def __init__(
+        self,
+        cohorts: Callable[Cohorts, object],
+        genotypes: Callable[Genotypes, object],
+        series: Callable[Series, object],
+        reads: Callable[Reads, object],
+    ) -> None:
+        """The declarations only tell type checkers and editors what each kind takes."""
+
+    @overload
+    def __call__(
+        self, kind: Literal["cohorts"], *inputs: Cohorts.args, **options: Cohorts.kwargs
+    ) -> Result: ...
+    @overload
+    def __call__(
+        self, kind: Literal["genotypes"], *inputs: Genotypes.args, **options: Genotypes.kwargs
+    ) -> Result: ...
+    @overload
+    def __call__(
+        self, kind: Literal["series"], *inputs: Series.args, **options: Series.kwargs
+    ) -> Result: ...
+    @overload
+    def __call__(
+        self, kind: Literal["reads"], *inputs: Reads.args, **options: Reads.kwargs
+    ) -> Result: ...
+    def __call__(self, kind: str, *inputs: Any, **options: Any) -> Result:
+        kind = choose(kind, KINDS, "kind of simulation")
+        return getattr(import_module(f"{__package__}.{kind}.run"), kind)(*inputs, **options)
+
+
+simulate = Simulator(
+    SimulateCohortsOptions, SimulateGenotypesOptions, SimulateSeriesOptions, SimulateReadsOptions
+)

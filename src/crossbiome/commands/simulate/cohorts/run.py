@@ -1,139 +1,97 @@
-"""``crossbiome.simulate("cohorts")``: cohorts whose disease features are known."""
+"""``simulate cohorts``: cohorts whose disease features are known."""
 
-from dataclasses import asdict
+import shlex
 from functools import partial
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import pandas as pd
 
-from crossbiome.commands.frame import command
-from crossbiome.commands.loading import design_of
-from crossbiome.commands.saving import check_out, describe_study, package_versions, save
-from crossbiome.data.journal import announce
+from crossbiome.commands._frame.command import command
+from crossbiome.commands._frame.loading import design_of
+from crossbiome.commands._frame.run import Run
+from crossbiome.commands.simulate.cohorts.options import SimulateCohortsOptions
+from crossbiome.commands.simulate.cohorts.scenarios import simulate_scenario, template_populations
 from crossbiome.data.study import Study, define_study
-from crossbiome.errors import InputError, check_options, counted
-from crossbiome.io.load import load_dataset
+from crossbiome.errors import counted
+from crossbiome.io.load import read_dataset
 from crossbiome.io.output.result import Result
-from crossbiome.old_options import ReadOptions, SampleOptions, pick, split_list
-from crossbiome.options.declaring import Source
-from crossbiome.simulate.communities import template_populations
-from crossbiome.simulate.design import Design, complete_design
-from crossbiome.simulate.options import CohortOptions
-from crossbiome.simulate.profiles import write_profiles
-from crossbiome.simulate.scenarios import simulate_scenario
+from crossbiome.options.studies import TableInputs
+from crossbiome.simulate.profiles import MANIFEST, PROFILES, write_profiles
 
 
-@command
-def cohorts(
-    table: Source = None,
-    metadata: Source = None,
-    *,
-    profiles: bool = False,
-    out: Path | str | None = None,
-    **options: Unpack[CohortOptions],
-) -> Result:
+@command(SimulateCohortsOptions)
+def cohorts(options: SimulateCohortsOptions, run: Run) -> Result:
     """Simulate training cohorts and a test cohort whose disease features are known.
 
-    Parameters
-    ----------
-    table, metadata
-        Real cohorts to take after: paths, DataFrames, or a Dataset. By default the populations
-        are synthetic.
-    profiles
-        Also write a MetaPhlAn profile for each sample, and a manifest of the training cohorts.
-    out
-        A folder to write.
-    **options
-        See `CohortOptions`.
+    The populations take after the cohorts of a table or, without one, are synthetic.
 
     Returns
     -------
     Result
         With the tables ``abundance``, ``metadata`` and ``truth``.
-    """
-    check_options(options, CohortOptions)
-    check_out(out, options, table, metadata)
-    record: dict[str, Any] = {}
-    if table is None and metadata is None and options.get("manifest") is None:
-        _refuse_template_options(options)
-        design, templates = complete_design(options), None
-    else:
-        study = _template_study(table, metadata, dict(options))
-        names = split_list(options.get("templates")) or study.cohorts
-        design = complete_design(options, len(names))
-        templates = template_populations(study, names, design.features)
-        announce(study.dataset.notes)
-        record = {"templates": list(templates.index), "data": describe_study(study)}
 
-    if profiles:
-        _check_profiles(design, out)
-    simulation = simulate_scenario(design, templates)
+    Examples
+    --------
+    >>> made = crossbiome.simulate("cohorts", scenario=3, overlap=4, features=50)
+    >>> int(made.truth["in_test"].sum())
+    4
+    """
+    if options.given(TableInputs) or options.manifest is not None:
+        study = _template_study(options)
+        names = options.templates or study.cohorts
+        run.options = options = options.completed(len(names))
+        templates = template_populations(study, names, options.features)
+        record: dict[str, Any] = {
+            "templates": list(templates.index),
+            "data": study.described(),
+            "notes": study.dataset.notes,
+        }
+    else:
+        run.options = options = options.completed()
+        templates, record = None, {}
+    simulation = simulate_scenario(options, templates)
+    if options.profiles:
+        run.add_files(partial(write_profiles, simulation.abundance, simulation.metadata))
     tables = {
         "abundance": simulation.abundance.reset_index(),
         "metadata": simulation.metadata.reset_index(),
         "truth": simulation.truth,
     }
-    selection = {name: options.get(name) for name in ("cohort", "outcome", "control", "where")}
-    record |= {
-        "summary": _summary(design, simulation.abundance),
-        "settings": {"kind": "cohorts"} | asdict(design) | selection,
-        "seed": design.seed,
-        "constants": simulation.constants,
-        "versions": package_versions(),
-    }
-    add_files = partial(write_profiles, simulation.abundance, simulation.metadata)
-    return save(Result("simulate", tables, record), out, options, add_files if profiles else None)
+    summary = _summary(options, simulation.abundance)
+    return run.result(tables, summary=summary, constants=simulation.constants, **record)
 
 
-def _check_profiles(design: Design, out: Path | str | None) -> None:
-    if out is None:
-        raise InputError("--profiles writes files. Give --out a folder for them.")
-    if design.batch_mean is not None:
-        raise InputError(
-            "--profiles writes percentages, and simulated batch effects stay on the log scale. "
-            "Choose scenario 1 or 3, without --batch-mean and --batch-variance."
-        )
+def show(result: Result, options: SimulateCohortsOptions) -> None:
+    out = Path(str(result.folder))
+    binary = options.phenotype == "binary"
+    outcome = "diagnosis --case case --control control" if binary else "phenotype"
+    files = shlex.join(str(out / f"{name}.tsv") for name in ("abundance", "metadata"))
+    print(result.record["summary"])
+    print(f"Truth: {out / 'truth.tsv'}")
+    if options.profiles:
+        print(f"Profiles: {out / PROFILES}, with the training cohorts listed in {out / MANIFEST}")
+    print(
+        f"Next: crossbiome evaluate {files} --cohort study --outcome {outcome} "
+        f"--out {shlex.quote(str(out / 'evaluation'))}"
+    )
 
 
-def _refuse_template_options(options: CohortOptions) -> None:
-    of_templates = {"templates", "outcome", "control", *SampleOptions.__annotations__}
-    for name, value in options.items():
-        if name in of_templates and value is not None:
-            hint = " To choose the simulated outcome, use --phenotype." if name == "outcome" else ""
-            raise InputError(
-                f"--{name.replace('_', '-')} describes template cohorts, and no TABLE was "
-                f"given.{hint}"
-            )
+def _template_study(options: SimulateCohortsOptions) -> Study:
+    dataset = read_dataset(options.table, options.metadata, options)
+    conditions = list(options.where)
+    if options.outcome:
+        conditions.append(f"{options.outcome}={','.join(options.control)}")
+    cohort = design_of(dataset, options)["cohort"]
+    return define_study(dataset, cohort=cohort, subject="none", where=conditions)
 
 
-def _template_study(table: Source, metadata: Source, options: dict[str, Any]) -> Study:
-    outcome, control = options.get("outcome"), split_list(options.get("control"))
-    if bool(outcome) != bool(control):
-        raise InputError(
-            "--outcome and --control go together: they pick the samples that the templates are "
-            "built from. To choose the simulated outcome, use --phenotype."
-        )
-    dataset = load_dataset(table, metadata, **pick(options, ReadOptions))
-    selection = design_of(dataset, options)
-    where = selection.get("where", [])
-    conditions = [where] if isinstance(where, str) else list(where)
-    if outcome:
-        conditions.append(f"{outcome}={','.join(control)}")
-    if options.get("subject") not in (None, "none"):
-        raise InputError(
-            "--subject does not apply to templates, which pool their samples. To keep one sample "
-            "of each person, use --where."
-        )
-    return define_study(dataset, cohort=selection["cohort"], subject="none", where=conditions)
-
-
-def _summary(design: Design, abundance: pd.DataFrame) -> str:
-    values = "read counts" if design.batch_mean is None else "log relative abundances"
+def _summary(options: SimulateCohortsOptions, abundance: pd.DataFrame) -> str:
+    values = "log relative abundances" if options.has_batches else "read counts"
     return (
-        f"Scenario {design.scenario}: {counted(len(design.sizes) - 1, 'training cohort')} and a "
+        f"Scenario {options.scenario}: {counted(len(options.sizes) - 1, 'training cohort')} and a "
         f"test cohort, with {len(abundance):,} samples x {abundance.shape[1]:,} features as "
-        f"{values}. The {design.phenotype} phenotype has "
-        f"{counted(design.disease_features, 'disease feature')}, of which the test cohort shares "
-        f"{design.overlap}."
+        f"{values}. The {options.phenotype} phenotype has "
+        f"{counted(options.disease_features, 'disease feature')}, of which the test cohort shares "
+        f"{options.overlap}."
     )

@@ -2,116 +2,96 @@
 
 import gzip
 import re
-from dataclasses import replace
+import shlex
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from crossbiome.commands.frame import command
-from crossbiome.commands.saving import check_out, record_result
+from crossbiome.commands._frame.command import command
+from crossbiome.commands._frame.run import Run
+from crossbiome.commands.simulate.reads.options import SimulateReadsOptions
+from crossbiome.commands.simulate.reads.organisms import (
+    LONGEST_FRAGMENT,
+    Organism,
+    community_shares,
+    invent_organisms,
+    sequence_reads,
+)
 from crossbiome.data.lineage import lineage_text
 from crossbiome.errors import InputError, counted
 from crossbiome.execution.seeds import derive_seed
 from crossbiome.io.fasta import fasta_text, read_fasta
 from crossbiome.io.files import InputFile
-from crossbiome.io.output.atomic import new_folder
-from crossbiome.io.output.result import Result, write_result
-from crossbiome.simulate.reads import LONGEST_FRAGMENT, community_shares, sequence_reads
-from crossbiome.simulate.reads_genomes import Organism, invent_organisms
+from crossbiome.io.output.result import Result
 
-_MOST_SAMPLES, _MOST_READS, _READS_AT_ONCE = 10_000, 10**9, 50_000
+_READS_AT_ONCE = 50_000
 _FASTAS = {"known": "bacteria", "phage": "phages", "host": "host", "hidden": "hidden"}
 
 
-@command
-def reads(
-    *,
-    cohorts: int = 2,
-    samples: int = 16,
-    depth: int = 4000,
-    effect: float = 4.0,
-    single: bool = False,
-    hidden: Path | str | None = None,
-    seed: int = 0,
-    force: bool = False,
-    out: Path | str = "results",
-) -> Result:
+@command(SimulateReadsOptions)
+def reads(options: SimulateReadsOptions, run: Run) -> Result:
     """Simulate reads of cohorts in which only an organism of no database marks the disease.
-
-    Parameters
-    ----------
-    cohorts, samples, depth
-        The number of cohorts, of samples in each, and of read pairs in each sample.
-    effect
-        How many times higher the hidden organism's odds are in cases.
-    single
-        Write only the first read of each pair.
-    hidden
-        A FASTA file with the hidden organism's genome, in place of an invented one.
-    out
-        The folder for the reads, the sample sheet, and the sequences that `index` needs.
 
     Returns
     -------
     Result
         With the tables ``samples``, ``truth`` and ``taxonomy``.
+
+    Examples
+    --------
+    >>> made = crossbiome.simulate("reads", samples=2, depth=100, out="made-reads")
+    >>> made.samples["fastq_1"][0]
+    'reads/c1_s01_R1.fastq.gz'
     """
-    check_out(out, {"force": force}, hidden)
-    _check_design(cohorts, samples, depth, effect)
-    organisms = invent_organisms(_generator(seed, "genomes"), _genome(hidden) if hidden else None)
-    rows = [
-        (f"c{cohort}_s{number + 1:02}", f"cohort{cohort}", ("control", "case")[number % 2])
-        for cohort in range(1, cohorts + 1)
-        for number in range(samples)
-    ]
-    sheet = pd.DataFrame(rows, columns=["sample_id", "cohort", "diagnosis"])
-    for mate in (1,) if single else (1, 2):
-        sheet[f"fastq_{mate}"] = "reads/" + sheet["sample_id"] + f"_R{mate}.fastq.gz"
-    shares = community_shares(_generator(seed, "communities"), organisms, sheet, effect)
+    hidden = _genome(options.hidden) if options.hidden else None
+    organisms = invent_organisms(_generator(options.seed, "genomes"), hidden)
+    sheet = _sample_sheet(options)
+    rng = _generator(options.seed, "communities")
+    shares = community_shares(rng, organisms, sheet, options.effect)
+    folder, counts = run.staging(), []
+    (folder / "reads").mkdir()
+    for row, name in enumerate(sheet["sample_id"]):
+        files = [folder / file for file in sheet.iloc[row].filter(like="fastq")]
+        rng = _generator(options.seed, name)
+        counts.append(_write_reads(rng, organisms, shares[row], options.depth, files))
     facts = pd.DataFrame(
-        [(own.name, own.kind, lineage_text(own.lineage)) for own in organisms],
+        [(organism.name, organism.kind, lineage_text(organism.lineage)) for organism in organisms],
         columns=["organism", "kind", "lineage"],
     )
-    with new_folder(Path(out), force=force) as staged:
-        (staged / "reads").mkdir()
-        counts = [
-            _write_reads(_generator(seed, name), organisms, own, depth, [staged / f for f in files])
-            for name, own, files in zip(
-                sheet["sample_id"], shares, sheet.filter(like="fastq").to_numpy(), strict=True
-            )
-        ]
-        truth = sheet[["sample_id"]].merge(facts, how="cross")
-        tables = {
-            "samples": sheet,
-            "truth": truth.assign(share=shares.ravel(), reads=np.concatenate(counts)),
-            "taxonomy": _write_references(organisms, staged),
-        }
-        settings = {
-            "kind": "reads", "cohorts": cohorts, "samples": samples, "depth": depth,
-            "effect": effect, "single": single, "hidden": hidden, "seed": seed,
-        }  # fmt: skip
-        summary = (
-            f"{counted(cohorts, 'cohort')} of {counted(samples, 'sample')}, each with "
-            f"{counted(depth, 'read' if single else 'read pair')}. Cases differ only in an "
-            "organism that is in no database."
-        )
-        data = {"samples": len(sheet), "features": len(organisms)}
-        result = record_result("simulate", tables, summary=summary, settings=settings, data=data)
-        write_result(result, staged)
-    return replace(result, folder=Path(out))
+    truth = sheet[["sample_id"]].merge(facts, how="cross")
+    tables = {
+        "samples": sheet,
+        "truth": truth.assign(share=shares.ravel(), reads=np.concatenate(counts)),
+        "taxonomy": _write_references(organisms, folder),
+    }
+    summary = (
+        f"{counted(options.cohorts, 'cohort')} of {counted(options.samples, 'sample')}, each with "
+        f"{counted(options.depth, 'read' if options.single else 'read pair')}. Cases differ only "
+        "in an organism that is in no database."
+    )
+    data = {"samples": len(sheet), "features": len(organisms)}
+    return run.result(tables, summary=summary, data=data)
 
 
-def _check_design(cohorts: int, samples: int, depth: int, effect: float) -> None:
-    sizes = {"cohorts": cohorts, "samples": samples, "depth": depth, "effect": effect}
-    for name, value in sizes.items():
-        if not 0 < value < np.inf:
-            raise InputError(f"--{name} must be a positive number, not {value}.")
-    if cohorts * samples > _MOST_SAMPLES or cohorts * samples * depth > _MOST_READS:
-        raise InputError(
-            f"The limits are {_MOST_SAMPLES:,} samples and {_MOST_READS:,} reads in all. Lower "
-            "--cohorts, --samples or --depth."
-        )
+def show(result: Result, options: SimulateReadsOptions) -> None:
+    print(result.record["summary"])
+    print(f"Truth: {Path(options.out, 'truth.tsv')}")
+    print(f"Next: cd {shlex.quote(str(result.folder))}")
+    print("      crossbiome index centrifuge bacteria.fna --taxonomy taxonomy.tsv")
+    print("      crossbiome profile samples.tsv --centrifuge centrifuge-index --novel")
+
+
+def _sample_sheet(options: SimulateReadsOptions) -> pd.DataFrame:
+    rows = [
+        (f"c{cohort}_s{number + 1:02}", f"cohort{cohort}", ("control", "case")[number % 2])
+        for cohort in range(1, options.cohorts + 1)
+        for number in range(options.samples)
+    ]
+    sheet = pd.DataFrame(rows, columns=["sample_id", "cohort", "diagnosis"])
+    for mate in (1,) if options.single else (1, 2):
+        sheet[f"fastq_{mate}"] = "reads/" + sheet["sample_id"] + f"_R{mate}.fastq.gz"
+    return sheet
 
 
 def _genome(path: Path | str) -> str:
@@ -123,9 +103,12 @@ def _genome(path: Path | str) -> str:
 
 
 def _write_reads(
-    rng: np.random.Generator, organisms: list[Organism], shares: np.ndarray, depth: int,
+    rng: np.random.Generator,
+    organisms: list[Organism],
+    shares: np.ndarray,
+    depth: int,
     files: list[Path],
-) -> np.ndarray:  # fmt: skip
+) -> np.ndarray:
     """Gives the reads drawn from each organism."""
     total = np.zeros(len(organisms), int)
     for first in range(0, depth, _READS_AT_ONCE):
@@ -140,13 +123,14 @@ def _write_reads(
 def _write_references(organisms: list[Organism], folder: Path) -> pd.DataFrame:
     """Gives the lineages of the bacteria and proteins. Those of the phages are left to the vote."""
     for kind, name in _FASTAS.items():
-        texts = (fasta_text(own.name, own.genome) for own in organisms if own.kind == kind)
-        (folder / f"{name}.fna").write_text("".join(texts))
-    proteins = [(protein, own.lineage) for own in organisms for protein in own.proteins]
-    named = {f"protein{number}": own for number, own in enumerate(proteins, 1)}
-    (folder / "proteins.faa").write_text("".join(fasta_text(n, own[0]) for n, own in named.items()))
-    lineages = {own.name: own.lineage for own in organisms if own.kind == "known"}
-    lineages |= {name: lineage for name, (_, lineage) in named.items()}
+        members = (organism for organism in organisms if organism.kind == kind)
+        (folder / f"{name}.fna").write_text("".join(fasta_text(m.name, m.genome) for m in members))
+    lineages = {known.name: known.lineage for known in organisms if known.kind == "known"}
+    proteins = [(protein, phage.lineage) for phage in organisms for protein in phage.proteins]
+    with (folder / "proteins.faa").open("w") as fasta:
+        for number, (protein, lineage) in enumerate(proteins, 1):
+            fasta.write(fasta_text(f"protein{number}", protein))
+            lineages[f"protein{number}"] = lineage
     return pd.DataFrame({"id": lineages.keys(), "lineage": map(lineage_text, lineages.values())})
 
 
