@@ -1,4 +1,4 @@
-"""`differential`, `diversity` and `correlate` read a study's design in the same way."""
+"""The analyses by cohort read a study's design, correct for depth and pool in the same way."""
 
 import numpy as np
 import pandas as pd
@@ -51,6 +51,35 @@ def test_shared_controls_count_in_each_cohort_but_once_when_pooled(command, data
     assert_allclose(*(table.loc[["pooled"], columns] for table in (once, twice)))
     assert twice.loc[second, "n"] == once.loc[second, "n"] + len(lent)
     assert f"Cohorts share {len(lent)} subjects" in notes(result)
+
+
+@pytest.fixture(scope="module")
+def shallow_cases():
+    """One community throughout, whose cases have a tenth of the reads."""
+    rng, ids = np.random.default_rng(0), [f"s{i}" for i in range(180)]
+    sheet = pd.DataFrame({"diagnosis": ["case", "control"] * 90, "study": [*"abc"] * 60}, ids)
+    shares = rng.dirichlet(np.geomspace(30, 0.3, 150), len(ids))
+    reads = rng.poisson(np.where(sheet["diagnosis"] == "case", 200, 2000))
+    return pd.DataFrame(rng.multinomial(reads, shares), ids).add_prefix("t"), sheet
+
+
+def test_diversity_and_associate_agree_on_shannon_at_uneven_depth(shallow_cases):
+    effects = crossbiome.diversity(*shallow_cases, permutations=9, **DESIGN).alpha_effects
+    first = effects.query("feature == 'shannon' & method == 'linear'").set_index("cohort")
+    tests = crossbiome.associate(*shallow_cases, terms="diagnosis", cohort="study").results
+    second = tests.query("feature == 'Shannon diversity'").set_index("cohort")
+    columns = ["effect"]
+    assert_allclose(first.loc[second.index, columns], second[columns], rtol=1e-5)
+    assert abs(first.loc["pooled", "effect"]) < 0.05
+
+
+def test_thinning_does_not_depend_on_the_order_of_features(shallow_cases):
+    counts, sheet = shallow_cases
+    usual, turned = (
+        crossbiome.differential(table, sheet, **DESIGN).results.set_index(["cohort", "feature"])
+        for table in (counts, counts.iloc[::-1, ::-1])
+    )
+    assert_allclose(turned.loc[usual.index, "p"], usual["p"], rtol=1e-6)
 
 
 @pytest.mark.parametrize("command", [differential, diversity])

@@ -314,7 +314,7 @@ def test_tables_without_counts(data):
     [
         ({}, "needs --terms"),
         ({"terms": "smokr"}, "Did you mean 'smoker'"),
-        ({"terms": "diet", "model": "zinp"}, "Unknown model"),
+        ({"terms": "diet", "model": "zinp"}, "Unknown --model"),
         ({"terms": "diet", "quantiles": 1}, "--quantiles"),
         ({"terms": "diet", "zeros": "count"}, "--zeros is for"),
         ({"terms": "diet", "reference": "diet=keto"}, "the levels are"),

@@ -236,7 +236,7 @@ def test_tiny_tables_give_rows_or_a_reason(method):
         ({"cohort": "diagnosis"}, "cannot be separated"),
         ({"reference": "diagnosis=CRC"}, "it is the case"),
         ({"method": "ancombc", "normalise": "tmm"}, "has no effect"),
-        ({"min_prevalence": 10}, "a share"),
+        ({"min_prevalence": 10}, "from 0 to 1"),
         ({"min_prevalence": 1}, "lower --min-prevalence"),
     ],
 )

@@ -226,7 +226,7 @@ def test_bad_correlate_inputs(data):
         crossbiome.correlate(first.iloc[:40], second.iloc[40:], meta)
     with pytest.raises(InputError, match="could be tested: fewer than 5 subjects"):
         crossbiome.correlate(first.iloc[:4], second, meta)
-    with pytest.raises(InputError, match="between 0 and 1"):
+    with pytest.raises(InputError, match="from 0 to 1"):
         crossbiome.correlate(first, second, meta, min_prevalence=10)
 
 

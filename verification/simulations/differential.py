@@ -17,12 +17,13 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import DATA, print_table
+from crossbiome.cohorts.depth import correct_depth
+from crossbiome.commands._frame.loading import load_study
 from crossbiome.commands.differential.contrasts import define_contrasts
-from crossbiome.commands.differential.depth import shares_to_keep
-from crossbiome.commands.differential.inputs import Settings, evened, prepare
+from crossbiome.commands.differential.inputs import evened, prepare
 from crossbiome.commands.differential.methods import METHODS
-from crossbiome.commands.differential.scan import scan, split_cohorts
-from crossbiome.commands.loading import load_study
+from crossbiome.commands.differential.options import DifferentialOptions
+from crossbiome.commands.differential.scan import FeatureScan, split_contrast
 from crossbiome.data.units import Units, dense
 from crossbiome.execution.threads import limit_threads
 from crossbiome.stats.multiple import adjust_p
@@ -42,7 +43,11 @@ def load(name):
     """The study as counts, without the cohorts that have one class."""
     options = {"outcome": "diagnosis", "cohort": "study", "subject": "subject_id"}
     options |= (TABLES | DEFAULT_ONLY)[name]
-    study = load_study(DATA / name / "abundance.tsv.gz", DATA / name / "metadata.tsv", options)
+    study = load_study(
+        DifferentialOptions(
+            DATA / name / "abundance.tsv.gz", DATA / name / "metadata.tsv", **options
+        )
+    )
     dataset = study.dataset
     if dataset.units is not Units.COUNTS:
         reads = pd.to_numeric(dataset.metadata["number_reads"])
@@ -94,14 +99,15 @@ def discoveries(study, method):
     if dataset.depth is not None and METHODS[method].needs != "counts":  # back to what users have
         dataset = replace(dataset, values=dataset.relative(), units=Units.FRACTIONS, depth=None)
     (contrast,), _ = define_contrasts(study, study.outcome, None, [])
-    study, settings = replace(study, dataset=dataset), Settings((method,))
-    job = prepare(dataset, method, settings, None)
-    job = evened(job, dataset, shares_to_keep(study, contrast), settings)
-    rows = scan(study, split_cohorts(study, contrast, job), job, stability=False)
-    found = {name: adjust_p(frame["p"]) < NOMINAL for name, frame in rows.items()}
-    if method == "lefse":
-        found = {name: found[name] & (rows[name]["effect"].abs() > 2).to_numpy() for name in rows}
-    return found
+    study, options, chosen = replace(study, dataset=dataset), DifferentialOptions(), METHODS[method]
+    depth = correct_depth(study, contrast.cohort_designs(study), options.seed)
+    given = evened(prepare(dataset, method, chosen, options, None), depth, options)
+    cohorts = split_contrast(study, contrast, chosen, options.seed)
+    rows = chosen.rows(FeatureScan(study, given, cohorts, options, leave_one_out=False))
+    return {
+        name: chosen.significant(frame.assign(q=adjust_p(frame["p"])), NOMINAL).to_numpy()
+        for name, frame in rows.items()
+    }
 
 
 def measure(study, method):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from crossbiome.cohorts.depth import CohortDesign
 from crossbiome.commands.associate.terms import FEWEST_SUBJECTS, Term, rare_levels
 from crossbiome.errors import InputError, listing
 from crossbiome.stats.groups import has_repeats
@@ -62,6 +63,12 @@ class TermDesign:
     clusters: Clusters | None
     repeated: bool
     inflation: float
+
+    def unstandardised(self) -> CohortDesign:
+        """For its samples alone. Counted from their least value, levels are 0 and 1 again."""
+        tested = np.round((self.columns - self.columns.min(axis=0)) * self.spread, 12)
+        covariates = np.column_stack([np.ones(len(tested)), self.null.covariates])
+        return CohortDesign(np.arange(len(tested)), covariates, tested)
 
 
 class TermDesigns:

@@ -8,9 +8,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from crossbiome.cohorts.depth import thinned
+from crossbiome.cohorts.depth import correct_depth
 from crossbiome.cohorts.splitting import ByCohort, split_study
-from crossbiome.commands.associate.depth import reads_to_keep
 from crossbiome.commands.associate.designs import NullDesign, TermDesign, TermDesigns
 from crossbiome.commands.associate.fitting import TermResults, fit_features, untestable
 from crossbiome.commands.associate.options import MODELS, AssociateOptions
@@ -20,7 +19,6 @@ from crossbiome.data.dataset import Dataset
 from crossbiome.data.study import Study
 from crossbiome.data.units import Matrix, Units, dense
 from crossbiome.execution.progress import progress
-from crossbiome.execution.seeds import derive_seed
 from crossbiome.stats.differential.maaslin2 import rescale
 from crossbiome.stats.ecology.alpha import alpha_diversity
 from crossbiome.stats.missing import UNMEASURED, missing_patterns
@@ -38,8 +36,8 @@ class CohortTests:
     ----------
     design
         Or the reason why there is none.
-    kept_reads
-        Each sample's share of its reads, if they are thinned.
+    least_reads_kept
+        The smallest share of a sample's reads that the depth correction leaves.
     fits
         By model, and for `SHANNON`.
     """
@@ -47,7 +45,7 @@ class CohortTests:
     samples: int
     effects: int
     design: TermDesign | str
-    kept_reads: np.ndarray | None = None
+    least_reads_kept: float = 1.0
     fits: dict[str, TermResults] = field(default_factory=dict)
 
 
@@ -66,8 +64,6 @@ def scan(
     """Test each term in a model of its own, with the covariates that are no part of it."""
     robust = any(map(options.is_robust, options.models))
     dataset, designs = study.dataset, TermDesigns(covariates, study.subject, robust=robust)
-    thins = not options.keep_depth and dataset.units is Units.COUNTS
-    reads = dataset.values.sum(axis=1)
     sharing: dict[tuple[NullDesign, int], list[tuple[CohortTests, TermDesign]]] = defaultdict(list)
     patterns = list(missing_patterns(dataset.values))
     complete = len(patterns) == 1 and patterns[0][0].all()
@@ -86,8 +82,6 @@ def scan(
 
         def enlist(made: CohortTests, pattern: int) -> None:
             if isinstance(design := made.design, TermDesign):
-                rows = design.null.rows
-                made.kept_reads = reads_to_keep(design, reads[rows]) if thins else None
                 sharing[design.null, pattern].append((made, design))
             else:
                 _blank(made, dataset, options, np.full(len(patterns[pattern][1]), design))
@@ -113,7 +107,7 @@ def scan(
     with progress("Testing", len(sharing)) as advance:
         for (null, pattern), cells in sharing.items():
             measured = dataset if complete else dataset.take_features(patterns[pattern][1])
-            _fit_cells(measured.take(null.rows), study.subject[null.rows], cells, options)
+            _fit_cells(replace(study, dataset=measured).take(null.rows), cells, options)
             advance()
     for whole, columns, part in parts:
         for name, fits in whole.fits.items():
@@ -134,17 +128,22 @@ def _blank(
 
 
 def _fit_cells(
-    dataset: Dataset,
-    subject: np.ndarray,
-    cells: list[tuple[CohortTests, TermDesign]],
-    options: AssociateOptions,
+    study: Study, cells: list[tuple[CohortTests, TermDesign]], options: AssociateOptions
 ) -> None:
     """The terms that share their samples and covariates also share the fit without a term."""
+    dataset, subject = study.dataset, study.subject
     reasons = untestable(dataset.values, subject, options.min_prevalence)
     sparse = (dataset.values != 0).sum(axis=0) < (1 - _SPARSE) * len(subject)
-    for cell, _ in cells:
+    even, uneven = [], []
+    for cell, design in cells:
         _blank(cell, dataset, options, reasons)
-    even = [pair for pair in cells if pair[0].kept_reads is None]
+        checked = [] if options.keep_depth else [design.unstandardised()]
+        depth = correct_depth(study, checked, options.seed)
+        cell.least_reads_kept = float(depth.shares.min())
+        if depth.needed:
+            uneven.append((cell, design, depth))
+        else:
+            even.append((cell, design))
     minding = [name for name in cells[0][0].fits if name == SHANNON or MODELS[name].minds_depth]
 
     def run(
@@ -158,31 +157,20 @@ def _fit_cells(
     for name in cells[0][0].fits:
         if name == SHANNON:
             run(name, dataset, np.ones(1), even)
-        elif name in minding and len(even) < len(cells):
+        elif name in minding and uneven:
             run(name, dataset, (reasons == "") & ~sparse, cells)
             run(name, dataset, (reasons == "") & sparse, even)
         else:
             run(name, dataset, reasons == "", cells)
-    for cell, design in cells:
-        if cell.kept_reads is not None:
-            fewer = _thinned(dataset, cell.kept_reads, options.seed)
-            left = untestable(fewer.values, subject, options.min_prevalence)
-            for name in minding:
-                if name != SHANNON:
-                    cell.fits[name].status[sparse] = left[sparse]
-                wanted = np.ones(1) if name == SHANNON else (left == "") & sparse
-                cell.fits[name].adjustments[wanted > 0] |= Adjustment.THINNED
-                run(name, fewer, wanted, [(cell, design)])
-
-
-def _thinned(dataset: Dataset, shares: np.ndarray, seed: int) -> Dataset:
-    """No sample is thinned so far that it could come out empty."""
-    shares = np.maximum(shares, np.minimum(1, 50 / dataset.values.sum(axis=1)))
-    # Drawing in the order of the features' names makes their order in the table immaterial.
-    order = dataset.features.argsort()
-    fewer = thinned(dataset.take_features(order), shares, derive_seed(seed, "associate"))
-    values = dense(fewer.values) if isinstance(dataset.values, np.ndarray) else fewer.values
-    return replace(dataset, values=values[:, np.argsort(order)])
+    for cell, design, depth in uneven:
+        fewer = depth.corrected()
+        left = untestable(fewer.values, subject, options.min_prevalence)
+        for name in minding:
+            if name != SHANNON:
+                cell.fits[name].status[sparse] = left[sparse]
+            wanted = np.ones(1) if name == SHANNON else (left == "") & sparse
+            cell.fits[name].adjustments[wanted > 0] |= Adjustment.THINNED
+            run(name, fewer, wanted, [(cell, design)])
 
 
 def _responses(name: str, dataset: Dataset) -> tuple[Matrix, np.ndarray | None]:

@@ -194,7 +194,6 @@ def describe_terms(
         ]
         kind = "labels" if term.references else "number"
         kind = "group" if term.values.shape[1] > 1 else kind
-        kept = [cell.kept_reads.min() for cell in cells if cell.kept_reads is not None]
         reasons = [cell.design for cell in scan.tests.cohorts.values()]
         described.append(
             {
@@ -208,7 +207,7 @@ def describe_terms(
                     (c.design.inflation for c in cells if isinstance(c.design, TermDesign)),
                     default=float("nan"),
                 ),
-                "least_reads_kept": float(min(kept, default=1)),
+                "least_reads_kept": min((cell.least_reads_kept for cell in cells), default=1.0),
                 **found[term.name],
                 "status": "" if cells else max(reasons, key=reasons.count),
             }

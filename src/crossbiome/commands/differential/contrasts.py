@@ -1,13 +1,16 @@
 """From an outcome, covariates and a formula to what is tested, in which samples."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from crossbiome.cohorts.comparison import reference_class, require_separable
+from crossbiome.cohorts.depth import CohortDesign
 from crossbiome.cohorts.samples import outcome_values
+from crossbiome.cohorts.splitting import split_study
 from crossbiome.data.columns import fold
 from crossbiome.data.journal import Note
 from crossbiome.data.outcome import Outcome
@@ -64,6 +67,13 @@ class Contrast:
         if (len(subject) if paired else len(np.unique(subject))) <= len(kept):
             return "the cohort has too few subjects for the model"
         return design[:, kept]
+
+    def cohort_designs(self, study: Study) -> Iterator[CohortDesign]:
+        """Its design in each cohort that allows a test."""
+        for rows in split_study(study).cohorts.values():
+            members = np.flatnonzero(np.isin(self.rows, rows))
+            if not isinstance(design := self.within(members, study.subject), str):
+                yield CohortDesign(self.rows[members], design[:, :-1], design[:, -1:])
 
 
 def define_contrasts(

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crossbiome.cohorts.depth import thinned
+from crossbiome.cohorts.depth import DepthCorrection
 from crossbiome.commands.differential.method import Method
 from crossbiome.commands.differential.options import DifferentialOptions
 from crossbiome.data.dataset import Dataset
@@ -83,7 +83,8 @@ def prepare(
         raise InputError(f"No feature is common enough for {name}. Give a lower --min-prevalence.")
     values = values if kept.all() else values[:, kept]
     if closes:
-        values = shares(values)
+        # Summed in the features' order, since rounding decides which values LEfSe finds tied.
+        values = shares(values if isinstance(values, np.ndarray) else values.sorted_indices())
     return MethodInput(
         name=name,
         method=method,
@@ -95,14 +96,12 @@ def prepare(
     )
 
 
-def evened(
-    given: MethodInput, dataset: Dataset, kept_reads: np.ndarray, options: DifferentialOptions
-) -> MethodInput:
+def evened(given: MethodInput, depth: DepthCorrection, options: DifferentialOptions) -> MethodInput:
     """The same features of the corrected values, if the method and the depths call for that."""
-    if not given.method.evens_depth or kept_reads.min() == 1:
+    if not given.method.evens_depth or not depth.needed:
         return given
-    sizes = None if given.sizes is None else given.sizes * kept_reads
-    dataset = thinned(dataset, kept_reads, options.seed)
-    fewer = prepare(dataset, given.name, given.method, replace(options, min_prevalence=0), sizes)
+    sizes = None if given.sizes is None else given.sizes * depth.shares
+    unfiltered = replace(options, min_prevalence=0)
+    fewer = prepare(depth.corrected(), given.name, given.method, unfiltered, sizes)
     values = fewer.values if given.kept.all() else fewer.values[:, given.kept]
     return replace(given, values=values, factors=fewer.factors, sizes=sizes)

@@ -4,11 +4,10 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.cohorts.comparison import confounding_notes
-from crossbiome.cohorts.depth import describe_imbalance
+from crossbiome.cohorts.depth import DepthCorrection, correct_depth
 from crossbiome.cohorts.rows import ESTIMATE, Rows, TidyTable
 from crossbiome.commands.differential.agreement import agreement_table
 from crossbiome.commands.differential.contrasts import Contrast
-from crossbiome.commands.differential.depth import shares_to_keep
 from crossbiome.commands.differential.inputs import evened, prepare, size_factors
 from crossbiome.commands.differential.methods import METHODS
 from crossbiome.commands.differential.options import DifferentialOptions
@@ -42,13 +41,13 @@ def find_markers(
     notes += missing_notes(study.dataset, "Each feature is tested in the samples that have it.")
     with progress("Testing", len(contrasts) * len(inputs)) as advance:
         for contrast in contrasts:
-            kept_reads = shares_to_keep(study, contrast)
-            notes += _depth_notes(study, contrast, kept_reads, options)
+            depth = correct_depth(study, contrast.cohort_designs(study), options.seed)
+            notes += _depth_notes(depth, contrast.term, options)
             for given in inputs:
                 cohorts = split_contrast(study, contrast, given.method, options.seed)
                 if given is inputs[0]:
                     notes += _cohort_notes(study, contrast, list(cohorts.cohorts.values()))
-                even = evened(given, study.dataset, kept_reads, options)
+                even = evened(given, depth, options)
                 _add_rows(table, FeatureScan(study, even, cohorts, options), contrast)
                 advance()
     others = {}
@@ -145,12 +144,10 @@ def _method_notes(study: Study, options: DifferentialOptions) -> list[Note]:
     return [Note(text, warning=True) for text in texts if text]
 
 
-def _depth_notes(
-    study: Study, contrast: Contrast, kept_reads: np.ndarray, options: DifferentialOptions
-) -> list[Note]:
-    if kept_reads.min() == 1:
+def _depth_notes(depth: DepthCorrection, term: str, options: DifferentialOptions) -> list[Note]:
+    if not depth.needed:
         return []
-    text = describe_imbalance(study, contrast.term, kept_reads)
+    text = depth.describe(term)
     exposed = [name for name in options.method if not METHODS[name].evens_depth]
     if even := ", ".join(name for name in options.method if name not in exposed):
         text += f". For {even}, reads of the deeper samples were dropped at random to match"

@@ -1,12 +1,15 @@
 """The terms that diversity is explained by."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from crossbiome.cohorts.comparison import confounding_notes, reference_class, require_separable
+from crossbiome.cohorts.depth import CohortDesign
 from crossbiome.cohorts.samples import group_names, outcome_values
+from crossbiome.cohorts.splitting import split_study
 from crossbiome.data.columns import fold
 from crossbiome.data.journal import Note
 from crossbiome.data.study import Study
@@ -35,6 +38,14 @@ class DiversityModel:
 
     def within_cohort(self, rows: np.ndarray) -> pd.DataFrame:
         return self.terms.iloc[rows].drop(columns=self.cohort or [])
+
+    def cohort_designs(self, study: Study) -> Iterator[CohortDesign]:
+        """The design of each cohort in which the outcome varies."""
+        for rows in split_study(study).cohorts.values() if self.outcome is not None else ():
+            design = build_design(self.within_cohort(rows), allow_collinear=True)
+            if tested := design.positions(str(self.outcome)):
+                others = np.delete(design.matrix, tested, axis=1)
+                yield CohortDesign(rows, others, design.matrix[:, tested])
 
 
 def define_model(study: Study, cohort: str | None, reference: str | None) -> DiversityModel:

@@ -13,6 +13,7 @@ from crossbiome.cohorts.communities import (
     rarefied,
     require_one_block,
 )
+from crossbiome.cohorts.depth import correct_depth
 from crossbiome.cohorts.samples import (
     check_sample_count,
     in_id_order,
@@ -24,11 +25,11 @@ from crossbiome.commands._frame.loading import design_of, load_study
 from crossbiome.commands._frame.printing import print_result, print_table
 from crossbiome.commands._frame.run import Run
 from crossbiome.commands.diversity.beta import AXES, beta_diversity
-from crossbiome.commands.diversity.depth import at_even_depth
 from crossbiome.commands.diversity.effects import outcome_effects
 from crossbiome.commands.diversity.model import define_model
 from crossbiome.commands.diversity.options import DiversityOptions
 from crossbiome.commands.diversity.words import describe_methods, summarise
+from crossbiome.data.journal import Note
 from crossbiome.errors import InputError
 from crossbiome.io.output.result import Result
 from crossbiome.stats.meta import POOLED
@@ -70,8 +71,15 @@ def diversity(options: DiversityOptions, run: Run) -> Result:
     def effects(measures: pd.DataFrame) -> pd.DataFrame:
         return outcome_effects(measures, study, model, options)
 
-    alpha = alpha_indices(study.dataset)
-    even, thinning = at_even_depth(alpha, study, model, options.seed)
+    alpha = even = alpha_indices(study.dataset)
+    depth, thinning = correct_depth(study, model.cohort_designs(study), options.seed), []
+    if depth.needed:
+        even = alpha_indices(depth.corrected())
+        text = (
+            f"{depth.describe(str(model.outcome))}. For the effects on alpha diversity, reads of "
+            "the deeper samples were dropped at random to match."
+        )
+        thinning.append(Note(text))
     tables = {
         "alpha": sample_columns(study).join(alpha),
         "alpha_effects": effects(np.log(even.where(even > 0)) if options.log_alpha else even),
