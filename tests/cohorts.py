@@ -2,7 +2,10 @@
 
 import numpy as np
 
+from crossbiome.cohorts.pooling import Pooling
+from crossbiome.cohorts.splitting import ByCohort
 from crossbiome.commands._frame.loading import load_study
+from crossbiome.commands.correlate.pairs import correlation_rows
 from crossbiome.evaluation.inputs import ModelInputs
 from crossbiome.models.pipeline.grid import expand
 from crossbiome.options.models import ModelOptions
@@ -47,3 +50,9 @@ def mean_of(result, metric="auc", **where):
         rows = rows[rows[name] == value]
     (value,) = rows["value"]
     return value
+
+
+def pool_correlations(cohorts):
+    """The pooled rows of `correlate`, for a list of independent cohorts' `Correlations`."""
+    named = dict(enumerate(cohorts))
+    return correlation_rows(ByCohort(named, named), Pooling())["pooled"]

@@ -102,9 +102,14 @@ def test_real_duplicates_do_not_leak_across_cohorts(shared, tmp_path, level):
     ]
     pd.DataFrame(rows).assign(cohort=["main", "copy"]).to_csv(tmp_path / "list.csv", index=False)
     result = crossbiome.evaluate(
-        manifest=tmp_path / "list.csv", outcome="diagnosis", case="CRC", control="control",
-        cohort="study", model="forest:100", level=level,
-    )  # fmt: skip
+        manifest=tmp_path / "list.csv",
+        outcome="diagnosis",
+        case="CRC",
+        control="control",
+        cohort="study",
+        model="forest:100",
+        level=level,
+    )
     auc = result.metrics.query("metric == 'auc' and test == 'ThomasAM_2019_c'")["value"].item()
     assert auc < 0.92  # with the originals in training it is 1.00
     assert any("80 pairs" in note["text"] for note in result.record["notes"])
@@ -203,8 +208,15 @@ def test_no_earlier_result_is_lost(cli, tmp_path):
 def test_copies_in_an_external_table_do_not_leak_at_a_coarse_level(shared):
     crc = shared("data/crc")
     result = crossbiome.evaluate(
-        crc / "abundance.tsv.gz", crc / "metadata.tsv", test=crc / "duplicates_abundance.tsv.gz",
-        test_metadata=crc / "duplicates_metadata.tsv", outcome="diagnosis", case="CRC",
-        control="control", cohort="study", model="forest:100", level="phylum",
-    )  # fmt: skip
+        crc / "abundance.tsv.gz",
+        crc / "metadata.tsv",
+        test=crc / "duplicates_abundance.tsv.gz",
+        test_metadata=crc / "duplicates_metadata.tsv",
+        outcome="diagnosis",
+        case="CRC",
+        control="control",
+        cohort="study",
+        model="forest:100",
+        level="phylum",
+    )
     assert mean_of(result) < 0.8

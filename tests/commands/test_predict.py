@@ -24,10 +24,16 @@ def scores(model, table, **options):
 
 @pytest.mark.parametrize(
     "table",
-    [PERCENT, PERCENT / 100, NEW.iloc[:, ::-1], NEW.T, PERCENT.assign(**{"s__Other_one": 0.0}),
-     NEW.rename(columns=lambda name: name.split("|s__")[1].replace("_", " "))],
+    [
+        PERCENT,
+        PERCENT / 100,
+        NEW.iloc[:, ::-1],
+        NEW.T,
+        PERCENT.assign(**{"s__Other_one": 0.0}),
+        NEW.rename(columns=lambda name: name.split("|s__")[1].replace("_", " ")),
+    ],
     ids=["percent", "fractions", "reordered", "transposed", "extra", "leaf names"],
-)  # fmt: skip
+)
 def test_another_form_of_a_table_gives_the_same_scores(model, table):
     np.testing.assert_allclose(scores(model, table), scores(model, NEW))
 

@@ -11,7 +11,7 @@ from crossbiome.errors import InputError
 from crossbiome.execution.threads import limit_threads
 from crossbiome.models.default import DefaultClassifier
 from crossbiome.models.default.classifier import calibration_folds, fit_calibration
-from crossbiome.models.default.coding import CohortContrast, feature_sums
+from crossbiome.models.default.coding import BalancedContrast, feature_sums
 from tests.logistic import logistic
 
 
@@ -40,7 +40,7 @@ def scores(model, rows=NEW):
 def contrast_of(case, cohort, subject=None):
     rows = np.arange(len(case))
     subject = rows if subject is None else np.array(subject)
-    return CohortContrast.of(np.array(case, float), np.array(cohort), subject, rows)
+    return BalancedContrast.of(np.array(case, float), np.array(cohort), subject, rows)
 
 
 @pytest.mark.filterwarnings("ignore")

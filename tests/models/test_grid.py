@@ -44,9 +44,12 @@ def test_what_is_really_fitted(grid, fitted):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("model = forest", "no UTF-8 TOML"), ('modle = "knn"', "Did you mean 'model'"),
-     ('tune = "yes"', "number of trials")],
-)  # fmt: skip
+    [
+        ("model = forest", "no UTF-8 TOML"),
+        ('modle = "knn"', "Did you mean 'model'"),
+        ('tune = "yes"', "number of trials"),
+    ],
+)
 def test_a_bad_pipeline_file_is_named(tmp_path, text, message):
     (tmp_path / "p.toml").write_text(text)
     with pytest.raises(InputError, match=f"p.toml.*{message}"):

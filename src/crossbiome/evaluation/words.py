@@ -13,7 +13,7 @@ from crossbiome.errors import counted, listing
 from crossbiome.evaluation.inputs import ModelInputs
 from crossbiome.evaluation.runner import Fits
 from crossbiome.evaluation.scoring import Schemes, all_splits
-from crossbiome.models.default.coding import CohortContrast
+from crossbiome.models.default.coding import BalancedContrast
 from crossbiome.models.pipeline.integration import BLOCK, MERGE, by_block
 from crossbiome.models.pipeline.recipe import Choice, Recipe
 from crossbiome.models.saved.card import SETTINGS, measure
@@ -171,7 +171,7 @@ def untrained_cohorts(
     if inputs.target.outcome.kind == "binary" and any(
         recipe.choices[-1].name == "default" for recipe in merging
     ):
-        compared = CohortContrast.of(inputs.y, inputs.cohort, inputs.subject, rows).rows
+        compared = BalancedContrast.of(inputs.y, inputs.cohort, inputs.subject, rows).rows
         if len(unused := np.setdiff1d(rows, compared)):
             text = (
                 "The default model compares cases with the controls of their own cohort, so it "

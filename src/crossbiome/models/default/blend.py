@@ -10,7 +10,7 @@ from crossbiome.data.units import Matrix
 from crossbiome.execution.seeds import derive_seed
 from crossbiome.execution.threads import thread_map
 from crossbiome.models.bases import shares
-from crossbiome.models.default.coding import Coding, CohortContrast
+from crossbiome.models.default.coding import BalancedContrast, Coding
 from crossbiome.models.forest import ForestClassifier
 
 _FOREST_SHARES = np.array([2, 1]) / 3  # extra trees, random forest
@@ -41,7 +41,7 @@ class Blend:
         X: Matrix,
         moments: np.ndarray,
         coding: Coding,
-        contrast: CohortContrast,
+        contrast: BalancedContrast,
         *,
         trees: float,
         leaf: int,

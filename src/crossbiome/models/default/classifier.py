@@ -14,7 +14,7 @@ from crossbiome.execution.seeds import derive_seed
 from crossbiome.execution.threads import thread_map
 from crossbiome.models.bases import BinaryClassifier
 from crossbiome.models.default.blend import Blend
-from crossbiome.models.default.coding import Coding, CohortContrast, feature_sums, sample_moments
+from crossbiome.models.default.coding import BalancedContrast, Coding, feature_sums, sample_moments
 from crossbiome.preprocess.checks import check_number
 from crossbiome.stats.groups import group_codes
 from crossbiome.validation.splits import deal_folds
@@ -110,11 +110,13 @@ class DefaultClassifier(BinaryClassifier):
         rows = np.arange(len(case))
         cohort = np.zeros_like(rows) if cohort is None else group_codes(cohort)
         subject = rows if subject is None else group_codes(subject)
-        among = partial(CohortContrast.of, case, cohort, np.where(subject < 0, -1 - rows, subject))
+        among = partial(
+            BalancedContrast.of, case, cohort, np.where(subject < 0, -1 - rows, subject)
+        )
         sums = feature_sums(lineages if abundances else None, X.shape[1])
         moments = sample_moments(X, abundances)
 
-        def learn(contrast: CohortContrast, trees: float, name: object) -> Blend:
+        def learn(contrast: BalancedContrast, trees: float, name: object) -> Blend:
             coding = Coding.of(X, moments, sums, contrast, abundances, concentrations)
             return Blend.of(
                 X,
@@ -165,7 +167,7 @@ class DefaultClassifier(BinaryClassifier):
         return self.intercept_ + self.slope_ * score
 
 
-def calibration_folds(contrast: CohortContrast, seed: int) -> np.ndarray:
+def calibration_folds(contrast: BalancedContrast, seed: int) -> np.ndarray:
     """Each row's fold: whole cohorts if there are several, and never part of a subject."""
     cohort = contrast.cohort if contrast.cohort.any() else None
     return deal_folds(

@@ -28,7 +28,7 @@ _BLOCK_CELLS = 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
-class CohortContrast:
+class BalancedContrast:
     """The ``rows`` that can be compared, with their labels, groups and weights, which sum to 1.
 
     In each cohort the two classes weigh the same, so nothing that marks a cohort predicts the
@@ -45,7 +45,7 @@ class CohortContrast:
     @classmethod
     def of(
         cls, case: np.ndarray, cohort: np.ndarray, subject: np.ndarray, rows: np.ndarray
-    ) -> CohortContrast:
+    ) -> BalancedContrast:
         """Among ``rows``. Cohorts of one class are left out, unless little else would remain."""
         case, cohort, subject = case[rows], group_codes(cohort[rows]), subject[rows]
         visits = group_codes(subject, case)
@@ -160,7 +160,7 @@ class Coding:
         X: Matrix,
         moments: np.ndarray,
         sums: sparse.csr_array,
-        contrast: CohortContrast,
+        contrast: BalancedContrast,
         abundances: bool,
         absolute: bool = False,
     ) -> Coding:
@@ -197,7 +197,7 @@ class Coding:
             spread=spread[kept],
         )
 
-    def _scaled_to(self, relative: np.ndarray, contrast: CohortContrast) -> Coding:
+    def _scaled_to(self, relative: np.ndarray, contrast: BalancedContrast) -> Coding:
         if not self.abundances:
             spread = np.sqrt(contrast.weight @ contrast.centred(relative) ** 2)
             spread[spread < 1e-9] = 1

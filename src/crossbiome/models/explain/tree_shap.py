@@ -17,6 +17,8 @@ from crossbiome.execution.kernel import kernel
 from crossbiome.execution.threads import thread_map
 from crossbiome.models.explain.additive import Additive
 
+LEAF = -1
+_POINTS = 8  # exact for paths over up to 16 features; the integrand of longer ones is smooth
 _ROWS_TO_COUNT = 1024
 _ROWS = 128
 
@@ -74,10 +76,6 @@ def arrivals(trees: Trees, X: Matrix) -> np.ndarray:
     for parent in np.flatnonzero(trees.feature != LEAF)[::-1]:
         counts[parent] = counts[trees.left[parent]] + counts[trees.right[parent]]
     return counts
-
-
-LEAF = -1
-_POINTS = 8  # exact for paths over up to 16 features; the integrand of longer ones is smooth
 
 
 def tree_shap(trees: Trees, X: np.ndarray) -> Additive:

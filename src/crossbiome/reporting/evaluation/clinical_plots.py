@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from crossbiome.reporting.evaluation.panels import diagonal, small_multiples
+from crossbiome.reporting.evaluation.score_plots import diagonal, small_multiples
 from crossbiome.reporting.measures import Measure
 from crossbiome.reporting.style import (
     CASE,

@@ -12,21 +12,62 @@ from sklearn.metrics import auc, precision_recall_curve, roc_curve
 
 from crossbiome.reporting.blocks import Plot
 from crossbiome.reporting.cells import cell
-from crossbiome.reporting.evaluation.panels import (
-    REPEATS,
-    diagonal,
-    largest_cohorts,
-    small_multiples,
-)
 from crossbiome.reporting.heat_map import heat_map
 from crossbiome.reporting.style import CASE, CONTROL, INK, MUTED, add_legend, canvas, label, panel
 from crossbiome.stats.concordance import kaplan_meier
 
+REPEATS = " A sample that several models scored counts once for each."
+_MOST_COHORTS, _ACROSS = 16, 4
+_GRID_LEFT, _GRID_BOTTOM, _GRID_GAP, _GRID_HEAD = 0.9, 0.55, 0.25, 0.35
 _SIDE, _GAP, _LEFT, _BOTTOM = 3.4, 0.85, 0.65, 0.5
 _MOST_BINS, _SAMPLES_A_BIN = 10, 15
 _MOST_WRITTEN = 12  # classes whose cells have room for a count
 _GROUPS = {"Low risk": CONTROL, "Middle risk": MUTED, "High risk": CASE}
 _UP = "Share without the event"
+
+
+def small_multiples(titles: Sequence[str], across: str, up: str) -> tuple[Figure, list[Axes]]:
+    """Square panels in reading order. They are to share their scales, so only outer ones tick."""
+    lines = -(-len(titles) // _ACROSS)
+    columns = -(-len(titles) // lines)
+    side = min(3.2, 8.6 / columns - _GRID_GAP)
+    figure = Figure(
+        figsize=(
+            _GRID_LEFT + columns * (side + _GRID_GAP),
+            _GRID_BOTTOM + lines * (side + _GRID_HEAD),
+        )
+    )
+    areas = []
+    for position, title in enumerate(titles):
+        line, column = divmod(position, columns)
+        bottom = _GRID_BOTTOM + (lines - 1 - line) * (side + _GRID_HEAD)
+        axes = panel(figure, _GRID_LEFT + column * (side + _GRID_GAP), bottom, side, side)
+        axes.set_title(label(title, int(side * 12)))
+        axes.locator_params(nbins=4)
+        if column:
+            axes.set_yticks([])
+        else:
+            axes.set_ylabel(label(up, int(side * 13)))
+        if position + columns < len(titles):
+            axes.set_xticks([])
+        else:
+            axes.set_xlabel(label(across, int(side * 13)))
+        areas.append(axes)
+    return figure, areas
+
+
+def largest_cohorts(predictions: pd.DataFrame) -> tuple[list[str], str]:
+    """The cohorts that get a panel, and a sentence if that is not all of them."""
+    sizes = predictions.groupby("test").size()
+    note = f" The largest {_MOST_COHORTS} of {len(sizes)} cohorts are drawn."
+    return sorted(sizes.nlargest(_MOST_COHORTS).index), note if len(sizes) > _MOST_COHORTS else ""
+
+
+def diagonal(axes: Axes, low: float = 0.0, high: float = 1.0) -> None:
+    """Give both axes this range, and mark where they are equal."""
+    axes.plot([low, high], [low, high], color=MUTED, linewidth=0.8, linestyle="dashed", zorder=1)
+    limits = (low - 0.02 * (high - low), high + 0.02 * (high - low))
+    axes.set(xlim=limits, ylim=limits)
 
 
 def curves_plot(
