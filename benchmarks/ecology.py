@@ -140,7 +140,7 @@ def two_tables(samples):
                randtest(coinertia(a, b, scannf = FALSE), 999)""",
         ),
         ("Spearman, 100 x 100 features", "cor.test"): (
-            lambda: spearman(x, y).table(),
+            lambda: spearman(x, y).estimates(),
             'for (a in x) for (b in y) cor.test(a, b, method = "spearman", exact = FALSE)',
         ),
     }

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import crossbiome
-from crossbiome.stats.correlation import pool_correlations, spearman
+from crossbiome.stats.correlation import spearman
 from crossbiome.stats.ecology.alpha import alpha_diversity
 from crossbiome.stats.ecology.coupling import coinertia, distance_correlation, rv_test
 from crossbiome.stats.ecology.dispersion import centroid_distances, dispersion_test
@@ -15,6 +15,7 @@ from crossbiome.stats.ecology.mirkat import mirkat
 from crossbiome.stats.ecology.ordination import pcoa
 from crossbiome.stats.ecology.permanova import permanova
 from crossbiome.stats.regression.design import build_design
+from tests.cohorts import pool_correlations
 
 N = 60
 RNG = np.random.default_rng(5)
@@ -197,7 +198,8 @@ def test_pooled_spearman_agrees_with_metafor(run_r):
 def test_the_command_agrees_with_r_on_real_cohorts(run_r, shared):
     counts = pd.read_csv(shared("data/crc-motus/abundance.tsv.gz"), sep="\t", index_col=0)
     meta = pd.read_csv(shared("data/crc-motus/metadata.tsv"), sep="\t", index_col=0)
-    result = crossbiome.diversity(counts, meta, outcome="diagnosis", cohort="study", permutations=9)
+    shares = counts.div(counts.sum(axis=1), axis=0)  # counts would be thinned, as R does not
+    result = crossbiome.diversity(shares, meta, outcome="diagnosis", cohort="study", permutations=9)
     kept = result.alpha["sample_id"]
     expected = run_r(
         """h <- diversity(x); by <- list(m$study, m$diagnosis)

@@ -68,7 +68,7 @@ def test_diversity_and_associate_agree_on_shannon_at_uneven_depth(shallow_cases)
     first = effects.query("feature == 'shannon' & method == 'linear'").set_index("cohort")
     tests = crossbiome.associate(*shallow_cases, terms="diagnosis", cohort="study").results
     second = tests.query("feature == 'Shannon diversity'").set_index("cohort")
-    columns = ["effect"]
+    columns = ["effect", "se", "ci_low", "p"]
     assert_allclose(first.loc[second.index, columns], second[columns], rtol=1e-5)
     assert abs(first.loc["pooled", "effect"]) < 0.05
 

@@ -3,9 +3,11 @@ import pandas as pd
 import pytest
 
 from crossbiome import InputError, associate, load_result
-from crossbiome.commands.associate.options import MODELS
+from crossbiome.commands.associate.options import MODELS, AssociateOptions
 from crossbiome.commands.associate.words import SHANNON
+from crossbiome.options.declaring import options_of
 from crossbiome.stats.multiple import adjust_p
+from crossbiome.stats.regression.nested import TESTS
 
 SIZE = 360
 IDS = pd.Index([f"s{i:03}" for i in range(SIZE)], name="sample_id")
@@ -346,3 +348,8 @@ def test_the_command_writes_a_report(data, cli, tmp_path):
     page = (tmp_path / "out" / "report.html").read_text()
     assert all(text in page for text in ("odds ratio", "The models compared", "&lt;b&gt;$vegan"))
     assert (tmp_path / "out" / "figures" / "associations.png").exists()
+
+
+def test_the_choices_are_those_that_can_be_fitted():
+    choices = {option.name: option.choices for option in options_of(AssociateOptions)}
+    assert (choices["model"], choices["test"]) == ((*MODELS, "all"), TESTS)

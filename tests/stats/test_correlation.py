@@ -3,8 +3,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from crossbiome.stats.correlation import pool_correlations, spearman
+from crossbiome.stats.correlation import spearman
 from crossbiome.stats.groups import in_main_cohort
+from tests.cohorts import pool_correlations
 
 X, Y = np.random.default_rng(0).normal(size=(2, 30, 4))
 
@@ -25,7 +26,9 @@ def test_sparse_features_get_a_p_value_near_the_exact_one():
 
 def test_copies_of_a_sample_change_nothing():
     subject = np.repeat(np.arange(30), np.arange(30) % 4 + 1)
-    assert_allclose(spearman(X[subject], Y[subject], subject).table(), spearman(X, Y).table())
+    repeated, once = spearman(X[subject], Y[subject], subject), spearman(X, Y)
+    for name in "rho", "se", "p", "n":
+        assert_allclose(getattr(repeated, name), getattr(once, name))
 
 
 def test_constant_and_rare_features_have_no_correlation():

@@ -16,12 +16,14 @@ import pandas as pd
 
 from benchmarks.harness import DATA, print_table
 from crossbiome.cohorts.communities import alpha_indices, sample_distances
+from crossbiome.commands._frame.loading import load_study
 from crossbiome.commands.correlate.tables import testable_features
-from crossbiome.commands.diversity.effects import headline_effects, outcome_effects
+from crossbiome.commands.diversity.effects import outcome_effects
 from crossbiome.commands.diversity.model import define_model
-from crossbiome.commands.loading import load_study
+from crossbiome.commands.diversity.options import DiversityOptions
+from crossbiome.commands.diversity.words import headline_effects
 from crossbiome.execution.threads import limit_threads
-from crossbiome.stats.correlation import pool_correlations, spearman
+from crossbiome.stats.correlation import spearman
 from crossbiome.stats.ecology.coupling import distance_correlation, rv_test
 from crossbiome.stats.ecology.dispersion import dispersion_test
 from crossbiome.stats.ecology.distances import distance_matrix
@@ -30,6 +32,7 @@ from crossbiome.stats.ecology.permanova import permanova
 from crossbiome.stats.multiple import adjust_p
 from crossbiome.stats.regression.design import build_design
 from crossbiome.stats.regression.linear import t_test
+from tests.cohorts import pool_correlations
 
 NOMINAL, ROUNDS = 0.05, 500
 LIMIT = NOMINAL + 2 * np.sqrt(NOMINAL * (1 - NOMINAL) / ROUNDS)
@@ -42,7 +45,9 @@ CONTRAST = "contrast: "
 def load(name):
     """The study without the cohorts that have one class."""
     options = {"outcome": "diagnosis", "cohort": "study", "subject": "subject_id"} | TABLES[name]
-    study = load_study(DATA / name / "abundance.tsv.gz", DATA / name / "metadata.tsv", options)
+    study = load_study(
+        DiversityOptions(DATA / name / "abundance.tsv.gz", DATA / name / "metadata.tsv", **options)
+    )
     both = pd.Series(study.y).groupby(study.cohort).transform("nunique") == 2
     return study.take(np.flatnonzero(both))
 
@@ -75,7 +80,7 @@ def labels(rng):
                 distances, null.y, cohort=null.cohort, subject=null.subject, **how
             )
             yield name, "dispersion", test.p
-            effects = outcome_effects(shannon, null, model, estimator="reml", interval="wald")
+            effects = outcome_effects(shannon, null, model, DiversityOptions())
             yield name, "Shannon, pooled", headline_effects(effects)["p"].iloc[-1]
             if not study.has_repeats:  # with repeats, MiRKAT's permutations are PERMANOVA's
                 yield (

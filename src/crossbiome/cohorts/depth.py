@@ -52,7 +52,7 @@ class DepthCorrection:
         command, whatever the other samples and the order of the table.
         """
         dataset, values = self.study.dataset, self.study.dataset.values
-        by_name, deeper = dataset.features.argsort(), np.flatnonzero(self.shares < 1)
+        by_name, deeper = dataset.features.argsort(), np.flatnonzero(self.shares < 1).tolist()
         if isinstance(values, np.ndarray):
             compactest = np.min_scalar_type(int(values.max()))
             fewer = values.astype(float if values.size < LARGE else compactest)

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
+from crossbiome.stats.differential.estimates import Estimates
 from crossbiome.stats.differential.ranks import centred_ranks
 from crossbiome.stats.groups import group_codes
-from crossbiome.stats.meta import pool
 from crossbiome.stats.missing import has_missing, missing_patterns
-from crossbiome.stats.regression.linear import t_interval
 
 FEWEST_SUBJECTS = 5
 FEWEST_CARRIERS = 3
@@ -53,20 +51,17 @@ class Correlations:
     def by_pair(self, values: np.ndarray | int) -> np.ndarray:
         return np.broadcast_to(values, self.rho.shape).ravel()
 
-    def table(self) -> pd.DataFrame:
-        """One row a pair: ``effect`` (rho) with its interval, ``se`` (of z), ``p`` and ``n``."""
-        rho = self.rho.ravel()
-        se = np.where(np.isnan(rho), np.nan, self.by_pair(self.se))
-        low, high = np.tanh(t_interval(self.z.ravel(), se, np.inf))
-        return pd.DataFrame(
-            {
-                "effect": rho,
-                "se": se,
-                "ci_low": np.minimum(low, rho),
-                "ci_high": np.maximum(high, rho),
-                "p": self.p.ravel(),
-                "n": self.by_pair(self.n),
-            }
+    def estimates(self) -> Estimates:
+        """Fisher's z of each pair, with the test of its correlation."""
+        z, few = self.z.ravel(), self.by_pair(self.n) < FEWEST_SUBJECTS
+        known = ["", "too rare or constant", f"fewer than {FEWEST_SUBJECTS} subjects"]
+        return Estimates(
+            effect=z,
+            se=np.where(np.isnan(z), np.nan, self.by_pair(self.se)),
+            p=self.p.ravel(),
+            df=np.broadcast_to(np.inf, len(z)),
+            skew=np.broadcast_to(0.0, len(z)),
+            reason=np.array(known, dtype=object)[np.isnan(z) * (1 + few)],
         )
 
 
@@ -113,29 +108,16 @@ def _complete_spearman(first: np.ndarray, second: np.ndarray, subject: np.ndarra
     return Correlations(rho, np.outer(x_cubes * n / ((n - 1) * (n - 2)), y_cubes), n)
 
 
-def pool_correlations(
-    cohorts: Sequence[Correlations], *, estimator: str = "reml", interval: str = "wald"
-) -> pd.DataFrame:
-    """`meta.pool` of Fisher's z, with ``effect`` and its interval turned back into correlations.
-
-    The normal tail is too thin for two sparse features, so ``p`` is never less than that of the
-    cohorts' summed correlations under permutation. ``n`` is the subjects behind each row.
-    """
-    z = np.array([cohort.z.ravel() for cohort in cohorts])
-    errors = np.array([cohort.by_pair(cohort.se) for cohort in cohorts])
-    pooled = pool(z, errors, estimator=estimator, interval=interval)
-    for name in ("effect", "ci_low", "ci_high"):
-        pooled[name] = np.tanh(pooled[name])
-    total, third, df = np.zeros((3, z.shape[1]))
+def stratified_p(cohorts: Sequence[Correlations]) -> np.ndarray:
+    """For each pair, the test of the cohorts' summed correlations under permutation within them."""
+    total, third, df = np.zeros((3, cohorts[0].rho.size))
     for cohort in cohorts:
         weight = np.where(np.isnan(cohort.rho.ravel()), 0.0, cohort.by_pair(cohort.n) - 1)
         total += weight * np.nan_to_num(cohort.rho.ravel())
         third += weight**3 * np.nan_to_num(cohort.third_moment.ravel())
         df += weight
-    pooled["n"] = df.astype(int) + pooled["cohorts"]
     df[df == 0] = np.nan
-    pooled["p"] = np.maximum(pooled["p"], _skewed_p(total / df**0.5, third / df**1.5, df))
-    return pooled
+    return _skewed_p(total / df**0.5, third / df**1.5, df)
 
 
 def _skewed_p(score: np.ndarray, skewness: np.ndarray, df: np.ndarray | int) -> np.ndarray:

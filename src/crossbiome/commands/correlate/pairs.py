@@ -3,40 +3,25 @@
 import numpy as np
 import pandas as pd
 
+from crossbiome.cohorts.pooling import Pooling
+from crossbiome.cohorts.rows import ESTIMATE, CohortEstimates, Rows, TidyTable, cohort_rows
 from crossbiome.cohorts.samples import group_names
-from crossbiome.cohorts.splitting import split_study
+from crossbiome.cohorts.splitting import ByCohort, split_study
 from crossbiome.commands.correlate.words import OVERALL
 from crossbiome.data.study import Study
 from crossbiome.errors import InputError
 from crossbiome.execution.threads import thread_map
 from crossbiome.options.studies import PoolingOptions
 from crossbiome.stats.correlation import (
-    FEWEST_SUBJECTS,
     Correlations,
-    pool_correlations,
     spearman,
+    stratified_p,
 )
 from crossbiome.stats.meta import POOLED
 from crossbiome.stats.multiple import adjust_p
 
-_COLUMNS = [
-    "feature",
-    "term",
-    "group",
-    "cohort",
-    "method",
-    "effect",
-    "se",
-    "ci_low",
-    "ci_high",
-    "p",
-    "q",
-    "n",
-    "status",
-    "cohorts",
-    "i2",
-    "cochran_p",
-]
+_KEYS = ("feature", "term", "group", "cohort", "method")
+_COLUMNS = [*_KEYS, *ESTIMATE, "p", "q", "n", "status", "cohorts", "i2", "cochran_p"]
 # About 3.5 GB in memory.
 _MOST_ROWS = 10_000_000
 
@@ -72,44 +57,46 @@ def correlate_pairs(
         "term": np.tile(second.columns.to_numpy(dtype=object), x.shape[1]),
     }
 
-    def in_group(mask: np.ndarray) -> dict[str, pd.DataFrame]:
+    cohorts = split_study(study)
+
+    def in_group(mask: np.ndarray) -> Rows:
         def estimate(rows: np.ndarray) -> Correlations:
             rows = rows[mask[rows]]
             return spearman(x[rows], y[rows], study.subject[rows])
 
-        found = split_study(study).map(estimate)
-        whole, independent = found.cohorts, list(found.independent.values())
-        tables = thread_map(_cohort_table, whole.values())
-        if len(tables) == 1:
-            counts = tables[0]["effect"].notna().astype(int)
-            return {POOLED: tables[0].assign(cohorts=counts, i2=np.nan, cochran_p=np.nan)}
-        pooled = pool_correlations(
-            independent, estimator=options.estimator, interval=options.interval
-        )
-        pooled = _tested(pooled, np.array("no cohort has an estimate", dtype=object))
-        return {POOLED: pooled} | dict(zip(whole, tables, strict=True))
+        rows = correlation_rows(cohorts.map(estimate), Pooling(options))
+        return {name: frame.assign(q=adjust_p(frame["p"])) for name, frame in rows.items()}
 
-    masks = group_masks(study)
+    masks, table = group_masks(study), TidyTable()
     by_group = dict(zip(masks, thread_map(in_group, masks.values()), strict=True))
-    parts = [
-        table.assign(**pairs, group=group, cohort=cohort, method="spearman").reindex(
-            columns=_COLUMNS
-        )
-        for group, tables in by_group.items()
-        for cohort, table in tables.items()
-    ]
-    parts.sort(key=lambda part: part["cohort"].iat[0] != POOLED)
-    return pd.concat(parts, ignore_index=True)
+    blocks = [(group, cohort) for group, rows in by_group.items() for cohort in rows]
+    for group, cohort in sorted(blocks, key=lambda block: block[1] != POOLED):
+        rows = by_group[group].pop(cohort).filter(_COLUMNS)
+        table.add(rows, **pairs, group=group, cohort=cohort, method="spearman")
+    return table.build(_COLUMNS)
 
 
-def _cohort_table(found: Correlations) -> pd.DataFrame:
-    table = found.table()
-    few = (table["n"] < FEWEST_SUBJECTS).to_numpy(dtype=int)
-    reasons = np.array(["too rare or constant", f"fewer than {FEWEST_SUBJECTS} subjects"], object)
-    return _tested(table, reasons[few])
+def correlation_rows(found: ByCohort[Correlations], pooling: Pooling) -> Rows:
+    """Fisher's z is pooled, and turned back into correlations; ``se`` stays that of z.
 
-
-def _tested(table: pd.DataFrame, reasons: np.ndarray) -> pd.DataFrame:
-    return table.assign(
-        q=adjust_p(table["p"]), status=np.where(table["effect"].isna(), reasons, "")
+    The normal tail is too thin for two sparse features, so a pooled ``p`` is never less than
+    `stratified_p`. A study of one cohort has only pooled rows.
+    """
+    fits = found.map(
+        lambda one: CohortEstimates(one.estimates(), one.by_pair(one.n)), parallel=True
     )
+    if len(fits.cohorts) > 1:
+        rows = cohort_rows(fits, pooling)
+        least = stratified_p(list(found.independent.values()))
+        rows[POOLED]["p"] = np.maximum(rows[POOLED]["p"], least)
+    else:
+        rows = {name: cohort.rows() for name, cohort in fits.cohorts.items()}
+    for name, frame in rows.items():
+        rho = found.cohorts[name].rho.ravel() if name != POOLED else np.tanh(frame["effect"])
+        frame["effect"] = rho  # a perfect correlation stays 1, though its z was made finite
+        frame["ci_low"] = np.minimum(np.tanh(frame["ci_low"]), rho)
+        frame["ci_high"] = np.maximum(np.tanh(frame["ci_high"]), rho)
+    if POOLED in rows:
+        return rows
+    (frame,) = rows.values()
+    return {POOLED: frame.assign(cohorts=frame["effect"].notna().astype(int))}

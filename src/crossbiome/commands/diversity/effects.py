@@ -39,7 +39,8 @@ def outcome_effects(
     values = measures.to_numpy(dtype=float)
     has_covariates = model.within_cohort(np.arange(0)).shape[1] > 1
     reported = [*study.cohorts, POOLED] if len(study.cohorts) > 1 else [POOLED]
-    table, cohorts, pooling = TidyTable(), split_study(study), Pooling(options)
+    table, cohorts = TidyTable(), split_study(study)
+    pooling = Pooling(options, noisy_errors=True)
     for adjusted in (False, True) if has_covariates else (False,):
         fits = cohorts.map(partial(_cohort_effects, values, study.subject, model, adjusted))
         for term, method in product(_contrasts(model), (LINEAR, STANDARDISED)):
@@ -54,9 +55,8 @@ def outcome_effects(
 
 def _contrasts(model: DiversityModel) -> dict[str, str]:
     """The outcome's design columns, each with its class."""
-    return {f"{model.outcome}[{name}]": name for name in model.classes[1:]} or {
-        str(model.outcome): ""
-    }
+    outcome = str(model.outcome)
+    return {f"{outcome}[{name}]": name for name in model.classes[1:]} or {outcome: ""}
 
 
 def _cohort_effects(
