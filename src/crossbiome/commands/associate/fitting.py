@@ -9,9 +9,8 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from crossbiome.commands.associate.designs import TermDesign
 from crossbiome.commands.associate.options import MODELS, AssociateOptions, FeatureModel
-from crossbiome.commands.associate.terms import FEWEST_SUBJECTS
+from crossbiome.commands.associate.terms import FEWEST_SUBJECTS, TermDesign
 from crossbiome.data.units import Matrix, dense
 from crossbiome.execution.threads import thread_map
 from crossbiome.stats.differential.estimates import Estimates

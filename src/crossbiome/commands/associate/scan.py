@@ -10,10 +10,9 @@ import pandas as pd
 
 from crossbiome.cohorts.depth import correct_depth
 from crossbiome.cohorts.splitting import ByCohort, split_study
-from crossbiome.commands.associate.designs import NullDesign, TermDesign, TermDesigns
 from crossbiome.commands.associate.fitting import TermResults, fit_features, untestable
 from crossbiome.commands.associate.options import MODELS, AssociateOptions
-from crossbiome.commands.associate.terms import Term
+from crossbiome.commands.associate.terms import NullDesign, Term, TermDesign, TermDesigns
 from crossbiome.commands.associate.words import SHANNON
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.study import Study
@@ -49,6 +48,9 @@ class CohortTests:
     fits: dict[str, TermResults] = field(default_factory=dict)
 
 
+_Pending = tuple[CohortTests, TermDesign]
+
+
 @dataclass(frozen=True, eq=False)
 class TermScan:
     """A term in each cohort."""
@@ -64,11 +66,10 @@ def scan(
     """Test each term in a model of its own, with the covariates that are no part of it."""
     robust = any(map(options.is_robust, options.models))
     dataset, designs = study.dataset, TermDesigns(covariates, study.subject, robust=robust)
-    sharing: dict[tuple[NullDesign, int], list[tuple[CohortTests, TermDesign]]] = defaultdict(list)
+    sharing: dict[tuple[NullDesign, int], list[_Pending]] = defaultdict(list)
     patterns = list(missing_patterns(dataset.values))
     complete = len(patterns) == 1 and patterns[0][0].all()
     parts: list[tuple[CohortTests, np.ndarray, CohortTests]] = []
-
     cohorts = split_study(study)
 
     def prepare(term: Term) -> TermScan:
@@ -76,9 +77,8 @@ def scan(
 
         def designed(members: np.ndarray) -> CohortTests:
             rows = designs.usable(term, members)
-            return CohortTests(
-                len(rows), len(contrasts), designs.design(term, rows, contrasts.index)
-            )
+            design = designs.design(term, rows, contrasts.index)
+            return CohortTests(len(rows), len(contrasts), design)
 
         def enlist(made: CohortTests, pattern: int) -> None:
             if isinstance(design := made.design, TermDesign):
@@ -127,9 +127,7 @@ def _blank(
         cell.fits[SHANNON] = TermResults.blank(1, cell.effects, cell.samples, reason)
 
 
-def _fit_cells(
-    study: Study, cells: list[tuple[CohortTests, TermDesign]], options: AssociateOptions
-) -> None:
+def _fit_cells(study: Study, cells: list[_Pending], options: AssociateOptions) -> None:
     """The terms that share their samples and covariates also share the fit without a term."""
     dataset, subject = study.dataset, study.subject
     reasons = untestable(dataset.values, subject, options.min_prevalence)
@@ -146,9 +144,7 @@ def _fit_cells(
             even.append((cell, design))
     minding = [name for name in cells[0][0].fits if name == SHANNON or MODELS[name].minds_depth]
 
-    def run(
-        name: str, data: Dataset, wanted: np.ndarray, cells: list[tuple[CohortTests, TermDesign]]
-    ) -> None:
+    def run(name: str, data: Dataset, wanted: np.ndarray, cells: list[_Pending]) -> None:
         if cells and wanted.any():
             pending = [(design, cell.fits[name]) for cell, design in cells]
             model = "linear" if name == SHANNON else name

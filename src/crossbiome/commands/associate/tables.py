@@ -7,10 +7,10 @@ import pandas as pd
 
 from crossbiome.cohorts.pooling import Pooling, joint_wald, pool_cohorts
 from crossbiome.cohorts.rows import ESTIMATE, CohortEstimates, TidyTable
-from crossbiome.commands.associate.designs import TermDesign
 from crossbiome.commands.associate.fitting import ABSENT, TermResults
 from crossbiome.commands.associate.options import MODELS, AssociateOptions, FeatureModel
 from crossbiome.commands.associate.scan import TermScan
+from crossbiome.commands.associate.terms import TermDesign
 from crossbiome.commands.associate.words import SHANNON, leading
 from crossbiome.data.study import ONE_COHORT, Study
 from crossbiome.stats.meta import POOLED
@@ -189,9 +189,8 @@ def describe_terms(
     found = pd.DataFrame(verdicts).groupby(rows["term"]).sum().to_dict("index")
     for scan in scans:
         term = scan.term
-        cells = [
-            cell for cell in scan.tests.cohorts.values() if isinstance(cell.design, TermDesign)
-        ]
+        cells = [cell for cell in scan.tests.cohorts.values() if not isinstance(cell.design, str)]
+        inflation = [cell.design.inflation for cell in cells if isinstance(cell.design, TermDesign)]
         kind = "labels" if term.references else "number"
         kind = "group" if term.values.shape[1] > 1 else kind
         reasons = [cell.design for cell in scan.tests.cohorts.values()]
@@ -203,10 +202,7 @@ def describe_terms(
                 "contrasts": len(scan.contrasts),
                 "n": sum(cell.samples for cell in cells),
                 "missing": int(term.values.isna().to_numpy().any(axis=1).sum()),
-                "variance_inflation": max(
-                    (c.design.inflation for c in cells if isinstance(c.design, TermDesign)),
-                    default=float("nan"),
-                ),
+                "variance_inflation": max(inflation, default=np.nan),
                 "least_reads_kept": min((cell.least_reads_kept for cell in cells), default=1.0),
                 **found[term.name],
                 "status": "" if cells else max(reasons, key=reasons.count),

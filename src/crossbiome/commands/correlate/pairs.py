@@ -1,4 +1,7 @@
-"""Every pair of features: overall and in each class, by cohort and pooled."""
+"""Every pair of features: overall and in each class, by cohort and pooled, and as a network."""
+
+import re
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 import pandas as pd
@@ -9,6 +12,7 @@ from crossbiome.cohorts.samples import group_names
 from crossbiome.cohorts.splitting import ByCohort, split_study
 from crossbiome.commands.correlate.words import OVERALL
 from crossbiome.data.study import Study
+from crossbiome.data.taxonomy import short_name
 from crossbiome.errors import InputError
 from crossbiome.execution.threads import thread_map
 from crossbiome.options.studies import PoolingOptions
@@ -24,6 +28,9 @@ _KEYS = ("feature", "term", "group", "cohort", "method")
 _COLUMNS = [*_KEYS, *ESTIMATE, "p", "q", "n", "status", "cohorts", "i2", "cochran_p"]
 # About 3.5 GB in memory.
 _MOST_ROWS = 10_000_000
+_NODE = {"label": "string", "feature": "string", "table": "string"}
+_EDGE = {"group": "string", "effect": "double", "p": "double", "q": "double", "n": "int"}
+_NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def group_masks(study: Study) -> dict[str, np.ndarray]:
@@ -100,3 +107,30 @@ def correlation_rows(found: ByCohort[Correlations], pooling: Pooling) -> Rows:
         return rows
     (frame,) = rows.values()
     return {POOLED: frame.assign(cohorts=frame["effect"].notna().astype(int))}
+
+
+def graphml(links: pd.DataFrame) -> str:
+    """The links as GraphML, which Cytoscape, Gephi, igraph and NetworkX open: an edge a row."""
+    root = Element("graphml", xmlns="http://graphml.graphdrawing.org/xmlns")
+    for owner, keys in (("node", _NODE), ("edge", _EDGE)):
+        for name, kind in keys.items():
+            SubElement(
+                root, "key", {"id": name, "for": owner, "attr.name": name, "attr.type": kind}
+            )
+    graph = SubElement(root, "graph", edgedefault="undirected")
+    ends = []
+    for table, column in (("first", "feature"), ("second", "term")):
+        codes, features = pd.factorize(links[column])
+        ends.append([f"{table}{code}" for code in codes])
+        for code, feature in enumerate(features):
+            node = SubElement(graph, "node", id=f"{table}{code}")
+            _describe(node, {"label": short_name(feature), "feature": feature, "table": table})
+    for source, target, facts in zip(*ends, links[list(_EDGE)].to_dict("records"), strict=True):
+        _describe(SubElement(graph, "edge", source=source, target=target), facts)
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _describe(element: Element, facts: dict[str, object]) -> None:
+    for key, value in facts.items():
+        SubElement(element, "data", key=key).text = _NOT_XML.sub(" ", str(value))

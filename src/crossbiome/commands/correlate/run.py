@@ -10,9 +10,8 @@ from crossbiome.cohorts.samples import (
 from crossbiome.commands._frame.command import command
 from crossbiome.commands._frame.printing import print_result, print_table
 from crossbiome.commands._frame.run import Run
-from crossbiome.commands.correlate.network import graphml
 from crossbiome.commands.correlate.options import CorrelateOptions
-from crossbiome.commands.correlate.pairs import check_size, correlate_pairs
+from crossbiome.commands.correlate.pairs import check_size, correlate_pairs, graphml
 from crossbiome.commands.correlate.tables import (
     load_tables,
     testable_features,
@@ -46,7 +45,7 @@ def correlate(options: CorrelateOptions, run: Run) -> Result:
     Examples
     --------
     >>> result = crossbiome.correlate(
-    ...     "abundance.tsv", "second.tsv", "metadata.tsv", cohort="study", permutations=99
+    ...     "abundance.tsv", "bacteria_abundance.tsv.gz", "metadata.tsv", permutations=99
     ... )
     >>> links = result.results.query("cohort == 'pooled' and q <= 0.05")
     """

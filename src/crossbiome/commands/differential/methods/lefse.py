@@ -15,7 +15,7 @@ from crossbiome.stats.meta import POOLED
 _LDA_THRESHOLD = 2
 
 
-class LefseScores(Wilcoxon):
+class LefseMethod(Wilcoxon):
     title = "LEfSe"
     effect = "signed log10 LDA score"
     needs = "abundances"
@@ -62,4 +62,4 @@ def _with_lda_scores(ranked: Rows, scan: FeatureScan) -> Rows:
     return rows | {POOLED: scored(POOLED, signed)}
 
 
-METHOD = LefseScores()
+METHOD = LefseMethod()
