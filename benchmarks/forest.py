@@ -10,7 +10,8 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.harness import DATA, THREADS, print_table, python_cost, r_seconds, seconds
-from crossbiome.commands.loading import load_study
+from crossbiome.commands._frame.loading import load_study
+from crossbiome.commands.inspect.options import InspectOptions
 from crossbiome.data.units import dense
 from crossbiome.models import ForestClassifier, ForestRegressor
 
@@ -40,7 +41,9 @@ y = (y > np.median(y)).astype(int)
 
 def study_of(name):
     file, options = TABLES[name]
-    study = load_study(DATA / file, (DATA / file).parent / "metadata.tsv", options)
+    study = load_study(
+        InspectOptions(DATA / file, (DATA / file).parent / "metadata.tsv", **options)
+    )
     return dense(study.dataset.relative()), study.y, study.cohort
 
 

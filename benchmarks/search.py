@@ -23,7 +23,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks.forest import CRC
 from benchmarks.harness import COMMAND, DATA, THREADS, flags, print_table, process_cost
 from benchmarks.steps import PAIRS
-from crossbiome.commands.loading import load_study
+from crossbiome.commands._frame.loading import load_study
+from crossbiome.commands.inspect.options import InspectOptions
 from crossbiome.models.pipeline.grid import chosen_recipes, named_grids
 from crossbiome.models.pipeline.recipe import NONE
 from crossbiome.options.models import ModelOptions
@@ -53,7 +54,7 @@ def peer_seconds(recipe, study, cohort, cache):
 
 def baseline():
     """Estimated seconds for the whole grid, and their standard error."""
-    study, random = load_study(*FILES, OPTIONS), np.random.default_rng(0)
+    study, random = load_study(InspectOptions(*FILES, **OPTIONS)), np.random.default_rng(0)
     recipes = chosen_recipes(ModelOptions(), named_grids([])["midx"])
     total, variance = 0.0, 0.0
     with tempfile.TemporaryDirectory() as cache, threadpool_limits(1), warnings.catch_warnings():

@@ -46,7 +46,7 @@ COHORTS = ["ZellerG_2014", "YuJ_2015", "FengQ_2015"]
 def examples(page):
     """Each ``("sh", words)`` of a command and ``("python", code)`` of a block, in order."""
     for block in MarkdownIt().parse(PAGES[page].read_text("utf-8")):
-        if block.info == "python":
+        if block.info == "python":  # those with a title are files; see test_extending.py
             yield "python", block.content
         elif block.info == "sh" or (block.type == "code_block" and "crossbiome " in block.content):
             for line in re.split(r"\n|&&", block.content.replace("\\\n", " ")):

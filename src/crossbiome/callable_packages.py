@@ -1,4 +1,4 @@
-"""For a name such as ``crossbiome.report``, which is both a package and a command."""
+"""For a name such as ``crossbiome.simulate``, which is both a package and a command."""
 
 import sys
 from importlib import import_module

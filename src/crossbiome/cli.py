@@ -41,7 +41,7 @@ def build_app() -> App:
 
 def _register(app: App, commands: Sequence[str]) -> None:
     for position, name in enumerate(commands):
-        purpose = str(command_package(name).__doc__).partition("\n")[0]
+        purpose = command_package(name).__doc__
         lazy = f"{__name__}:command_{name.replace(' ', '__')}"
         app.command(lazy, name=name.split()[-1], help=purpose, sort_key=position)
 
@@ -51,9 +51,6 @@ def __getattr__(attribute: str) -> App | Callable[..., None]:
     name = attribute.removeprefix("command_").replace("__", " ")
     if not attribute.startswith("command_"):
         raise AttributeError(attribute)
-    legacy = Path(__file__).with_name("old_cli") / f"{name.replace(' ', '_')}.py"
-    if legacy.exists() and name != "simulate":
-        return getattr(import_module("crossbiome.old_cli.option_help"), legacy.stem)
     if not (kinds := kinds_of(name)):
         return _shell_function(name)
     _register(app := App(name=name), kinds)

@@ -3,7 +3,7 @@
 import difflib
 import shlex
 import sys
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 
 
 class InputError(ValueError):
@@ -48,11 +48,3 @@ def choose(wanted: str, known: Collection[str], what: str) -> str:
 def how_to_install(extra: str) -> str:
     """This Python's pip finds crossbiome installed, and adds only what the extra needs."""
     return f'Run: {shlex.quote(sys.executable)} -m pip install "crossbiome[{extra}]"'
-
-
-def check_options(options: Mapping[str, object], group: type) -> None:
-    """Refuse a misspelt keyword, which ``**options`` would otherwise swallow."""
-    for name in options:
-        if name not in group.__annotations__:
-            hint = suggestion(name, group.__annotations__)
-            raise TypeError(f"Unexpected keyword argument {name!r}.{hint}")

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crossbiome.commands.loading import load_study
+from crossbiome.commands._frame.loading import load_study
+from crossbiome.commands.inspect.options import InspectOptions
 from crossbiome.errors import InputError
 
 
@@ -22,7 +23,7 @@ def sequenced(values):
 
 def subjects(values, units, **options):
     table = pd.DataFrame(values).add_prefix("feature_").add_prefix("sample_", axis=0)
-    study = load_study(table, None, {"units": units, "orientation": "rows"} | options)
+    study = load_study(InspectOptions(table, units=units, orientation="rows", **options))
     return len(set(study.subject))
 
 
@@ -62,4 +63,4 @@ def test_the_user_can_say_otherwise():
 
 def test_the_cultures_of_the_shared_case(shared):
     files = (shared(f"cases/replicates-taken-for-duplicates/{n}.tsv") for n in ("table", "samples"))
-    assert not load_study(*files, {}).has_repeats
+    assert not load_study(InspectOptions(*files)).has_repeats

@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.cohorts.samples import group_names, outcome_values
-from crossbiome.data.columns import fold, tally
+from crossbiome.data.columns import CONTROL_NAMES, fold, tally
 from crossbiome.data.journal import Note
-from crossbiome.data.outcome import CONTROL_NAMES
 from crossbiome.data.study import Study
 from crossbiome.errors import InputError, choose
 from crossbiome.stats.regression.design import build_design

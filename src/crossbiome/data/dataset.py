@@ -2,16 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from html import escape
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.display import notebook_html
 from crossbiome.data.journal import Note, noted
 from crossbiome.data.units import Matrix, Units, dense, in_row_order, scale_rows
 from crossbiome.errors import InputError, counted, listing
+
+_MOST_WARNINGS = 5
+
+
+def notebook_html(headline: str, warnings: Iterable[str], preview: pd.DataFrame) -> str:
+    """The classes keep Jupyter's MathJax from typesetting a ``$`` in a name."""
+    shown = [f"Warning: {text}" for text in warnings]
+    if len(shown) > _MOST_WARNINGS:
+        shown[_MOST_WARNINGS:] = [f"And {len(shown) - _MOST_WARNINGS} more."]
+    items = "".join(f"<li>{escape(text)}</li>" for text in shown)
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore"><p>{escape(headline)}</p><ul>{items}</ul>'
+        f"{preview.to_html(escape=True, border=0)}</div>"
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

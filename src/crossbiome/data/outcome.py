@@ -8,8 +8,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.columns import CONTROL_NAMES as CONTROL_NAMES
-from crossbiome.data.columns import fold, labels, require_numbers, tally, typed
+from crossbiome.data.columns import CONTROL_NAMES, fold, labels, require_numbers, tally, typed
 from crossbiome.data.conditions import has_label
 from crossbiome.errors import InputError, listing
 

@@ -54,14 +54,3 @@ def open_cache(path: Path) -> Iterator[Cache]:
         raise InputError(
             f"Cannot use the cache {path}: {error}. Free some space, or move that file away."
         ) from error
-
-
-@contextmanager
-def resume_file(cache: Path | str | None, out: Path | str | None) -> Iterator[Path | None]:
-    """The user's ``cache``, or else a file beside ``out`` that lasts until the block ends well."""
-    if cache or out is None:
-        yield Path(cache) if cache else None
-        return
-    path = Path(f"{Path(out).resolve()}.resume")
-    yield path
-    path.unlink(missing_ok=True)

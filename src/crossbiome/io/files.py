@@ -14,16 +14,65 @@ import tempfile
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 import chardet
 
+from crossbiome.data.journal import journal
 from crossbiome.errors import InputError, suggestion
+
+
+def is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+@dataclass
+class InputFiles:
+    """Opens files, and remembers their digests for the record."""
+
+    digests: dict[str, str] = field(default_factory=dict)
+
+    def open(self, source: Any) -> Any:
+        """A path as an `InputFile`, and anything else as it is."""
+        if not is_path(source):
+            return source
+        file = InputFile.at(source)
+        journal().inputs.add(user_path(source))
+        self._record(Path(source), file.digest())
+        return file
+
+    def open_folder(self, folder: Path, others: Sequence[Any]) -> list[InputFile]:
+        """A folder's files, apart from those that are given as something else."""
+        apart = {user_path(other).resolve() for other in others if is_path(other)}
+        files = [f for f in folder_files(folder) if f.path and f.path.resolve() not in apart]
+        contents = "".join(f"{file.digest()} {Path(file.name).name}\n" for file in files)
+        self._record(folder.resolve(), hashlib.sha256(contents.encode()).hexdigest())
+        return files
+
+    def _record(self, path: Path, digest: str) -> None:
+        """Under the shortest ending of its path that tells it from the other inputs."""
+        endings = ("/".join(path.parts[-length:]) for length in range(1, len(path.parts) + 1))
+        name = next((e for e in endings if self.digests.get(e, digest) == digest), f"./{path}")
+        self.digests[name] = digest
+
+
+MODEL_INDEX = "model.json"
+
+
+def is_model_file(source: object) -> bool:
+    if not isinstance(source, str | Path) or not Path(source).is_file():
+        return False
+    try:
+        with zipfile.ZipFile(source) as archive:
+            return MODEL_INDEX in archive.namelist()
+    except (zipfile.BadZipFile, OSError):
+        return False
+
 
 MAX_BYTES = 20 * 10**9
 MAX_EXPANSION = 500

@@ -23,9 +23,8 @@ from crossbiome.data.taxonomy import completed, describe_features, text_of
 from crossbiome.data.units import Units
 from crossbiome.errors import InputError, choose, counted, listing
 from crossbiome.io.containers.formats import read_file, read_object
-from crossbiome.io.files import InputFile, user_path
+from crossbiome.io.files import InputFile, InputFiles, is_path, user_path
 from crossbiome.io.headings import is_feature, names_samples
-from crossbiome.io.inputs import Inputs, is_path
 from crossbiome.io.numbers import MARKS
 from crossbiome.io.sheets.manifest import merge_entries, read_manifest
 from crossbiome.io.sheets.sheet import Sheet, find_ids, read_sheets, readable_sheets
@@ -37,7 +36,7 @@ from crossbiome.io.tables.folders import read_folder
 from crossbiome.io.tables.orientation import check_orientation, orient
 from crossbiome.io.tables.plain import holds_text
 from crossbiome.io.tables.set_aside import set_aside
-from crossbiome.io.tables.table import NotATable, Table
+from crossbiome.io.tables.table import FileTable, NotATable
 from crossbiome.options.declaring import Source, takes
 from crossbiome.options.studies import ReadOptions, TableInputs
 
@@ -77,7 +76,7 @@ def read_dataset(
     table: Source, metadata: Source, options: ReadOptions, *, like: pd.DataFrame | None = None
 ) -> Dataset:
     """`load_dataset`, for options that have been checked."""
-    inputs = Inputs()
+    inputs = InputFiles()
     exclusion = Exclusion(list(options.exclude), like)
     if options.manifest is None:
         if table is None:
@@ -102,7 +101,7 @@ def load_any(table: Source, metadata: Source, options: ReadOptions) -> Dataset:
     except NotATable:
         if metadata is not None or not is_path(table) or Path(table).is_dir():
             raise
-    inputs = Inputs()
+    inputs = InputFiles()
     sheet = read_sheets(inputs.open(table), "the metadata")[0]
     listed = taxonomy_facts(sheet)
     if listed is not None and "lineage" in listed[1]:
@@ -119,7 +118,7 @@ def load_any(table: Source, metadata: Source, options: ReadOptions) -> Dataset:
 
 
 def _load_manifest(
-    options: ReadOptions, like: pd.DataFrame | None, inputs: Inputs, exclusion: Exclusion
+    options: ReadOptions, like: pd.DataFrame | None, inputs: InputFiles, exclusion: Exclusion
 ) -> Dataset:
     entries = read_manifest(options.manifest, inputs)
     blocks = len({entry.block for entry in entries}) > 1
@@ -144,7 +143,7 @@ def _load_manifest(
     return merge_entries(entries, datasets)
 
 
-def _may_be_metadata(sheet: Sheet, table: Table) -> bool:
+def _may_be_metadata(sheet: Sheet, table: FileTable) -> bool:
     """Whether another sheet of the table's workbook is neither its taxonomy nor a like table."""
     same = len(set(table.columns).intersection(sheet.columns))
     return 2 * same <= len(table.columns) and (
@@ -181,7 +180,7 @@ class TableLoader:
         self,
         options: ReadOptions,
         like: pd.DataFrame | None,
-        inputs: Inputs,
+        inputs: InputFiles,
         exclusion: Exclusion,
         preferred: str | None = None,
     ) -> None:
@@ -238,7 +237,7 @@ class TableLoader:
 
     def _read(self, source: Any, metadata: Any) -> tuple[Dataset, str, str]:
         """The table as a Dataset, its name, and where its sample ids come from."""
-        found: Table | list[InputFile]
+        found: FileTable | list[InputFile]
         if not is_path(source):
             found = read_object(source, self.reading)
         elif os.path.isdir(user_path(source)):  # noqa: PTH112, as Path's raises on a long name
@@ -247,8 +246,8 @@ class TableLoader:
         else:
             file = self.inputs.open(source)
             found = read_file(file, self.reading, partial(self._known_ids, metadata))
-        self._read_metadata(metadata, found.name if isinstance(found, Table) else "")
-        if isinstance(found, Table):
+        self._read_metadata(metadata, found.name if isinstance(found, FileTable) else "")
+        if isinstance(found, FileTable):
             tables = [self._prepare(found)]
         else:
             tables = read_folder(str(source), found, self.reading, self._orient_profile)
@@ -272,11 +271,11 @@ class TableLoader:
             find_ids(sheet, ids[:20_000], wanted, anywhere=anywhere)[1] for sheet in self.sheets
         )
 
-    def _orient_profile(self, table: Table) -> Table:
+    def _orient_profile(self, table: FileTable) -> FileTable:
         counter = self._count_ids if self.sheets else None
         return orient(table, table.samples_in or self.orientation, counter, self.like)
 
-    def _prepare(self, table: Table) -> Table:
+    def _prepare(self, table: FileTable) -> FileTable:
         companions = readable_sheets(table.companions) if table.companions else []
         inside = not self.sheets
         if inside:
@@ -298,7 +297,7 @@ class TableLoader:
             require_features(table)
         return self._annotate(table, companions)
 
-    def _id_heading(self, table: Table) -> str | None:
+    def _id_heading(self, table: FileTable) -> str | None:
         """The column of the table that holds sample ids, if the user or the metadata shows it."""
         inside = Sheet(table.name, table.text_columns)
         if not self.sheets:
@@ -307,7 +306,7 @@ class TableLoader:
         named = sorted(counts, key=lambda heading: not names_samples(heading))
         return max(named, key=counts.__getitem__) if any(counts.values()) else None
 
-    def _annotate(self, table: Table, companions: list[Sheet]) -> Table:
+    def _annotate(self, table: FileTable, companions: list[Sheet]) -> FileTable:
         """Add the lineages of --taxonomy, or of another sheet of the workbook."""
         given = self.options.taxonomy
         sheets = companions

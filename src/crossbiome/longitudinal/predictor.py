@@ -30,7 +30,7 @@ class TrainingData(NamedTuple):
     Attributes
     ----------
     context
-        Inputs that have no knockoffs, such as time.
+        InputFiles that have no knockoffs, such as time.
     independent
         How many independent values the response has at most.
     most_carry

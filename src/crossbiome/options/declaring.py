@@ -40,6 +40,7 @@ Declared = TypeVar("Declared", bound="Options")
 Mark = TypeVar("Mark")
 Returned = TypeVar("Returned")
 
+_FIRST_PANELS = ("Options", "Outcome", "Samples")
 _LAST_PANELS = ("Running", "Reading the files")
 _DECLARED: dict[type, tuple["Option", ...]] = {}
 
@@ -271,7 +272,8 @@ def panels(group: type[Options]) -> dict[str, dict[str, tuple[tuple[str, ...], O
     """
     titles = {base: str(base.__doc__).partition(".")[0] for base in group.__mro__[1:]}
     usual = [title for title in titles.values() if title not in _LAST_PANELS]
-    found: dict[str, dict[str, Any]] = {title: {} for title in ("Options", *usual, *_LAST_PANELS)}
+    order = (*_FIRST_PANELS, *usual, *_LAST_PANELS)
+    found: dict[str, dict[str, Any]] = {title: {} for title in order}
     for option in options_of(group):
         if option.nested:
             prefix = (option.mark(Shell) or Shell()).parameter.get("name", option.flag)

@@ -20,7 +20,7 @@ from crossbiome.io.containers.formats import read_file
 from crossbiome.io.files import InputFile
 from crossbiome.io.output.tidy import read_tidy, write_tidy
 from crossbiome.io.tables.dialects import Reading
-from crossbiome.io.tables.table import Table
+from crossbiome.io.tables.table import FileTable
 from crossbiome.reads.checks import CLASSIFIERS, Request
 from crossbiome.reads.databases import GENOMES
 from crossbiome.reads.outputs import read_cleaning, read_counts
@@ -85,12 +85,12 @@ def _clades(counts: Mapping[str, Profile], tree: Tree) -> pd.DataFrame:
     return _frame(profiles)
 
 
-def _read(path: Path) -> Table | None:
+def _read(path: Path) -> FileTable | None:
     """A profiler's output. The workflow leaves it empty where there was nothing to profile."""
     if not path.stat().st_size:
         return None
     table = read_file(InputFile.at(path), Reading())
-    assert isinstance(table, Table)
+    assert isinstance(table, FileTable)
     return table
 
 

@@ -18,7 +18,7 @@ from crossbiome.data.journal import Note, announce, journal
 from crossbiome.data.study import Study
 from crossbiome.errors import InputError
 from crossbiome.execution.fingerprint import library_versions
-from crossbiome.io.inputs import is_path
+from crossbiome.io.files import is_path
 from crossbiome.io.output.atomic import check_file_target, check_folder_target, new_folder
 from crossbiome.io.output.result import Result, load_result, write_result
 from crossbiome.io.output.workspace import open_workspace

@@ -19,10 +19,10 @@ from crossbiome.execution.seeds import derive_seed
 from crossbiome.genetics.components import component_names, principal_components
 from crossbiome.genetics.kinship import find_relatives
 from crossbiome.genetics.markers import MarkerRules
+from crossbiome.io.files import InputFiles
 from crossbiome.io.genotypes import Genotypes, open_genotypes
 from crossbiome.io.genotypes.collection import listed_records
 from crossbiome.io.genotypes.paths import genotype_files
-from crossbiome.io.inputs import Inputs
 from crossbiome.io.output.result import Result, load_result
 from crossbiome.io.sheets.sheet import read_sheets
 
@@ -74,7 +74,7 @@ def ancestry(options: AncestryOptions, run: Run) -> Result:
         autosomes=options.autosomes,
         keep_failed=options.keep_failed or options.unfiltered,
     )
-    inputs, members, notes = Inputs(), pd.Series(dtype=object), list[Note]()
+    inputs, members, notes = InputFiles(), pd.Series(dtype=object), list[Note]()
     if options.groups is not None:
         sheet = read_sheets(inputs.open(options.metadata), "the metadata", options.metadata_sheet)
         members, notes = labels.read_groups(

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.cohorts.depth import CohortDesign
-from crossbiome.data.columns import column, fold, read_column, require_numbers, tally
+from crossbiome.data.columns import CONTROL_NAMES, column, fold, read_column, require_numbers, tally
 from crossbiome.data.journal import Note
-from crossbiome.data.outcome import CONTROL_NAMES
 from crossbiome.data.study import Study
 from crossbiome.errors import InputError, counted, listing
 from crossbiome.io.sheets.covariate_files import Covariates, reference_share

@@ -15,7 +15,7 @@ from crossbiome.commands.correct.checks import compare_stages, design_notes
 from crossbiome.commands.correct.correction import correct_study
 from crossbiome.commands.correct.options import CorrectOptions
 from crossbiome.data.columns import fold
-from crossbiome.data.display import notebook_html
+from crossbiome.data.dataset import notebook_html
 from crossbiome.data.journal import Note, announce
 from crossbiome.data.study import ONE_COHORT, Study, define_study
 from crossbiome.errors import InputError

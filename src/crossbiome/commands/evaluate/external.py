@@ -16,7 +16,7 @@ from crossbiome.data.sample_ids import NOT_IN_TABLE
 from crossbiome.data.study import ONE_COHORT, Study, define_study
 from crossbiome.data.units import Units, dense, scale_rows
 from crossbiome.errors import InputError
-from crossbiome.io.inputs import is_path
+from crossbiome.io.files import is_path
 from crossbiome.io.load import read_dataset
 from crossbiome.models.saved.expectation import Expectation
 from crossbiome.options.studies import ReadOptions

@@ -20,9 +20,8 @@ from crossbiome.data.units import Units, dense
 from crossbiome.errors import InputError, counted, listing, suggestion
 from crossbiome.io.containers.formats import unpack
 from crossbiome.io.delimited import Delimited, open_delimited, split
-from crossbiome.io.files import InputFile, user_path
+from crossbiome.io.files import InputFile, is_path, user_path
 from crossbiome.io.headings import is_fact
-from crossbiome.io.inputs import is_path
 from crossbiome.io.load import load_dataset
 from crossbiome.io.sheets.covariate_files import Covariates, join_covariate_files
 from crossbiome.io.sheets.sheet import text_sheet

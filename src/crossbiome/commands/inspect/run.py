@@ -8,8 +8,8 @@ from crossbiome.commands._frame.loading import design_of
 from crossbiome.commands._frame.run import Run
 from crossbiome.commands.inspect.inspection import Inspection, inspect_dataset
 from crossbiome.commands.inspect.options import InspectOptions
+from crossbiome.io.files import is_model_file
 from crossbiome.io.load import load_any
-from crossbiome.io.model_marker import is_model_file
 
 if TYPE_CHECKING:
     from crossbiome.models.saved.card import ModelCard

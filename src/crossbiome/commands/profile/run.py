@@ -15,7 +15,7 @@ from crossbiome.commands.profile.options import DatabaseOptions, ProfileOptions
 from crossbiome.commands.profile.words import accounting_notes, describe_methods, summarise
 from crossbiome.data.journal import announce, journal
 from crossbiome.errors import InputError, counted
-from crossbiome.io.inputs import Inputs, is_path
+from crossbiome.io.files import InputFiles, is_path
 from crossbiome.io.output.atomic import check_folder_target
 from crossbiome.io.output.result import Result
 from crossbiome.io.output.workspace import WORKSPACE
@@ -51,7 +51,7 @@ def profile(options: ProfileOptions, run: Run) -> Result:
 
     >>> result = crossbiome.profile("samples.tsv", kraken="kraken-index")  # doctest: +SKIP
     """
-    out, inputs, problems = Path(options.out), Inputs(), []
+    out, inputs, problems = Path(options.out), InputFiles(), []
     try:
         passed_on = snakemake_options(options.snakemake, out)
     except InputError as error:
@@ -126,7 +126,7 @@ def _outline(request: Request, plan: Plan, work: Path, run: Run) -> Result:
     return run.result({"jobs": table}, summary=summary)
 
 
-def _gather(collector: Collector, inputs: Inputs, options: ProfileOptions, run: Run) -> Result:
+def _gather(collector: Collector, inputs: InputFiles, options: ProfileOptions, run: Run) -> Result:
     request, found = collector.request, collect_bins(collector)
     known, virome = collector.known(), collector.virome()
     accounting = collector.accounting([bins.counts for bins in found])

@@ -25,7 +25,7 @@ from crossbiome.io.files import InputFile, archive_members, check_cells, library
 from crossbiome.io.tables.dialects import Reading, read_text, with_dialect
 from crossbiome.io.tables.frames import frame_columns, from_anndata, from_biom, from_frame, texts
 from crossbiome.io.tables.layouts import layout_of
-from crossbiome.io.tables.table import NotATable, Table, as_rows
+from crossbiome.io.tables.table import FileTable, NotATable, as_rows
 
 _SIGNATURES = {
     "hdf5": rb"\x89HDF",
@@ -79,7 +79,7 @@ def unpack(file: InputFile) -> tuple[str, dict[str, InputFile]]:
     return kind, _data_files(members) if kind == "qiime2" else members
 
 
-def _read_frame(name: str, kind: str, frame: pd.DataFrame, reading: Reading) -> Table:
+def _read_frame(name: str, kind: str, frame: pd.DataFrame, reading: Reading) -> FileTable:
     """A frame with the headings of a profiler is left to the readers of text, which know those."""
     if layout_of(texts([*filter(None, frame.index.names), *frame.columns[:40]])):
         text = sheet_text(as_rows(frame_columns(frame.set_axis(texts(frame.columns), axis=1))))
@@ -88,7 +88,7 @@ def _read_frame(name: str, kind: str, frame: pd.DataFrame, reading: Reading) -> 
     return replace(table, format=kind or table.format)
 
 
-def read_object(source: Any, reading: Reading) -> Table:
+def read_object(source: Any, reading: Reading) -> FileTable:
     """A table that is already in memory."""
     if isinstance(source, pd.DataFrame):
         return _read_frame("the table", "", source, reading)
@@ -104,7 +104,7 @@ def read_object(source: Any, reading: Reading) -> Table:
 
 def read_file(
     file: InputFile, reading: Reading, known_ids: KnownIds | None = None
-) -> Table | list[InputFile]:
+) -> FileTable | list[InputFile]:
     """A file's table, or the files of an archive that holds several."""
     kind, members = _recognise(file)
     if kind == "archive":
@@ -135,7 +135,7 @@ def read_file(
     return read_text(file, reading)
 
 
-def _read_biom_json(file: InputFile) -> Table:
+def _read_biom_json(file: InputFile) -> FileTable:
     import biom
 
     with library_errors(file.name, "BIOM"):
@@ -143,7 +143,7 @@ def _read_biom_json(file: InputFile) -> Table:
         return replace(from_biom(file.name, biom.Table.from_json(document)), format="biom-json")
 
 
-def _read_hdf5(file: InputFile, layer: str | None) -> Table:
+def _read_hdf5(file: InputFile, layer: str | None) -> FileTable:
     """BIOM 2 or h5ad."""
     import h5py
 
@@ -189,7 +189,7 @@ def _semantic_type(members: dict[str, InputFile]) -> str:
     return ""
 
 
-def _read_artifact(name: str, members: dict[str, InputFile]) -> Table:
+def _read_artifact(name: str, members: dict[str, InputFile]) -> FileTable:
     kind = _semantic_type(members)
     content = kind.removeprefix("FeatureTable[").rstrip("]")
     tables = [file for path, file in _data_files(members).items() if path.endswith(".biom")]

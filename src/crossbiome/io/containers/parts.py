@@ -26,7 +26,7 @@ from crossbiome.io.numbers import (
 )
 from crossbiome.io.tables.dialects import Reading, read_text
 from crossbiome.io.tables.frames import texts
-from crossbiome.io.tables.table import Table
+from crossbiome.io.tables.table import FileTable
 
 KnownIds = Callable[[str, Sequence[str]], int]
 """How many of some ids the metadata has, leaving aside its sheet of the given name."""
@@ -57,14 +57,14 @@ class FilePart:
     numbers: float
     share: float
     ids: Sequence[Sequence[str]]
-    read: Callable[[Reading], Table]
+    read: Callable[[Reading], FileTable]
 
     @property
     def is_table(self) -> bool:
         return self.share > 0.8
 
 
-def sheet_part(sheet: InputFile, read: Callable[[Reading], Table]) -> FilePart:
+def sheet_part(sheet: InputFile, read: Callable[[Reading], FileTable]) -> FilePart:
     try:
         text = open_delimited(sheet)
     except InputError:
@@ -116,7 +116,7 @@ def _matching(parts: dict[str, FilePart], known_ids: KnownIds | None) -> dict[st
 
 def read_part(
     name: str, parts: dict[str, FilePart], reading: Reading, known_ids: KnownIds | None
-) -> Table:
+) -> FileTable:
     """The part of the file ``name`` that --sheet names, or else the evident one."""
     if not parts:
         raise InputError(f"{name} is empty.")
@@ -167,7 +167,7 @@ class Worksheet:
     def part(self) -> FilePart:
         return sheet_part(self.text, self.read)
 
-    def read(self, reading: Reading) -> Table:
+    def read(self, reading: Reading) -> FileTable:
         """A cell that is stored as a number needs no decimal mark; one stored as text does."""
         body = [cell for row in self.rows[1:] for cell in row[1:]]
         stored = np.array([cell for cell in body if type(cell) in (int, float) and cell], float)

@@ -10,7 +10,7 @@ from crossbiome.io.containers import r_values as r
 from crossbiome.io.containers.r_serialization import NULL, RObject
 from crossbiome.io.headings import names_taxon_ids, names_taxonomy, rank_of
 from crossbiome.io.tables.dialects import Reading, with_dialect
-from crossbiome.io.tables.table import Facts, Table, TextColumn, as_facts
+from crossbiome.io.tables.table import Facts, FileTable, TextColumn, as_facts
 
 Place = tuple[str, ...]
 """The names that lead to an object inside a file."""
@@ -51,7 +51,7 @@ class Experiment:
             if facts
         }
 
-    def table(self, name: str, assay: str, reading: Reading) -> Table:
+    def table(self, name: str, assay: str, reading: Reading) -> FileTable:
         values = self.assays[assay]
         size = r.shape(values)
         if size is None or values.is_text:
@@ -67,7 +67,7 @@ class Experiment:
         ragged = any(len({len(cells) for _, cells in sheet}) > 1 for sheet in sheets)
         if ragged or size != (len(rows), len(columns)):
             raise ValueError("the names do not fit the table")
-        table = Table(name, self.format, r.matrix_values(values), rows, columns)
+        table = FileTable(name, self.format, r.matrix_values(values), rows, columns)
         table = replace(
             with_dialect(table, [], reading),
             row_facts=self.sample_data if in_rows else self.taxonomy,

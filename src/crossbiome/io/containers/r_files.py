@@ -28,7 +28,7 @@ from crossbiome.io.files import InputFile, library_errors
 from crossbiome.io.headings import describes_features
 from crossbiome.io.tables.dialects import Reading, read_text, with_dialect
 from crossbiome.io.tables.frames import from_frame, texts
-from crossbiome.io.tables.table import Table, TextColumn, as_rows, distinct_headings
+from crossbiome.io.tables.table import FileTable, TextColumn, as_rows, distinct_headings
 
 _WIDE = 20
 """From this many columns of numbers on, a data frame is no report of a profiler."""
@@ -89,15 +89,15 @@ def _is_large_table(value: RObject) -> bool:
     return len(value.items()) >= 500 and _is_wide(value)
 
 
-def _matrix_table(name: str, matrix: RObject, /, reading: Reading) -> Table:
+def _matrix_table(name: str, matrix: RObject, /, reading: Reading) -> FileTable:
     rows, columns = (names or [] for names in r.dimension_names(matrix))
     values = r.matrix_values(matrix)
     if values.shape != (len(rows), len(columns)):
         raise ValueError("the names do not fit the table")
-    return with_dialect(Table(name, "table", values, rows, columns), [], reading)
+    return with_dialect(FileTable(name, "table", values, rows, columns), [], reading)
 
 
-def _frame_table(name: str, frame: RObject, /, reading: Reading) -> Table:
+def _frame_table(name: str, frame: RObject, /, reading: Reading) -> FileTable:
     vectors = (
         (heading, r.numbers(vector) if r.is_quantity(vector) else r.cells(vector))
         for heading, vector in frame.items()
@@ -218,7 +218,7 @@ class RFile:
                 sheets[label] = _as_sheet(self._name(label), value)
         return sheets
 
-    def table(self, reading: Reading, known_ids: KnownIds | None) -> Table:
+    def table(self, reading: Reading, known_ids: KnownIds | None) -> FileTable:
         chosen, assay = (None, ()) if reading.sheet is None else self._find(reading.sheet)
         if chosen is None and len(self.studies) == 1:  # the matrices beside it are its ingredients
             (chosen,) = self.studies
@@ -256,7 +256,7 @@ class RFile:
             read=partial(self._read_assay, label, assay),
         )
 
-    def _read_assay(self, label: str, place: Place, reading: Reading) -> Table:
+    def _read_assay(self, label: str, place: Place, reading: Reading) -> FileTable:
         assays = _assays(self.studies[label])
         place = place or assays[0]
         experiment = self.studies[label][place[:-1]]

@@ -11,7 +11,6 @@ from typing import Any
 
 from crossbiome.data.journal import journal
 from crossbiome.errors import InputError
-from crossbiome.io.files import user_path
 from crossbiome.io.output.scratch import SCRATCH_PREFIX, move_all, scratch_for, scratch_in, settle
 
 RESULT_MARKER = "run.json"
@@ -22,12 +21,12 @@ _UNWRITTEN = (
 )  # fmt: skip
 
 
-def check_file_target(path: Path, *, force: bool, inputs: Iterable[object] = ()) -> None:
+def check_file_target(path: Path, *, force: bool) -> None:
     """Refuse a destination before any long work is spent on it."""
     _require_reachable(path)
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give --out the name of a file.")
-    _spare_inputs(path, [path], inputs)
+    _spare_inputs(path, [path])
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is a device or a pipe. Give --out the name of a file.")
     if path.suffix.casefold() in _UNWRITTEN:
@@ -37,14 +36,12 @@ def check_file_target(path: Path, *, force: bool, inputs: Iterable[object] = ())
     _require_writable(path.resolve().parent, path)
 
 
-def check_folder_target(
-    path: Path, *, force: bool, inputs: Iterable[object] = (), command: str = ""
-) -> None:
+def check_folder_target(path: Path, *, force: bool, command: str = "") -> None:
     """Refuse a destination. Even ``force`` replaces only an earlier result.
 
     An index or a profile can take days to make, so only its own ``command`` replaces it.
     """
-    _check_replacing(path, force=True, inputs=inputs)
+    _check_replacing(path, force=True)
     if _earlier_result(path):
         maker = json.loads((path / RESULT_MARKER).read_bytes()).get("command")
         if maker in ("index", "profile") and maker != command:
@@ -63,14 +60,14 @@ def _not_ours(folder: Path) -> InputError:
     )
 
 
-def _check_replacing(path: Path, *, force: bool, inputs: Iterable[object] = ()) -> None:
+def _check_replacing(path: Path, *, force: bool) -> None:
     _require_reachable(path)
     if path.exists() and not path.is_dir():
         raise InputError(f"{path} is a file. Give --out the name of a folder.")
     _require_writable(path.resolve(), path)
     settle(path)
     if earlier := _earlier_result(path):
-        _spare_inputs(path, earlier, inputs)
+        _spare_inputs(path, earlier)
         if not force:
             raise InputError(
                 f"{path} holds an earlier result. Choose another --out, or replace it with --force."
@@ -83,15 +80,15 @@ def _holds_other_files(folder: Path) -> bool:
     """Beside scratch, and beside what this run writes under another option, such as --cache."""
     folder = folder.resolve()
     outputs = (Path(os.path.realpath(path)) for path in journal().outputs)
-    own = [path.relative_to(folder).parts[0] for path in outputs if folder in path.parents]
-    own += [f"{name}-journal" for name in own]  # SQLite's, after a kill
+    beside = [path.relative_to(folder).parts[0] for path in outputs if folder in path.parents]
+    beside += [f"{name}-journal" for name in beside]  # SQLite's, after a kill
     return any(
-        entry.name not in own and not entry.name.startswith(SCRATCH_PREFIX)
+        entry.name not in beside and not entry.name.startswith(SCRATCH_PREFIX)
         for entry in folder.iterdir()
     )
 
 
-def _spare_inputs(destination: Path, replaced: list[Path], inputs: Iterable[object]) -> None:
+def _spare_inputs(destination: Path, replaced: list[Path]) -> None:
     """A folder of inputs may hold a result folder, but none of its own files is replaced."""
     replaced = [path for path in replaced if path.exists()]
     if not replaced:
@@ -99,8 +96,7 @@ def _spare_inputs(destination: Path, replaced: list[Path], inputs: Iterable[obje
     places = {path.resolve() for path in replaced} | {_place(path) for path in replaced}
     folders = {folder for place in places for folder in place.parents}
     stored = set(map(_identity, replaced))
-    given = (user_path(source) for source in inputs if isinstance(source, str | Path))
-    for source in [*given, *sorted(journal().inputs)]:
+    for source in sorted(journal().inputs):
         if any(_identity(file) in stored for file in _files_of(source)):
             raise InputError(f"This would replace the input {source}. Choose another --out.")
         read = Path(os.path.realpath(source)) if os.path.isdir(source) else None  # noqa: PTH112
@@ -231,7 +227,7 @@ def _exchange(staged: Path, folder: Path, scratch: Path) -> None:
             kept = kept.with_stem(f"{kept.stem}.yours")
         if kept != target:
             aside.append((target, kept))
-    _spare_inputs(folder, [target for target, _ in aside], ())
+    _spare_inputs(folder, [target for target, _ in aside])
     leaving = [(path, scratch / "old" / path.relative_to(folder)) for path in earlier]
     move_all([*leaving, *aside, *arriving], scratch)
     for target, kept in aside:

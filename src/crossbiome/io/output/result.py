@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from crossbiome.data.display import notebook_html
+from crossbiome.data.dataset import notebook_html
 from crossbiome.data.journal import Note
 from crossbiome.errors import InputError, listing
 from crossbiome.io.files import user_path

@@ -15,25 +15,6 @@ WORKSPACE = f"{SCRATCH_PREFIX}work"
 
 
 @contextmanager
-def work_folder(out: Path | str | None) -> Iterator[Path]:
-    """A place beside ``out`` for one run at a time. What a failed run put there is kept."""
-    if out is None:
-        with tempfile.TemporaryDirectory(prefix="crossbiome-") as folder:
-            yield Path(folder)
-        return
-    path = Path(f"{Path(out).resolve()}.crossbiome-work")
-    if held := [own for own in journal().inputs if path in Path(os.path.realpath(own)).parents]:
-        raise InputError(f"{held[0]} lies in {path}, which this run deletes. Choose another --out.")
-    with scratch_in(path.parent, path):
-        try:
-            yield path
-            shutil.rmtree(path, ignore_errors=True)
-        finally:
-            with suppress(OSError):  # it holds work, or is gone
-                path.rmdir()
-
-
-@contextmanager
 def open_workspace(out: Path | None, *, keep: bool = False) -> Iterator[Path]:
     """A hidden folder in ``out``, for one run at a time. What a failed run put there is kept."""
     if out is None:

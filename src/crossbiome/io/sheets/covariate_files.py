@@ -16,8 +16,7 @@ from crossbiome.data.sample_ids import match_ids, no_overlap
 from crossbiome.errors import InputError, counted, listing
 from crossbiome.io.containers.formats import unpack
 from crossbiome.io.delimited import open_delimited
-from crossbiome.io.files import InputFile
-from crossbiome.io.inputs import Inputs, is_path
+from crossbiome.io.files import InputFile, InputFiles, is_path
 from crossbiome.io.numbers import is_number, is_text
 from crossbiome.io.sheets.sheet import Sheet, find_ids, metadata_frame, read_sheets
 from crossbiome.options.declaring import split_list
@@ -85,7 +84,7 @@ def join_covariate_files(
     types
         The options ``categorical`` and ``numeric``, which may name columns of these files.
     """
-    inputs = Inputs()
+    inputs = InputFiles()
     joined = Covariates(metadata, digests=inputs.digests)
     keys = [metadata.index.to_series()]
     if id_column is not None:

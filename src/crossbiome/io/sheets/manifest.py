@@ -14,8 +14,7 @@ from crossbiome.data.journal import noted
 from crossbiome.data.merging import merge_blocks, merge_cohorts
 from crossbiome.data.sample_ids import bare_id
 from crossbiome.errors import InputError, counted, listing, suggestion
-from crossbiome.io.files import locate, user_path
-from crossbiome.io.inputs import Inputs, is_path
+from crossbiome.io.files import InputFiles, is_path, locate, user_path
 from crossbiome.io.sheets.sheet import Sheet, read_sheets
 from crossbiome.options.studies import ReadOptions
 
@@ -39,7 +38,7 @@ class Entry:
     options: dict[str, Any]
 
 
-def read_manifest(source: Any, inputs: Inputs) -> list[Entry]:
+def read_manifest(source: Any, inputs: InputFiles) -> list[Entry]:
     """Paths are relative to the manifest's folder or, failing that, the working directory."""
     sheet = read_sheets(inputs.open(source), "the manifest")[0]
     folder = user_path(source).parent if is_path(source) else Path()
@@ -88,7 +87,7 @@ def listed_files(source: Any) -> list[Path]:
     """The files and folders that a manifest names. A pipe is left unread for the real reading."""
     if source is None or (is_path(source) and not user_path(source).is_file()):
         return []
-    rows = (vars(entry) | entry.options for entry in read_manifest(source, Inputs()))
+    rows = (vars(entry) | entry.options for entry in read_manifest(source, InputFiles()))
     return [row[heading] for row in rows for heading in _PATHS if row.get(heading)]
 
 

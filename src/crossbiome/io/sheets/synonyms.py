@@ -9,8 +9,7 @@ from typing import Any
 from crossbiome.data.matching import feature_keys
 from crossbiome.data.taxonomy import describe_features, name_key
 from crossbiome.errors import InputError
-from crossbiome.io.files import InputFile, archive_members, user_path
-from crossbiome.io.inputs import Inputs, is_path
+from crossbiome.io.files import InputFile, InputFiles, archive_members, is_path, user_path
 from crossbiome.io.sheets.sheet import read_sheets
 
 _NAME_CLASSES = ("scientific name", "synonym", "equivalent name", "genbank synonym")
@@ -19,7 +18,7 @@ _FIELD = "\t|\t"
 
 
 def read_synonyms(
-    source: Any, wanted: Collection[str], inputs: Inputs
+    source: Any, wanted: Collection[str], inputs: InputFiles
 ) -> dict[str, frozenset[str]]:
     """For each name key or ``ncbi ID`` in ``wanted`` that has synonyms, all keys of its taxon."""
     if is_path(source) and user_path(source).is_dir():
@@ -39,7 +38,7 @@ def read_synonyms(
     return _from_dumps(beside | {kind: file}, wanted, file.name)
 
 
-def _dumps_in(folder: Path, inputs: Inputs, but: str = "") -> dict[str, InputFile]:
+def _dumps_in(folder: Path, inputs: InputFiles, but: str = "") -> dict[str, InputFile]:
     places = [(name, folder / f"{name}{end}") for end in (".gz", "") for name in _DUMPS]
     paths = {name: path for name, path in places if name != but and path.is_file()}
     return {name: inputs.open(path) for name, path in paths.items()}

@@ -40,7 +40,7 @@ from crossbiome.io.headings import (
 from crossbiome.io.numbers import MARKS, limit_value
 from crossbiome.io.sheets.sheet import metadata_frame
 from crossbiome.io.tables.annotations import taxon_ids_in
-from crossbiome.io.tables.table import NotATable, Table
+from crossbiome.io.tables.table import FileTable, NotATable
 from crossbiome.options.studies import ReadOptions
 
 _MISSING_CODES = (-9, -99, -999, -9999, -99999)
@@ -48,7 +48,7 @@ _NOISE = 1e-9
 _STRATUM = re.compile(r"\|(?:[gst]__|unclassified$)")
 
 
-def with_ids(table: Table, heading: str | None, named: Collection[str]) -> Table:
+def with_ids(table: FileTable, heading: str | None, named: Collection[str]) -> FileTable:
     """Name the samples by the column ``heading``, or by the evident one."""
     facts = table.row_facts
     if heading is None and table.samples_in == "rows" and not names_samples(table.corner):
@@ -66,7 +66,7 @@ def with_ids(table: Table, heading: str | None, named: Collection[str]) -> Table
     return replace(table, rows=facts[heading], row_facts=rest, corner=heading)
 
 
-def require_features(table: Table) -> None:
+def require_features(table: FileTable) -> None:
     """Refuse a sample sheet or taxonomy that was given as the table."""
     if table.rows == ["Size"]:
         raise NotATable(f"{table.name} is mothur's taxonomy of OTUs, which goes with --taxonomy.")
@@ -85,7 +85,7 @@ def is_stratum(feature: str) -> bool:
     return split and not (is_lineage(feature) or is_unclassified(feature))
 
 
-def _one_stratum(table: Table, stratified: bool) -> Table:
+def _one_stratum(table: FileTable, stratified: bool) -> FileTable:
     """Community totals, or their per-taxon parts; never both."""
     strata = np.array([is_stratum(name) for name in table.columns], dtype=bool)
     if not strata.any():
@@ -103,7 +103,7 @@ def _one_stratum(table: Table, stratified: bool) -> Table:
     )
 
 
-def _is_composition(table: Table) -> bool | None:
+def _is_composition(table: FileTable) -> bool | None:
     """Whether the file shows its values to be parts of a whole; None if it does not say."""
     if table.units is not None:
         return table.units.is_abundance
@@ -119,7 +119,7 @@ def _is_composition(table: Table) -> bool | None:
 
 
 def assemble(
-    table: Table, options: ReadOptions, preferred: str | None, exclusion: Exclusion
+    table: FileTable, options: ReadOptions, preferred: str | None, exclusion: Exclusion
 ) -> Dataset:
     """``preferred`` is a level to take if the table offers it and the options name none."""
     level = check_level(options.level) if options.level else None
@@ -225,8 +225,8 @@ def _distinct(dataset: Dataset, name: str) -> Dataset:
 
 
 def _settle_gaps(
-    table: Table, stated: Units | None, composition: bool | None, missing_is_zero: bool
-) -> Table:
+    table: FileTable, stated: Units | None, composition: bool | None, missing_is_zero: bool
+) -> FileTable:
     """The table with finite values, or with NaN and its units where they allow missing values.
 
     Its values are changed in place. For ``composition``, see `infer_units`.
@@ -251,7 +251,7 @@ def _lowest(values: Matrix) -> float:
     return float(np.fmin.reduce(stored_values(values), axis=None, initial=0))
 
 
-def _first(table: Table, test: Callable[[np.ndarray], np.ndarray]) -> tuple[str, float]:
+def _first(table: FileTable, test: Callable[[np.ndarray], np.ndarray]) -> tuple[str, float]:
     """The place and value of the first cell that passes a test."""
     for row, sample in enumerate(table.rows):
         cells = dense(table.values[[row]])[0]
@@ -261,14 +261,14 @@ def _first(table: Table, test: Callable[[np.ndarray], np.ndarray]) -> tuple[str,
     raise AssertionError
 
 
-def _reading(table: Table, cells: str, how: str, why: str = "") -> Table:
+def _reading(table: FileTable, cells: str, how: str, why: str = "") -> FileTable:
     table = replace(table, gaps=(*table.gaps, f"{cells}, read as {how}"))
     return table.noting(f"In {table.name}, {cells} are read as {how}{why}.")
 
 
 def _negatives(
-    table: Table, stated: Units | None, composition: bool | None
-) -> tuple[Table, float | None]:
+    table: FileTable, stated: Units | None, composition: bool | None
+) -> tuple[FileTable, float | None]:
     """Noise becomes 0, and a code such as -999 becomes NaN and is returned."""
     stored, low = stored_values(table.values), _lowest(table.values)
     code = None
@@ -298,7 +298,7 @@ def _negatives(
     return table, code
 
 
-def _limits(table: Table, stated: Units | None) -> Table:
+def _limits(table: FileTable, stated: Units | None) -> FileTable:
     """The readers give 0 for a value under its limit, and infinity for one over an unknown one."""
     below = [text for text in table.limits if limit_value(text) == 0]
     above = [text for text in table.limits if text not in below]
@@ -320,12 +320,12 @@ def _limits(table: Table, stated: Units | None) -> Table:
 
 
 def _missing(
-    table: Table,
+    table: FileTable,
     stated: Units | None,
     composition: bool | None,
     missing_is_zero: bool,
     code: float | None,
-) -> Table:
+) -> FileTable:
     stored = stored_values(table.values)
     absent = np.isnan(stored)
     kinds = "empty and NA cells" if code is None else f"empty, NA and {code:g} cells"
@@ -352,7 +352,7 @@ def _missing(
     )
 
 
-def _why_absent(table: Table, absent: np.ndarray, lacking: np.ndarray) -> str | None:
+def _why_absent(table: FileTable, absent: np.ndarray, lacking: np.ndarray) -> str | None:
     """The evidence that missing cells are features that were not found, as after an outer join."""
     values = table.values
     if not isinstance(values, np.ndarray):
@@ -369,7 +369,7 @@ def _why_absent(table: Table, absent: np.ndarray, lacking: np.ndarray) -> str | 
     return None
 
 
-def _measured(table: Table) -> Table:
+def _measured(table: FileTable) -> FileTable:
     """Without the features and samples that have no value at all."""
     table = replace(table, values=dense(table.values))
     for kind in ("feature", "sample"):

@@ -20,7 +20,7 @@ from crossbiome.io.tables.long import long_columns, read_long
 from crossbiome.io.tables.plain import read_plain
 from crossbiome.io.tables.profilers import database_in, name_unnamed, read_report
 from crossbiome.io.tables.reports import open_report
-from crossbiome.io.tables.table import Table, all_distinct
+from crossbiome.io.tables.table import FileTable, all_distinct
 
 _HUMANN_CORNER = re.compile(r"# ?(pathway|gene family|reaction)", re.IGNORECASE)
 _MOTUS_MARKER = re.compile(r"motus version|\bmin_mgcs=", re.IGNORECASE)
@@ -37,7 +37,7 @@ class Reading:
     files: str = "*"
 
 
-def read_text(file: InputFile, reading: Reading) -> Table:
+def read_text(file: InputFile, reading: Reading) -> FileTable:
     report = None if reading.format in ("table", "lefse") else open_report(file)
     strict = reading.format in ("kraken", "bracken", "centrifuge", "mothur")
     if strict and not (report and report.kind.startswith(str(reading.format))):
@@ -53,7 +53,7 @@ def read_text(file: InputFile, reading: Reading) -> Table:
     return with_dialect(read_plain(text, reading.named, reading.mark), text.comments, reading)
 
 
-def with_dialect(table: Table, comments: list[str], reading: Reading) -> Table:
+def with_dialect(table: FileTable, comments: list[str], reading: Reading) -> FileTable:
     """Recognise the program behind a plain table, which settles where its samples are."""
     markers, corner, rows = "\n".join(comments), table.corner, table.rows[:200]
     lineages = 2 * sum(map(is_lineage, rows)) > len(rows) and any("|" in row for row in rows)
@@ -97,7 +97,7 @@ def with_dialect(table: Table, comments: list[str], reading: Reading) -> Table:
     return replace(name_unnamed(table), format="biom-classic" if found == "biom" else found)
 
 
-def _is_split_emu(table: Table) -> bool:
+def _is_split_emu(table: FileTable) -> bool:
     """Emu's --split-tables has one rank, and last the unassigned reads in a row without a name."""
     if table.corner not in RANKS or table.row_facts or not isinstance(table.values, np.ndarray):
         return False
@@ -107,7 +107,7 @@ def _is_split_emu(table: Table) -> bool:
     return not table.rows[-1] and bool((last < 0.98 * np.nansum(table.values[:-1], axis=0)).all())
 
 
-def _lefse_samples(table: Table) -> Table:
+def _lefse_samples(table: FileTable) -> FileTable:
     """LEfSe's first row holds each sample's class, and no row need hold its id."""
     facts = {table.corner: table.columns} | table.column_facts
     for heading, cells in facts.items():

@@ -20,7 +20,7 @@ from crossbiome.io.tables.dialects import Reading
 from crossbiome.io.tables.layouts import layout_of
 from crossbiome.io.tables.profilers import sample_of
 from crossbiome.io.tables.reports import open_report
-from crossbiome.io.tables.table import Facts, Table, all_distinct
+from crossbiome.io.tables.table import Facts, FileTable, all_distinct
 
 _NO_PROFILE = re.compile(
     r"\.(?:log|err|md5?|html|pdf|png|sh|py|r|ya?ml|[sb]am|f(?:ast)?[qa]|bowtie2(?:out)?|mapout)"
@@ -31,7 +31,7 @@ _EMU_DERIVED = re.compile(r"^emu-combined-|_rel-abundance-|_read-assignment-dist
 class _Pile:
     """Samples of one format and database. Each costs time in proportion to its own rows."""
 
-    def __init__(self, first: Table) -> None:
+    def __init__(self, first: FileTable) -> None:
         self.first = first
         self.position: dict[tuple[str, str], int] = {}
         self.feature_facts: dict[str, dict[int, str]] = {}
@@ -40,7 +40,7 @@ class _Pile:
         self.samples: list[str] = []
         self.files: list[str] = []
 
-    def add(self, table: Table) -> None:
+    def add(self, table: FileTable) -> None:
         lineages = table.column_facts.get("lineage") or [""] * len(table.columns)
         known, start = len(self.position), len(self.samples)
         keys = zip(table.columns, lineages, strict=True)
@@ -60,7 +60,7 @@ class _Pile:
         if table.units is not self.first.units:
             self.first = replace(self.first, units=None)
 
-    def table(self, name: str) -> Table:
+    def table(self, name: str) -> FileTable:
         shape = len(self.samples), len(self.position)
         values = sparse.csr_array(shape)
         if self.blocks:
@@ -107,7 +107,7 @@ def _derived(files: Sequence[InputFile]) -> set[str]:
     return {file.name for file in files if _EMU_DERIVED.search(Path(file.name).name)}
 
 
-def _require_one_kind(seen: dict[tuple[str, bool], str], table: Table) -> None:
+def _require_one_kind(seen: dict[tuple[str, bool], str], table: FileTable) -> None:
     """HUMAnN writes a sample's gene families, pathways and coverage side by side."""
     kind = letters(table.corner)[:4], table.rows[0].endswith("_Coverage")
     seen.setdefault(kind, Path(table.name).name)
@@ -119,8 +119,11 @@ def _require_one_kind(seen: dict[tuple[str, bool], str], table: Table) -> None:
 
 
 def read_folder(
-    name: str, files: Sequence[InputFile], reading: Reading, orient: Callable[[Table], Table]
-) -> list[Table]:
+    name: str,
+    files: Sequence[InputFile],
+    reading: Reading,
+    orient: Callable[[FileTable], FileTable],
+) -> list[FileTable]:
     """One table for each format and database among the files, with samples in rows."""
     piles: dict[tuple[str, str | None], _Pile] = {}
     unread: dict[str, InputError] = {}

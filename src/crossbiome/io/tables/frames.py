@@ -22,7 +22,7 @@ from crossbiome.io.numbers import (
     limit_value,
 )
 from crossbiome.io.tables.plain import holds_text, labelled
-from crossbiome.io.tables.table import Facts, NotATable, Table, TextColumn
+from crossbiome.io.tables.table import Facts, FileTable, NotATable, TextColumn
 
 
 def texts(cells: Iterable[object]) -> list[str]:
@@ -41,7 +41,7 @@ def frame_columns(frame: pd.DataFrame) -> list[TextColumn]:
     return _index_columns(frame) + [(str(h).strip(), texts(cells)) for h, cells in frame.items()]
 
 
-def from_frame(name: str, frame: pd.DataFrame, named: Collection[str]) -> Table:
+def from_frame(name: str, frame: pd.DataFrame, named: Collection[str]) -> FileTable:
     """Columns are told apart as in a text file. A default index yields to a column of ids."""
     worded = _text_rows(frame)
     if worded.any():
@@ -99,7 +99,7 @@ def _text_rows(frame: pd.DataFrame) -> np.ndarray:
     return found & (sum(not holds_text(row) for row in rows) > len(rows) / 2)
 
 
-def _with_text_rows(table: Table, rows: pd.DataFrame) -> Table:
+def _with_text_rows(table: FileTable, rows: pd.DataFrame) -> FileTable:
     rows = rows.set_axis(texts(rows.columns), axis=1)
     headings = texts(rows.get(table.corner, rows.index))
     cells = map(texts, rows.loc[:, rows.columns.isin(table.columns)].to_numpy())
@@ -126,14 +126,14 @@ def _matrix(values: Any) -> Matrix:
     return matrix
 
 
-def from_anndata(name: str, data: Any, layer: str | None) -> Table:
+def from_anndata(name: str, data: Any, layer: str | None) -> FileTable:
     values = data.X if layer is None else data.layers.get(layer)
     if values is None:
         raise InputError(
             f"{name} has no matrix {layer or 'X'!r}. Give --sheet one of its layers: "
             f"{', '.join(data.layers) or 'it has none'}."
         )
-    table = Table(name, "h5ad", _matrix(values), texts(data.obs_names), texts(data.var_names))
+    table = FileTable(name, "h5ad", _matrix(values), texts(data.obs_names), texts(data.var_names))
     samples, features = (
         {str(h): texts(cells) for h, cells in side.items()} for side in (data.obs, data.var)
     )
@@ -146,8 +146,8 @@ def _biom_facts(entries: Iterable[Mapping[str, Any] | None] | None) -> Facts:
     return {heading: texts(entry.get(heading) for entry in listed) for heading in headings}
 
 
-def from_biom(name: str, stored: Any) -> Table:
+def from_biom(name: str, stored: Any) -> FileTable:
     rows, columns = (texts(stored.ids(axis)) for axis in ("observation", "sample"))
     features, samples = (_biom_facts(stored.metadata(axis=a)) for a in ("observation", "sample"))
-    table = Table(name, "biom", _matrix(stored.matrix_data), rows, columns)
+    table = FileTable(name, "biom", _matrix(stored.matrix_data), rows, columns)
     return replace(table, row_facts=features, column_facts=samples, samples_in="columns")

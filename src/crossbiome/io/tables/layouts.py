@@ -34,13 +34,13 @@ from crossbiome.io.numbers import whole_text
 from crossbiome.io.tables.long import read_long
 from crossbiome.io.tables.plain import read_plain
 from crossbiome.io.tables.profilers import sample_of
-from crossbiome.io.tables.table import Facts, Table
+from crossbiome.io.tables.table import Facts, FileTable
 
 _KAIJU_RANK = re.compile(r"\(non-viral\) (\w+)")
 _GENOME_ENDING = re.compile(r"(?:_genomic)?\.(?:fna|fa|fasta)(?:\.gz)?$")
 
 
-def _named(table: Table, names: list[str], facts: Facts) -> Table:
+def _named(table: FileTable, names: list[str], facts: Facts) -> FileTable:
     """Rows without a name hold reads that were not assigned."""
     names = [name or "unclassified" for name in names]
     if leftover := list(dict.fromkeys(filter(is_unclassified, names))):
@@ -48,7 +48,7 @@ def _named(table: Table, names: list[str], facts: Facts) -> Table:
     return replace(table, rows=names, row_facts=facts, corner="taxon")
 
 
-def _kaiju_taxa(table: Table) -> Table:
+def _kaiju_taxa(table: FileTable) -> FileTable:
     """Names, or with -p and -l paths. Only the rows of leftovers say which rank they have."""
     ranks = (found[1] for row in table.rows if (found := _KAIJU_RANK.search(row)))
     depth = taxon_depth(next(ranks, table.corner))
@@ -74,7 +74,7 @@ def _kaiju_taxa(table: Table) -> Table:
     return _named(table, names, facts)
 
 
-def _emu_taxa(table: Table) -> Table:
+def _emu_taxa(table: FileTable) -> FileTable:
     """A column for each rank or, with its SILVA and RDP databases, one of lineages."""
     facts = table.text_columns
     ranks = {taxon_depth(h): cells for h, cells in facts.items() if h in RANK_NAMES}
@@ -93,7 +93,7 @@ def _emu_taxa(table: Table) -> Table:
     return _named(table, names, described | ({"taxid": ids} if any(ids) else {}))
 
 
-def _sylph_taxa(table: Table) -> Table:
+def _sylph_taxa(table: FileTable) -> FileTable:
     """Genomes are named after their files, unless one file holds several."""
     names = [_GENOME_ENDING.sub("", PurePosixPath(path).name) for path in table.rows]
     if len(set(table.rows)) < len(table.rows):
@@ -101,7 +101,7 @@ def _sylph_taxa(table: Table) -> Table:
     return replace(table, rows=names, row_facts={})
 
 
-def _taxpasta_taxa(table: Table) -> Table:
+def _taxpasta_taxa(table: FileTable) -> FileTable:
     """Rows of every rank, most often each with only the reads that were placed no lower."""
     facts = table.text_columns
     ids = list(map(whole_text, facts["taxonomy_id"]))
@@ -152,7 +152,9 @@ def _by_ranks(ranks: list[str], names: list[str]) -> Lineage:
     return tuple(by_depth.get(depth, "") for depth in range(max(by_depth) + 1))
 
 
-def _stack(table: Table, lineages: list[Lineage], ids: list[str], paths: list[str]) -> Table:
+def _stack(
+    table: FileTable, lineages: list[Lineage], ids: list[str], paths: list[str]
+) -> FileTable:
     """A row for each clade with all the reads in it, as in a Kraken report."""
     own_row = {
         lineage: row
@@ -222,7 +224,7 @@ class Layout:
     features: Sequence[str]
     measures: Mapping[str, Units | None] = field(default_factory=dict)
     sample: str = ""
-    describe: Callable[[Table], Table] = lambda table: table
+    describe: Callable[[FileTable], FileTable] = lambda table: table
 
 
 def _is_emu(headings: list[str]) -> bool:
@@ -314,7 +316,7 @@ def layout_of(header: Sequence[str]) -> Layout | None:
 
 def read_layout(
     text: Delimited, layout: Layout, wanted: str | None, named: Collection[str], mark: str | None
-) -> Table:
+) -> FileTable:
     """``wanted`` is the measure to read, and ``named`` the headings that hold no sample."""
     if not text.probe:
         raise no_rows(text.name)
@@ -348,7 +350,7 @@ def read_layout(
     return as_layout(replace(table, units=layout.measures.get(chosen)), layout)
 
 
-def as_layout(table: Table, layout: Layout) -> Table:
+def as_layout(table: FileTable, layout: Layout) -> FileTable:
     """These programs leave a cell empty where they found nothing."""
     values = table.values
     if isinstance(values, np.ndarray):
@@ -368,7 +370,7 @@ def _measures_in(header: list[str], layout: Layout) -> dict[str, dict[str, str]]
     return found
 
 
-def _with_measure(table: Table, samples: dict[str, str]) -> Table:
+def _with_measure(table: FileTable, samples: dict[str, str]) -> FileTable:
     table = table.take_columns(np.array([heading in samples for heading in table.columns]))
     if not table.columns:
         raise InputError(f"{table.name} has no numbers under {listing(samples, 1)}.")

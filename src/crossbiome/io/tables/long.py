@@ -17,7 +17,7 @@ from crossbiome.io.headings import (
     names_total,
 )
 from crossbiome.io.numbers import read_numbers
-from crossbiome.io.tables.table import Facts, Table
+from crossbiome.io.tables.table import Facts, FileTable
 
 _VALUES = ("abundance", "reads", "count", "counts", "relativeabundance", "value")
 _COUNTS = ("reads", "readcount")
@@ -38,7 +38,7 @@ def long_columns(text: Delimited) -> tuple[int, int, int] | None:
 
 def read_long(
     text: Delimited, places: tuple[int, int, int], mark: str | None, keys: Sequence[int] = ()
-) -> Table:
+) -> FileTable:
     """Pairs that are not listed are zero. Other columns may describe samples or features.
 
     ``keys`` are the columns that tell features apart, where their names alone may not.
@@ -66,7 +66,7 @@ def read_long(
         others = ((h, frame[p].to_numpy()) for p, h in enumerate(text.header) if p not in places)
         return {h: list(c[first]) for h, c in others if h and (c[first][codes] == c).all()}
 
-    return Table(
+    return FileTable(
         name=text.name,
         format="long",
         values=dense_if_small(values),

@@ -17,7 +17,7 @@ from crossbiome.io.headings import (
     names_sample_fact,
     names_samples,
 )
-from crossbiome.io.tables.table import Table
+from crossbiome.io.tables.table import FileTable
 
 CountIds = Callable[[Sequence[str], bool], int]
 """How many of some ids the metadata has: in its id column or, if True, in any column."""
@@ -44,7 +44,7 @@ def _closed(totals: np.ndarray) -> bool:
     return len(totals) > 1 and bool(np.ptp(totals) < 0.01 * totals.max())
 
 
-def _ids_found(table: Table, count_ids: CountIds | None, anywhere: bool) -> tuple[int, int]:
+def _ids_found(table: FileTable, count_ids: CountIds | None, anywhere: bool) -> tuple[int, int]:
     if count_ids is None:
         return 0, 0
     beside = (ids for heading, ids in table.row_facts.items() if not describes_features(heading))
@@ -53,7 +53,7 @@ def _ids_found(table: Table, count_ids: CountIds | None, anywhere: bool) -> tupl
 
 
 def _evidence(
-    table: Table, count_ids: CountIds | None, like: pd.DataFrame | None
+    table: FileTable, count_ids: CountIds | None, like: pd.DataFrame | None
 ) -> Iterator[tuple[float, float]]:
     """Support for samples in rows and in columns, from the surest evidence to the weakest."""
     in_rows, in_columns = _ids_found(table, count_ids, False)
@@ -82,8 +82,8 @@ def _evidence(
 
 
 def orient(
-    table: Table, stated: str | None, count_ids: CountIds | None, like: pd.DataFrame | None
-) -> Table:
+    table: FileTable, stated: str | None, count_ids: CountIds | None, like: pd.DataFrame | None
+) -> FileTable:
     """The table with its samples in rows. ``samples_in`` records where the file has them."""
     if stated is None and table.naming != "table":
         stated = table.samples_in

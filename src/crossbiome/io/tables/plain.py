@@ -45,8 +45,8 @@ from crossbiome.io.numbers import (
 from crossbiome.io.output.tidy import unguard
 from crossbiome.io.tables.table import (
     Facts,
+    FileTable,
     NotATable,
-    Table,
     TextColumn,
     all_distinct,
     as_facts,
@@ -291,7 +291,7 @@ class _Body:
             yield self.columns[column], cells
 
 
-def read_plain(text: Delimited, named: Collection[str], mark: str | None) -> Table:
+def read_plain(text: Delimited, named: Collection[str], mark: str | None) -> FileTable:
     """``named`` are headings, in lower case, that the user says are no features or samples."""
     if not text.probe:
         raise no_rows(text.name)
@@ -327,9 +327,9 @@ def read_plain(text: Delimited, named: Collection[str], mark: str | None) -> Tab
 
 def labelled(
     name: str, values: Matrix, columns: list[str], sides: list[TextColumn], column_facts: Facts
-) -> Table:
+) -> FileTable:
     """A table whose rows are named by the first text column that can hold ids."""
-    table = Table(name, "table", values, [], columns, column_facts=column_facts)
+    table = FileTable(name, "table", values, [], columns, column_facts=column_facts)
     if likeness(columns) < 0.25 and (by_rank := _named_by_ranks(sides)):
         corner, rows = by_rank
         facts = as_facts([side for side in sides if not is_row_count(*side)])

@@ -26,7 +26,7 @@ from crossbiome.io.delimited import no_rows, reach, split
 from crossbiome.io.headings import letters
 from crossbiome.io.numbers import is_number, read_numbers, whole_text
 from crossbiome.io.tables.reports import Report
-from crossbiome.io.tables.table import Facts, Table
+from crossbiome.io.tables.table import Facts, FileTable
 
 # Kraken writes letters and KrakenUniq words.
 _DEPTH = {code: depth for depth, code in enumerate(["d", *"pcofgs", "s1"])} | {
@@ -43,7 +43,7 @@ _DATABASE = re.compile(r"\bmpa_v\w+|(?:gene database:|database_version=) *[\w.-]
 _UNNAMED = re.compile(r"metaphlan\d?[_ ]analysis|unnamed sample|", re.IGNORECASE)
 
 
-def read_report(report: Report, label: str | None, mark: str | None) -> Table:
+def read_report(report: Report, label: str | None, mark: str | None) -> FileTable:
     if report.kind == "mothur":
         return _read_mothur(report, label)
     if report.kind in ("metaphlan", "sylph", "mpa", "list"):
@@ -63,9 +63,11 @@ def database_in(comments: Iterable[str]) -> str | None:
     return re.sub(r".*[:=] *", "mOTUs ", found[0]) if found else None
 
 
-def _profiles(report: Report, names: list[str], values: list[np.ndarray], facts: Facts) -> Table:
+def _profiles(
+    report: Report, names: list[str], values: list[np.ndarray], facts: Facts
+) -> FileTable:
     """``values`` has an array for each sample. The sample is named after the file."""
-    table = Table(
+    table = FileTable(
         report.name, report.kind, np.column_stack(values), names, [sample_of(report.name)]
     )
     return replace(table, row_facts=facts, samples_in="columns", naming="file")
@@ -73,7 +75,7 @@ def _profiles(report: Report, names: list[str], values: list[np.ndarray], facts:
 
 def _counts(
     report: Report, names: list[str], cells: Iterable[list[str]], facts: Facts, samples: list[str]
-) -> Table:
+) -> FileTable:
     """``samples`` is empty unless the report combines several."""
     values = [read_numbers(report.name, names, column, None, "counts") for column in cells]
     table = _profiles(report, names, values, facts)
@@ -87,7 +89,7 @@ def _columns(report: Report, headings: list[str]) -> list[list[str]]:
     return [[cells[place] for cells in rows] for place in places]
 
 
-def _read_profile(report: Report, mark: str | None) -> Table:
+def _read_profile(report: Report, mark: str | None) -> FileTable:
     """MetaPhlAn's or sylph-tax's profile of one sample, or names and values without a header."""
     report = replace(report, header=report.header or ["clade_name", "relative_abundance"])
     ids = [heading for heading in report.header if letters(heading).endswith("taxid")][:1]
@@ -108,7 +110,7 @@ def _read_profile(report: Report, mark: str | None) -> Table:
     )
 
 
-def _read_kraken(report: Report) -> Table:
+def _read_kraken(report: Report) -> FileTable:
     """The reads of each clade at a main rank. Indentation gives the lineage."""
     samples, places = _kraken_samples(report)
     clades, rows = [], []
@@ -233,7 +235,7 @@ def _kraken_samples(report: Report) -> tuple[list[str], list[int]]:
     return samples, places or [1]
 
 
-def _read_bracken(report: Report) -> Table:
+def _read_bracken(report: Report) -> FileTable:
     """One sample, or the read columns of a combined table."""
     combined = [heading for heading in report.header if heading.casefold().endswith("_num")]
     names, taxids, ranks, *reads = _columns(
@@ -244,7 +246,7 @@ def _read_bracken(report: Report) -> Table:
     return _counts(report, names, reads, facts, [sample_of(h[: -len("_num")]) for h in combined])
 
 
-def _read_centrifuge(report: Report) -> Table:
+def _read_centrifuge(report: Report) -> FileTable:
     """The species rows. The report has no tree, so other rows cannot be related to them."""
     names, taxids, ranks, reads = _columns(report, ["name", "taxID", "taxRank", "numReads"])
     facts = {"lineage": [leaf_text(name, SPECIES) for name in names], "taxid": taxids}
@@ -256,7 +258,7 @@ def _read_centrifuge(report: Report) -> Table:
     )
 
 
-def _read_mothur(report: Report, label: str | None) -> Table:
+def _read_mothur(report: Report, label: str | None) -> FileTable:
     """One label of a shared file. Each has its own OTUs, so rows differ in length."""
     at_label, at_group, at_size = map(report.place, ("label", "Group", "numOtus"))
     start = max(at_label, at_group, at_size) + 1
@@ -278,7 +280,9 @@ def _read_mothur(report: Report, label: str | None) -> Table:
     chosen = choose(label or next(iter(by_label)), by_label, "--sheet")
     samples, values = zip(*by_label[chosen], strict=True)
     otus = report.header[start : start + len(values[0])]
-    table = Table(report.name, "mothur", np.array(values), list(samples), otus, samples_in="rows")
+    table = FileTable(
+        report.name, "mothur", np.array(values), list(samples), otus, samples_in="rows"
+    )
     if label is None and len(by_label) > 1:
         others = {sample for rows in by_label.values() for sample, _ in rows} - set(samples)
         lacking = f" It lacks {counted(len(others), 'sample')} of the others." * bool(others)
@@ -290,7 +294,7 @@ def _read_mothur(report: Report, label: str | None) -> Table:
     return table
 
 
-def name_unnamed(table: Table) -> Table:
+def name_unnamed(table: FileTable) -> FileTable:
     """mOTUs calls every sample 'unnamed sample' unless it is told a name."""
     if not all(map(_UNNAMED.fullmatch, table.columns)):
         return table

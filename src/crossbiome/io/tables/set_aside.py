@@ -34,7 +34,7 @@ from crossbiome.io.headings import (
 from crossbiome.io.numbers import is_number
 from crossbiome.io.tables.annotations import is_understood
 from crossbiome.io.tables.frames import texts
-from crossbiome.io.tables.table import Table
+from crossbiome.io.tables.table import FileTable
 
 _IN_DOUBT = "in doubt"
 _BY_NAME = "they are named like facts about a sample"
@@ -45,7 +45,7 @@ _FEW = 50
 _TOLERANCE = 0.005
 
 
-def set_aside(table: Table, named: Collection[str]) -> Table:
+def set_aside(table: FileTable, named: Collection[str]) -> FileTable:
     """``named`` are the headings, in lower case, that the user says are metadata."""
     table = _as_metadata(table, sample_facts(table.columns, named, table.corner))
     if table.is_free_form:
@@ -74,14 +74,14 @@ def set_aside(table: Table, named: Collection[str]) -> Table:
     return table.noting(f"Neither sample nor feature in {table.name}: {listing(dropped, 5)}.")
 
 
-def _as_metadata(table: Table, mask: np.ndarray) -> Table:
+def _as_metadata(table: FileTable, mask: np.ndarray) -> FileTable:
     moved = {
         table.columns[c]: texts(dense(table.values[:, [c]])[:, 0]) for c in np.flatnonzero(mask)
     }
     return replace(table.take_columns(~mask), row_facts=table.row_facts | moved)
 
 
-def _without_inferred(table: Table) -> Table:
+def _without_inferred(table: FileTable) -> FileTable:
     found = _infer_metadata(table)
     for why in sorted(set(found.values())):
         names = listing(table.columns[p] for p in sorted(found) if found[p] == why)
@@ -99,7 +99,7 @@ def _without_inferred(table: Table) -> Table:
     return _as_metadata(table, np.isin(np.arange(len(table.columns)), moved))
 
 
-def _by_name(table: Table) -> np.ndarray:
+def _by_name(table: FileTable) -> np.ndarray:
     """The columns that are headed as totals, or are a sentence without any value."""
     unwanted = np.array([names_total(name) for name in table.columns], dtype=bool)
     if isinstance(table.values, np.ndarray) and len(table.columns) > 1:
@@ -116,7 +116,7 @@ def _statistics(samples: list[str]) -> np.ndarray:
     return np.array([names_statistic(n) and (numbered or len(n) > 3) for n in samples], dtype=bool)
 
 
-def _sums(table: Table) -> np.ndarray:
+def _sums(table: FileTable) -> np.ndarray:
     """The column that is the sum of the others, whatever it is called."""
     found = np.zeros(len(table.columns), dtype=bool)
     if len(table.columns) < 3 or not table.rows:
@@ -139,7 +139,7 @@ def _sums(table: Table) -> np.ndarray:
     return found
 
 
-def _infer_metadata(table: Table) -> dict[int, str]:
+def _infer_metadata(table: FileTable) -> dict[int, str]:
     """Numeric columns that describe samples: each position, with the evidence or `_IN_DOUBT`."""
     names = table.columns
     series = _in_series(names)
@@ -220,7 +220,7 @@ def _in_series(names: Sequence[str]) -> np.ndarray:
     return np.array([bare == stem != name for bare, name in zip(stems, names, strict=True)])
 
 
-def _some_samples(table: Table) -> np.ndarray:
+def _some_samples(table: FileTable) -> np.ndarray:
     """Enough of a large table to judge its columns by, whatever the order of its rows."""
     wanted = max(4 * _LEAST_SAMPLES, _CELLS_JUDGED // len(table.columns))
     rows = np.argsort(table.rows)[:: -(-len(table.rows) // wanted)]

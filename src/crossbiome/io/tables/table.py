@@ -24,7 +24,7 @@ class NotATable(InputError):
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class FileTable:
     """A file's numbers and the text around them, laid out as in the file.
 
     Attributes
@@ -85,7 +85,7 @@ class Table:
         """The row names, under their heading, and the text beside them."""
         return {self.corner: self.rows} | self.row_facts
 
-    def transposed(self) -> Table:
+    def transposed(self) -> FileTable:
         values = self.values.T
         return replace(
             self,
@@ -96,7 +96,7 @@ class Table:
             column_facts=self.row_facts,
         )
 
-    def take_columns(self, keep: np.ndarray) -> Table:
+    def take_columns(self, keep: np.ndarray) -> FileTable:
         """The columns of a mask."""
         if keep.all():
             return self
@@ -108,10 +108,10 @@ class Table:
             column_facts={h: [c[p] for p in positions] for h, c in self.column_facts.items()},
         )
 
-    def take_rows(self, keep: np.ndarray) -> Table:
+    def take_rows(self, keep: np.ndarray) -> FileTable:
         return self if keep.all() else self.transposed().take_columns(keep).transposed()
 
-    def noting(self, text: str, *, warning: bool = False) -> Table:
+    def noting(self, text: str, *, warning: bool = False) -> FileTable:
         return replace(self, notes=(*self.notes, noted(text, warning=warning)))
 
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from crossbiome.data.levels import check_level
 from crossbiome.errors import InputError, choose
-from crossbiome.io.inputs import is_path
+from crossbiome.io.files import is_path
 from crossbiome.io.output.result import Result, load_result
 from crossbiome.models.pipeline.integration import MERGE, check_method
 from crossbiome.models.pipeline.recipe import Choice, Recipe

@@ -16,7 +16,7 @@ import pandas as pd
 from crossbiome.data.outcome import Outcome
 from crossbiome.data.units import Units
 from crossbiome.errors import InputError
-from crossbiome.io.model_marker import MODEL_INDEX
+from crossbiome.io.files import MODEL_INDEX
 from crossbiome.io.output.atomic import new_file
 from crossbiome.models.pipeline.ensemble import Ensemble
 from crossbiome.models.pipeline.fitted import Pipeline

@@ -1,1 +1,0 @@
-"""The command line: one thin module a command, which parses, calls the library and prints."""
