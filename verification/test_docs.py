@@ -95,9 +95,8 @@ def check_python(code):
     }
     for call in nodes:
         if isinstance(call, ast.Call) and (function := called(call, imported)) and call.keywords:
-            assert {keyword.arg for keyword in call.keywords} <= set(
-                inspect.signature(function).parameters
-            )
+            named = {keyword.arg for keyword in call.keywords} - {None}
+            assert named <= set(inspect.signature(function).parameters)
 
 
 def is_run(language, example):
@@ -238,7 +237,7 @@ def test_a_pages_examples_run(page, stand_ins, tmp_path, monkeypatch):
 SOURCES = sorted(
     ".".join(path.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__")
     for path in ROOT.glob("src/**/*.py")
-    if ">>> " in path.read_text("utf-8")
+    if ">>> " in (text := path.read_text("utf-8")) and "+SKIP" not in text  # needs outside tools
 )
 
 

@@ -20,7 +20,7 @@ from cyclopts import App, Group, Parameter, Token
 import crossbiome
 from crossbiome.commands import command_package, declaration, kinds_of
 from crossbiome.errors import InputError
-from crossbiome.options.declaring import Input, Option, Options, Output, Shell, options_of, panels
+from crossbiome.options.declaring import Option, Options, Output, Shell, options_of, panels
 
 _Kind = inspect.Parameter
 
@@ -105,7 +105,7 @@ def _parameter(option: Option, name: str, kind: Any, *shown: Parameter) -> inspe
     if (output := option.mark(Output)) and output.in_shell:
         default = MISSING if output.in_shell is ... else output.in_shell
     hint: Any = str
-    if output or option.mark(Input):
+    if option.names_path:
         hint = Path
     elif option.choices:
         hint = Literal[option.choices]

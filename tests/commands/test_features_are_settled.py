@@ -75,7 +75,7 @@ def test_no_other_option_changes_the_features(name, inputs, tmp_path, monkeypatc
     }
     given |= {option: value for option, value in USUAL.items() if option in options}
     if name == "simulate cohorts":
-        given |= {"control": "well"}
+        given |= {"control": "well", "subject": None}
     assert features() == TAXA
     reached = 0
     for option in sorted(options.keys() - ReadOptions().values().keys()):

@@ -143,6 +143,10 @@ class Option:
         groups = (kind for kind in self.kinds if isinstance(kind, type))
         return next((group for group in groups if issubclass(group, Options)), None)
 
+    @property
+    def names_path(self) -> bool:
+        return any(isinstance(mark, Input | Output) for mark in self.marks)
+
     def mark(self, kind: type[Mark]) -> Mark | None:
         return next((mark for mark in self.marks if isinstance(mark, kind)), None)
 
@@ -162,7 +166,7 @@ class Option:
         return tuple(dict.fromkeys(checked) if self.choices else checked)
 
     def _checked_item(self, value: Any) -> Any:
-        if self.mark(Input) or self.mark(Output):
+        if self.names_path:
             return _expanded(value)
         if self.choices and str not in self.kinds:
             return choose(str(value), self.choices, self.flag)

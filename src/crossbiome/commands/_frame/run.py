@@ -160,6 +160,10 @@ def package_versions() -> dict[str, str]:
     return {"crossbiome": __version__, "python": platform.python_version()} | library_versions()
 
 
+def _is_choice(value: Any, option: Option) -> bool:
+    return str(value).casefold() in option.choices
+
+
 def _recorded(options: Options, path_text: Callable[[Any], str]) -> dict[str, Any]:
     """The options as JSON. Where the result went is left out, so that a repeat cannot erase it."""
 
@@ -172,8 +176,7 @@ def _recorded(options: Options, path_text: Callable[[Any], str]) -> dict[str, An
             return {str(name): plain(item) for name, item in value.items()}
         if isinstance(value, Result) and value.folder is not None:
             value = value.folder
-        names_file = option is not None and (option.mark(Input) or option.mark(Output))
-        if option and names_file and is_path(value) and str(value).casefold() not in option.choices:
+        if option and option.names_path and is_path(value) and not _is_choice(value, option):
             return path_text(value)
         if value is None or isinstance(value, str | int | float | os.PathLike):
             return os.fspath(value) if isinstance(value, os.PathLike) else value
