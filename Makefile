@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BENCHMARKS ?=
 INSTALLS ?= wheel
-SIMULATIONS ?= $(basename $(notdir $(wildcard verification/simulations/*.py)))
+SIMULATIONS ?= gauntlet $(basename $(notdir $(wildcard verification/simulations/*.py)))
 
 # The newest for which the core's libraries have wheels: h5py has none for 3.15.
 NEWEST_PYTHON ?= 3.14
@@ -36,7 +36,12 @@ wheel-check: .venv/installed-dev
 	$(BIN)/python -m verification.installing $(INSTALLS)
 
 simulate: .venv/installed-dev
-	set -e; for name in $(SIMULATIONS); do $(BIN)/python -m verification.simulations.$$name; done
+	failed=0; for name in $(SIMULATIONS); do \
+	  case $$name in \
+	    gauntlet) OPENBLAS_NUM_THREADS=1 $(BIN)/python -m verification.gauntlet --processes 2 --write;; \
+	    *) $(BIN)/python -m verification.simulations.$$name;; \
+	  esac || failed=1; \
+	done; exit $$failed
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(BENCHMARKS)
