@@ -1,4 +1,4 @@
-"""LinDA (Zhou, He, Chen and Zhang 2022), with the defaults of MicrobiomeStat's `linda`.
+"""LinDA as published (Zhou, He, Chen and Zhang 2022), with MicrobiomeStat's winsorising.
 
 Its random intercept is replaced by what that comes to in a balanced study: the subjects' means if
 the outcome is constant within them, and otherwise an intercept for each.
