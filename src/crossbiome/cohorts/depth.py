@@ -1,28 +1,44 @@
 """Sequencing depth that goes with a term, which makes rare features and diversity look different.
 
-A covariate is no cure, because depth also goes with biology. Thinning the deeper samples is.
+A feature that blooms does the same, by leaving fewer reads for all others. A covariate is no cure,
+because depth also goes with biology. Thinning the deeper samples is.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.study import Study
-from crossbiome.data.units import LARGE, Units
+from crossbiome.data.units import LARGE, Matrix, Units, dense
 from crossbiome.errors import listing
 from crossbiome.execution.seeds import derive_seed
-from crossbiome.stats.groups import has_repeats
+from crossbiome.stats.differential.typical import (
+    LEAST_TO_BORROW_FROM,
+    common_enough,
+    typical_effect,
+)
+from crossbiome.stats.groups import group_codes, has_repeats
 from crossbiome.stats.mixed import fit_mixed
 from crossbiome.stats.multiple import adjust_p
 from crossbiome.stats.regression.linear import orthonormal
 from crossbiome.stats.regression.nested import chi_squared_p
+from crossbiome.stats.thinning import (
+    binomial_quantile,
+    expected_after_thinning,
+    least_amounts,
+    log_score,
+)
 
 _SIGNIFICANT, _NOTABLE_RATIO = 0.05, 1.1
 # A column with less than this share of its spread unexplained repeats the others.
 _REDUNDANT = 1e-8
+_BLOCK_CELLS, _CORE_CELLS, _CORE_FEATURES = 1_000_000, 300_000, (50, 300)
+_MOST_STEPS, _SETTLED = 4, 0.2
+_READS_IN_LEAST = 0.5, 10
 
 
 class CohortDesign(NamedTuple):
@@ -35,79 +51,255 @@ class CohortDesign(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class DepthCorrection:
-    """The share of each sample's reads that leaves depth unrelated to a term."""
+    """What leaves depth unrelated to a term. Each array has one entry a sample of the study.
+
+    Attributes
+    ----------
+    shares
+        The share of its reads that is kept.
+    factors, whole
+        Its values times its factor are reads: counts if ``whole``, or else multiples of its limit
+        of detection.
+    level
+        Its log depth after thinning, less what the design explains: the offset of its log reads.
+    evident
+        Whether the term accounts for over a tenth of the depth in its cohort, with p < 0.05.
+    """
 
     study: Study
-    shares: np.ndarray
     seed: int
+    shares: np.ndarray
+    factors: np.ndarray
+    whole: np.ndarray
+    level: np.ndarray
+    evident: np.ndarray
 
     @property
     def needed(self) -> bool:
-        return bool(self.shares.min() < 1)
+        return bool(self.evident.any())
 
-    def corrected(self) -> Dataset:
-        """The values to test: each read is kept with its sample's probability.
+    def expected(self, rows: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For values of these samples: the chance to be seen, and the mean log reads if seen."""
+        reads = values * self.factors[rows, None]
+        return expected_after_thinning(reads, self.shares[rows], self.whole[rows])
 
-        A sample's draw follows from its id and the features' names, so it is the same in every
-        command, whatever the other samples and the order of the table.
+    def corrected(self, draw: int = 0, draws: int = 1) -> Dataset:
+        """One of ``draws`` thinnings, which are stratified so that their mean is steady.
+
+        A cell's draw follows from its sample's id and its feature's name, so it is the same in
+        every command, whatever else the table holds and in whatever order.
         """
         dataset, values = self.study.dataset, self.study.dataset.values
-        by_name, deeper = dataset.features.argsort(), np.flatnonzero(self.shares < 1).tolist()
-        if isinstance(values, np.ndarray):
-            compactest = np.min_scalar_type(int(values.max()))
-            fewer = values.astype(float if values.size < LARGE else compactest)
-            for row in deeper:
-                fewer[row, by_name] = self._draw(row, values[row, by_name])
-            return replace(dataset, values=fewer)
-        counts, ranks = values.copy(), by_name.argsort()
-        for row in deeper:
-            start, stop = counts.indptr[row : row + 2]
-            cells = start + ranks[counts.indices[start:stop]].argsort()
-            counts.data[cells] = self._draw(row, counts.data[cells])
-        counts.eliminate_zeros()
-        return replace(dataset, values=counts)
+        samples, features = (
+            pd.util.hash_array(names.to_numpy(dtype=object), categorize=False)
+            for names in (dataset.samples, dataset.features)
+        )
+        samples = pd.util.hash_array(samples ^ np.uint64(derive_seed(self.seed, "thinning")))
 
-    def _draw(self, row: int, counts: np.ndarray) -> np.ndarray:
-        """A sample that would come out empty keeps one read."""
-        sample = self.study.dataset.samples[row]
-        rng = np.random.default_rng(derive_seed(self.seed, "thinning", sample))
-        kept = rng.binomial(counts.astype(np.int64), self.shares[row])
-        if not kept.any():
-            kept[rng.choice(len(counts), p=counts / counts.sum(dtype=float))] = 1
-        return kept
+        def thin(rows: np.ndarray, columns: np.ndarray, held: np.ndarray) -> np.ndarray:
+            chance = pd.util.hash_array(samples[rows] + features[columns]) / 2.0**64
+            return self._draw(rows, held, ((chance + draw / draws) % 1).clip(1e-12, 1 - 1e-12))
+
+        if isinstance(values, np.ndarray):
+            compact = dataset.units is Units.COUNTS and values.size >= LARGE
+            fewer = values.astype(np.min_scalar_type(int(values.max())) if compact else float)
+            for run in _runs(np.flatnonzero(self.shares < 1), values):
+                within, columns = np.nonzero(values[run])
+                fewer[run[within], columns] = thin(
+                    run[within], columns, values[run[within], columns]
+                )
+            return replace(dataset, values=fewer)
+        kept, rows = (
+            values.astype(float),
+            np.repeat(np.arange(len(samples)), np.diff(values.indptr)),
+        )
+        cells = np.flatnonzero((self.shares[rows] < 1) & (kept.data > 0))
+        kept.data[cells] = thin(rows[cells], kept.indices[cells], kept.data[cells])
+        kept.eliminate_zeros()
+        return replace(dataset, values=kept)
+
+    def _draw(self, rows: np.ndarray, held: np.ndarray, chance: np.ndarray) -> np.ndarray:
+        """Cells at these quantiles. A sample that would come out empty stays as it is."""
+        shares, factors, whole = self.shares[rows], self.factors[rows], self.whole[rows]
+        reads = held * factors
+        kept = held * (chance < np.expm1(-reads * shares) / np.expm1(-reads))
+        counts = np.maximum(np.rint(reads[whole]), 1)
+        kept[whole] = binomial_quantile(chance[whole], counts, shares[whole])
+        if self.study.dataset.units is not Units.COUNTS:
+            kept[whole] /= (factors * shares)[whole]
+        return np.where(np.bincount(rows, kept)[rows] > 0, kept, held)
 
     def describe(self, term: str) -> str:
-        text = f"Sequencing depth goes with {term}, by up to {1 / self.shares.min():.1f} times"
+        ratio = 1 / self.shares[self.evident].min()
+        text = f"Sequencing depth goes with {term}, by up to {ratio:.1f} times"
         if len(self.study.cohorts) > 1:
-            text += f", in {listing(sorted(set(self.study.cohort[self.shares < 1])))}"
+            text += f", in {listing(sorted(set(self.study.cohort[self.evident])))}"
         return text
 
 
-def correct_depth(study: Study, designs: Iterable[CohortDesign], seed: int) -> DepthCorrection:
-    """Regress log depth on the term in each cohort, and undo the term's effects.
+def correct_depth(
+    study: Study, designs: Iterable[CohortDesign], seed: int, *, composition: bool = True
+) -> DepthCorrection:
+    """Find the term's effects on log depth in each cohort, and the thinning that undoes them.
 
-    Nothing is undone in a table without counts, or where the whole term has p ≥ 0.05 given the
-    covariates, or accounts for under a tenth of the depth.
+    Depth is a sample's total reads or, with ``composition``, those of the typical common feature.
+    The effects are undone however small they are: a test of them would let moderate ones through.
+    Values that are no abundances are left as they are.
     """
-    shares = np.ones(len(study.y))
-    if study.dataset.units is not Units.COUNTS:
-        return DepthCorrection(study, shares, seed)
-    log_reads = np.log(study.dataset.values.sum(axis=1), dtype=float)
-    for design in designs:
-        rows, tested = design.rows, design.tested
-        effects, p = _link_with_depth(design, log_reads[rows], study.subject[rows])
-        if not np.isin(tested, (0, 1)).all():  # one extreme value must not cost everyone's reads
-            tested = tested.clip(*np.quantile(tested, [0.05, 0.95], axis=0))
-        excess = tested @ np.nan_to_num(effects)
-        if p < _SIGNIFICANT and np.ptp(excess) > np.log(_NOTABLE_RATIO):
-            shares[rows] = np.exp(excess.min() - excess)
-    return DepthCorrection(study, shares, seed)
+    samples = len(study.y)
+    depth = DepthCorrection(
+        study=study,
+        seed=seed,
+        shares=np.ones(samples),
+        factors=np.ones(samples),
+        whole=np.zeros(samples, dtype=bool),
+        level=np.zeros(samples),
+        evident=np.zeros(samples, dtype=bool),
+    )
+    if study.dataset.units.is_abundance:
+        to_shares = study.dataset.share_factors()
+        for design in designs:
+            _even_cohort(depth, design, to_shares[design.rows], composition=composition)
+    return depth
 
 
-def _link_with_depth(
-    design: CohortDesign, log_reads: np.ndarray, subject: np.ndarray
-) -> tuple[np.ndarray, float]:
-    """The effects of the term's columns, and one p-value for them all.
+def _even_cohort(
+    depth: DepthCorrection, design: CohortDesign, to_shares: np.ndarray, *, composition: bool
+) -> None:
+    """Fill in one cohort's entries."""
+    rows, dataset = design.rows, depth.study.dataset
+    subject = depth.study.subject[rows]
+    factors, whole = _as_reads(dataset, rows, to_shares)
+    depth.factors[rows], depth.whole[rows] = factors, whole
+    model, log_total = _TermModel(design, subject), np.log(factors / to_shares)
+    core = _core(dataset.values, rows, to_shares) if composition or not whole else np.empty((0, 0))
+
+    effects = model.slopes @ log_total
+    depth.shares[rows] = model.shares(effects)
+    level = model.residuals(log_total + np.log(depth.shares[rows]))
+    if composition and core.shape[1] >= LEAST_TO_BORROW_FROM:
+        # Newton's method: thin, and see what effect the typical feature has left.
+        for _ in range(_MOST_STEPS):
+            left, level = model.typical(log_score(*depth.expected(rows, core)), level)
+            effects = effects + left
+            depth.shares[rows] = model.shares(effects)
+            if np.ptp(model.clipped @ left) < _SETTLED:
+                break
+    if not whole:
+        _thin_only_as_borne_out(depth, rows, core, model)
+
+    depth.level[rows] = level
+    if depth.shares[rows].min() < 1 / _NOTABLE_RATIO:
+        p = _link_with_depth(design, level + design.tested @ effects, subject)
+        depth.evident[rows] = p < _SIGNIFICANT
+
+
+def _as_reads(dataset: Dataset, rows: np.ndarray, to_shares: np.ndarray) -> tuple[np.ndarray, bool]:
+    """The ``factors`` of one cohort, and whether they give counts.
+
+    Shares that were counts show it in the steps between their lowest values. Steps of one size
+    in all samples may be mere rounding, so there the stated depth comes first. It is believed
+    only if the least share is a few reads: most profilers need hundreds to report a feature.
+    """
+    if dataset.units is Units.COUNTS:
+        return np.ones(len(rows)), True
+    blocks = (dense(dataset.values[run]) for run in _runs(rows, dataset.values))
+    least, read, limit = np.hstack([least_amounts(block) for block in blocks])
+    in_steps = np.isfinite(read).mean() > 0.5
+    read = np.where(np.isfinite(read), read, least)
+    rounded = np.isclose(read, np.median(read)).mean() > 0.5
+    if dataset.depth is not None and (rounded or not in_steps):
+        stated = to_shares * dataset.depth[rows]
+        if _READS_IN_LEAST[0] < np.median(stated * least) < _READS_IN_LEAST[1]:
+            return stated, True
+    return (1 / read, True) if in_steps else (1 / limit, False)
+
+
+def _runs(rows: np.ndarray, values: Matrix) -> Iterator[np.ndarray]:
+    height = max(1, _BLOCK_CELLS // values.shape[1])
+    return (rows[start : start + height] for start in range(0, len(rows), height))
+
+
+def _core(values: Matrix, rows: np.ndarray, to_shares: np.ndarray) -> np.ndarray:
+    """The values of the commonest features: samples x features."""
+    holders, amounts = np.zeros((2, values.shape[1]))
+    for run in _runs(np.arange(len(rows)), values):
+        block = values[rows[run]]
+        holders += (block != 0).sum(axis=0)
+        amounts += to_shares[run] @ block
+    common = np.flatnonzero(common_enough(holders, len(rows)))
+    ranks = np.column_stack([holders, amounts.round(9)])[common]
+    most = np.clip(_CORE_CELLS // len(rows), *_CORE_FEATURES)
+    if len(common) > most:  # ties stay together, whatever the order of features
+        last = ranks[np.lexsort(ranks.T[::-1])[-most]]
+        common = common[
+            np.where(ranks[:, 0] == last[0], ranks[:, 1] >= last[1], ranks[:, 0] > last[0])
+        ]
+    return dense(values[np.ix_(rows, common)])
+
+
+class _TermModel:
+    """Least squares on a cohort's design, in which each subject has one unit of weight."""
+
+    def __init__(self, design: CohortDesign, subject: np.ndarray) -> None:
+        codes, tested = group_codes(subject), design.tested
+        root = np.bincount(codes)[codes, None] ** -0.5
+        basis, spread = orthonormal(design.covariates * root)[0], tested.std(axis=0)
+        term = tested * root / spread
+        term -= basis @ (basis.T @ term)
+        term[:, term.std(axis=0) < _REDUNDANT] = 0
+        inverse = np.linalg.pinv(term, rcond=_REDUNDANT)
+        self.slopes = inverse * root.T / spread[:, None]
+        self._columns = np.hstack([basis, term]) / root
+        self._projection = np.vstack([basis.T, inverse]) * root.T
+        # One extreme value of a numeric term must not cost everyone's reads.
+        ends = np.quantile(tested, [0.05, 0.95], axis=0)
+        numeric = ~np.isin(tested, (0, 1)).all(axis=0) & (ends[0] < ends[1])
+        self.clipped = np.where(numeric, tested.clip(*ends), tested)
+
+    def residuals(self, values: np.ndarray) -> np.ndarray:
+        return values - self._columns @ (self._projection @ values)
+
+    def shares(self, effects: np.ndarray) -> np.ndarray:
+        """The thinning that undoes these effects on log depth."""
+        excess = self.clipped @ np.linalg.lstsq(self.slopes @ self.clipped, effects)[0]
+        return np.exp(np.maximum(excess.min() - excess, -20))
+
+    def typical(self, scores: np.ndarray, level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The typical feature's effects, and a better ``level`` of each sample."""
+        residuals = self.residuals(scores)
+        for _ in range(2):
+            own = residuals - level[:, None]
+            variance = np.einsum("sf,sf->f", own, own) / len(own)
+            variance = np.maximum(variance, max(np.quantile(variance, 0.1), 1e-12))
+            level = residuals @ (1 / variance) / np.sum(1 / variance)
+        skew = np.einsum("sf,sf,sf->f", own, own, own) / len(own) / variance**1.5
+        effects = []
+        for slope in self.slopes:
+            length = max(np.linalg.norm(slope), 1e-50)
+            se, lopsided = np.sqrt(variance) * length, np.sum((slope / length) ** 3)
+            effects.append(typical_effect(slope @ scores, se, skew * lopsided)[0])
+        return np.array(effects), level
+
+
+def _thin_only_as_borne_out(
+    depth: DepthCorrection, rows: np.ndarray, core: np.ndarray, model: _TermModel
+) -> None:
+    """A limit of detection is a guess. As far as richness does not bear it out, it is moved.
+
+    So a table in which nothing goes undetected is not thinned.
+    """
+    richness, shares = (core > 0).sum(axis=1), depth.shares[rows]
+    lost = richness - depth.expected(rows, core)[0].sum(axis=1)
+    seen, predicted = (model.clipped @ (model.slopes @ v) for v in (richness, lost))
+    predicted -= predicted.mean()
+    borne_out = np.clip(seen @ predicted / max(predicted @ predicted, 1e-12), 0, 1).round(6)
+    depth.shares[rows] = shares**borne_out
+    depth.factors[rows] *= shares ** (1 - borne_out)
+
+
+def _link_with_depth(design: CohortDesign, log_reads: np.ndarray, subject: np.ndarray) -> float:
+    """One p-value for all the term's columns.
 
     That is the F-test's; where subjects repeat, Simes' combination of a mixed model's t-tests.
     """
@@ -116,7 +308,7 @@ def _link_with_depth(
         matrix = np.column_stack([design.covariates, design.tested])
         fit = fit_mixed(matrix, log_reads[:, None], subject)
         if np.isfinite(each := fit.p[-width:, 0]).any():
-            return fit.coef[-width:, 0], np.nanmin(adjust_p(each))
+            return np.nanmin(adjust_p(each))
     basis, spread = orthonormal(design.covariates)[0], design.tested.std(axis=0)
     both = np.column_stack([design.tested / spread, log_reads])
     both -= basis @ (basis.T @ both)
@@ -125,6 +317,6 @@ def _link_with_depth(
     slopes, _, rank, _ = np.linalg.lstsq(term, depth, rcond=_REDUNDANT)
     fitted, df = term @ slopes, len(depth) - basis.shape[1] - int(rank)
     if not rank or df < 1:
-        return np.zeros(width), 1.0
+        return 1.0
     statistic = df * (fitted**2).sum() / max(((depth - fitted) ** 2).sum(), 1e-200)
-    return slopes / spread, chi_squared_p(np.array([statistic]), int(rank), df)[0]
+    return chi_squared_p(np.array([statistic]), int(rank), df)[0]

@@ -29,6 +29,7 @@ class MethodInput:
     kept: np.ndarray
     sizes: np.ndarray | None
     scale: str
+    depth: DepthCorrection | None = None
 
     def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         values = dense(self.values[np.ix_(rows, columns)])
@@ -66,7 +67,7 @@ def prepare(
         values = dataset.counts(name)
         if options.normalise == "tss":
             sizes = np.maximum(values.sum(axis=1), 1)
-    elif not dataset.units.is_abundance:
+    elif method.evens_depth or not dataset.units.is_abundance:
         values, closes = dataset.values, False
     elif closes:
         values = dataset.relative()
@@ -97,11 +98,5 @@ def prepare(
 
 
 def evened(given: MethodInput, depth: DepthCorrection, options: DifferentialOptions) -> MethodInput:
-    """The same features of the corrected values, if the method and the depths call for that."""
-    if not given.method.evens_depth or not depth.needed:
-        return given
-    sizes = None if given.sizes is None else given.sizes * depth.shares
-    unfiltered = replace(options, min_prevalence=0)
-    fewer = prepare(depth.corrected(), given.name, given.method, unfiltered, sizes)
-    values = fewer.values if given.kept.all() else fewer.values[:, given.kept]
-    return replace(given, values=values, factors=fewer.factors, sizes=sizes)
+    """With one term's correction for depth, if the method takes it."""
+    return replace(given, depth=depth) if given.method.evens_depth else given

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 import pandas as pd
 
+from crossbiome.cohorts.depth import DepthCorrection
 from crossbiome.cohorts.rows import Rows
 from crossbiome.data.units import Matrix, Units
 from crossbiome.stats.differential.estimates import Estimates
+from crossbiome.stats.differential.robust import RobustFit
 
 if TYPE_CHECKING:
     from crossbiome.commands.differential.scan import FeatureScan
@@ -26,8 +28,8 @@ class CohortValues:
         Samples x features, and samples x columns. The last column is tested.
     sizes, scale
         The size factors that the user chose, if any, and the ``--transform``.
-    shares
-        Whether the values are parts of a whole.
+    rows, depth
+        The samples' positions in the study, and its correction if the method ``evens_depth``.
     """
 
     values: np.ndarray
@@ -35,7 +37,9 @@ class CohortValues:
     subject: np.ndarray
     sizes: np.ndarray | None
     scale: str
-    shares: bool
+    units: Units
+    rows: np.ndarray
+    depth: DepthCorrection | None
 
 
 class Method:
@@ -64,14 +68,14 @@ class Method:
     in_threads = True
     """Several cohorts may be tested at once."""
     evens_depth = False
-    """It is given the values that the depth correction returns."""
+    """It is given the values as they are, with the correction for depth."""
     common_effect = False
     noisy_errors = False
     """This and ``common_effect`` are as in `Pooling`."""
     caveat = ""
     """A warning for whoever uses it on abundances."""
 
-    def test(self, cohort: CohortValues) -> Estimates:
+    def test(self, cohort: CohortValues) -> Estimates | RobustFit:
         raise NotImplementedError
 
     def rows(self, scan: FeatureScan) -> Rows:

@@ -40,8 +40,8 @@ class DifferentialOptions(TableInputs, StudyOptions, PoolingOptions, SeededOptio
     transform: Literal["log", "ast", "none"] | None = None
     """For ttest (default none) and maaslin2 (log); ast is the arcsine square root."""
     min_prevalence: Share | None = None
-    """Test only the features that are present in this share of the samples (default: 0, or 0.1
-    for maaslin2 and ANCOM-BC)."""
+    """Test only the features that are present in this share of the samples (default: 0; 0.1 for
+    maaslin2 and ANCOM-BC; for two-part 0.1, but 4 to 10 samples)."""
     fdr: FalseDiscoveryRate = 0.05
     """A feature is significant when its q-value is below this."""
 

@@ -1,7 +1,8 @@
 """One method on one term: each cohort's rows of the result, and the pooled ones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ _BLOCK_CELLS = 500_000
 
 BlockTest = Callable[[CohortValues], Any]
 """Of a block of features. It returns `Estimates`, or whatever has a ``joined`` that makes them."""
+PartsTest = Callable[[CohortValues], Sequence[Any]]
+"""Several such tests that share their work."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,13 +95,21 @@ class FeatureScan:
 
     def rows(self, test: BlockTest) -> Rows:
         """Test in each cohort, and pool."""
-        study, given, method = self.study, self.given, self.given.method
+        return self.pooled(*self.estimates(lambda cohort: [test(cohort)], 1))
 
-        def estimate(cohort: CohortContrast) -> CohortEstimates:
-            fit = _estimate(study, cohort, given, test).among(given.kept, FILTERED)
-            return CohortEstimates(fit, _measured(study, cohort))
+    def estimates(self, test: PartsTest, parts: int) -> list[ByCohort[CohortEstimates]]:
+        """For each part of a test, the estimates of each cohort."""
+        study, given = self.study, self.given
 
-        found = self.cohorts.map(estimate, parallel=method.in_threads)
+        def estimate(cohort: CohortContrast) -> list[CohortEstimates]:
+            fits, measured = _estimate(study, cohort, given, test, parts), _measured(study, cohort)
+            return [CohortEstimates(fit.among(given.kept, FILTERED), measured) for fit in fits]
+
+        found = self.cohorts.map(estimate, parallel=given.method.in_threads)
+        return [found.map(itemgetter(part)) for part in range(parts)]
+
+    def pooled(self, found: ByCohort[CohortEstimates]) -> Rows:
+        given, method = self.given, self.given.method
         pooling = Pooling(self.options, method.common_effect, method.noisy_errors)
         rows = cohort_rows(found, pooling, leave_one_out=self.leave_one_out)
         reasons = np.array([fit.reason for fit, _ in found.independent.values()])
@@ -116,19 +127,22 @@ def _measured(study: Study, cohort: CohortContrast) -> np.ndarray | int:
 
 
 def _estimate(
-    study: Study, cohort: CohortContrast, given: MethodInput, test: BlockTest
-) -> Estimates:
+    study: Study, cohort: CohortContrast, given: MethodInput, test: PartsTest, parts: int
+) -> list[Estimates]:
     """Each feature is tested in the samples that have a value of it."""
     width = given.values.shape[1]
     if isinstance(cohort.design, str):
-        return Estimates.untested(width, cohort.design)
-    estimates, contrast = Estimates.untested(width, UNMEASURED), cohort.contrast
+        return [Estimates.untested(width, cohort.design)] * parts
+    estimates = [Estimates.untested(width, UNMEASURED) for _ in range(parts)]
+    contrast = cohort.contrast
     for measured, columns in missing_patterns(given.values, cohort.rows):
         members = cohort.members[measured]
         design = cohort.design if measured.all() else contrast.within(members, study.subject)
         if not isinstance(design, str):
             rows = contrast.rows[members]
-            estimates.put(columns, _test_columns(study, rows, design, columns, given, test))
+            found = _test_columns(study, rows, design, columns, given, test, parts)
+            for whole, part in zip(estimates, found, strict=True):
+                whole.put(columns, part)
     return estimates
 
 
@@ -138,8 +152,9 @@ def _test_columns(
     design: np.ndarray,
     columns: np.ndarray,
     given: MethodInput,
-    test: BlockTest,
-) -> Estimates:
+    test: PartsTest,
+    parts: int,
+) -> list[Estimates]:
     units = study.dataset.units
 
     def blocks(columns: np.ndarray) -> list[np.ndarray]:
@@ -149,7 +164,7 @@ def _test_columns(
     seen = np.concatenate([given.block(rows, run).any(axis=0) for run in blocks(columns)])
     unseen = CONSTANT if units is Units.UNBOUNDED else ABSENT
     if not seen.any():
-        return Estimates.untested(len(seen), unseen)
+        return [Estimates.untested(len(seen), unseen)] * parts
     runs = blocks(columns[seen]) if given.method.in_blocks else [columns[seen]]
     sizes = None if given.sizes is None else given.sizes[rows]
 
@@ -162,9 +177,11 @@ def _test_columns(
                 subject=subject,
                 sizes=sizes,
                 scale=given.scale,
-                shares=units.is_abundance,
+                units=units,
+                rows=rows,
+                depth=given.depth,
             )
         )
 
-    found = thread_map(test_run, runs)
-    return found[0].joined(found).among(seen, unseen)
+    found = zip(*thread_map(test_run, runs), strict=True)
+    return [blocks[0].joined(list(blocks)).among(seen, unseen) for blocks in found]

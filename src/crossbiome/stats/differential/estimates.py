@@ -51,6 +51,18 @@ class Estimates:
         )
         return tests.without(~(np.isfinite(p) & np.isfinite(se) & (se > 0)), NOT_FITTED)
 
+    def retested(
+        self, effect: np.ndarray, se: np.ndarray, df: np.ndarray, skew: np.ndarray
+    ) -> Estimates:
+        """The same features, with p from these numbers."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            p = t_test(effect, se, df)
+            if np.nan_to_num(skew).any():
+                p = np.maximum(p, skewed_p(effect / se, skew))
+        untested = np.isnan(self.p)
+        numbers = (np.where(untested, np.nan, array) for array in (effect, se, p, df, skew))
+        return Estimates(*numbers, reason=self.reason)  # type: ignore[misc]
+
     def without(self, features: np.ndarray, reason: str) -> Estimates:
         """Withdraw the estimates of the features in a mask."""
         blanked = {name: np.where(features, np.nan, array) for name, array in vars(self).items()}

@@ -1,171 +1,123 @@
-"""Two tests in the manner of MaAsLin 3: is a feature there, and how much of it where it is?"""
+"""Is a feature there, how much of it where it is, and how much over all samples?
 
-from __future__ import annotations
+The first two are MaAsLin 3's questions. A true fold change of a scarce feature shows a little in
+each, and the third adds up that evidence. The tests take what `expected_after_thinning` returns.
+"""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
-from scipy import special
 
-from crossbiome.stats.differential.estimates import (
-    LOPSIDED,
-    TOO_FEW,
-    Estimates,
-    moderate_variances,
-    skewed_p,
-)
-from crossbiome.stats.differential.weighted import WeightedLeastSquares
-from crossbiome.stats.differential.wilcoxon import wilcoxon
+from crossbiome.stats.differential.estimates import CONSTANT, TOO_FEW
+from crossbiome.stats.differential.robust import RobustFit, robust_regression
+from crossbiome.stats.differential.score import ScoreTest
+from crossbiome.stats.differential.typical import common_enough
 from crossbiome.stats.groups import group_averaging, group_codes, has_repeats
-from crossbiome.stats.mixed import fit_mixed
+from crossbiome.stats.thinning import log_score
 
-_LEAST_IN_GROUP = 3
-_LEAST_TO_BORROW_FROM = 10
-_MOST_PRODUCTS = 4_000_000  # each feature has a matrix of the design's cross-products
-_DRAWS, _DRAWS_AT_ONCE = 200, 10
+PARTS = {"prevalence": 0.25, "abundance": 0.25, "overall": 0.5}
+"""With the weight that each has before the features are seen."""
+_LEAST_IN_GROUP = 2.5  # three subjects, who may be thinned a little
+_SKEWED_FROM = 0.5
+_TELLING_Z, _PRIOR_FEATURES, _STEPS = 3, 1.5, 20
 
 
-def prevalence_test(values: np.ndarray, design: np.ndarray, subject: np.ndarray) -> Estimates:
-    """Peto's log odds ratio of presence, with its score test: `wilcoxon` on presence and absence.
+def prevalence_test(presence: np.ndarray, test: ScoreTest) -> RobustFit:
+    """Peto's log odds ratio of presence, with its score test.
 
     Unlike a logistic Wald test, it stays finite and powerful when one group lacks the feature.
     """
-    return wilcoxon((values > 0).astype(float), design, subject, allow_for_skew=True)
+    prevalence = test.weights @ presence / test.subjects
+    spread = prevalence * (1 - prevalence) * test.subjects / max(test.subjects - 1, 1)
+    noise = test.weights**2 @ (presence * (1 - presence)) / test.subjects
+    # Between plain groups, equal prevalences mean equal variances.
+    plain = test.means is None and test.design.shape[1] == 2
+    fit = test.fit(presence, spread, noise=noise, skewed_from=_SKEWED_FROM, robust=not plain)
+    return replace(fit, usual=fit.usual.without(presence.all(axis=0), CONSTANT))
 
 
-def abundance_test(values: np.ndarray, design: np.ndarray, subject: np.ndarray) -> Estimates:
-    """The log2 fold change where present, less the median of the features' fold changes."""
-    return FoldChanges.joined([FoldChanges.of(values, design, subject)])
+def abundance_test(
+    presence: np.ndarray, logs: np.ndarray, design: np.ndarray, subject: np.ndarray
+) -> RobustFit:
+    """The log2 fold change where present, for features that three subjects of each group hold."""
+    term = design[:, -1]
+    groups = [term == 0, term == 1] if np.isin(term, (0, 1)).all() else [np.isfinite(term)]
+    holders = np.min([_holders(presence, subject, group) for group in groups], axis=0)
+    enough = holders >= _LEAST_IN_GROUP
+    logs, presence = logs.compress(enough, axis=1), presence.compress(enough, axis=1)
+    return robust_regression(logs / np.log(2), design, subject, presence).among(enough, TOO_FEW)
 
 
-@dataclass(frozen=True, eq=False)
-class FoldChanges:
-    """The linear models of some features' log2 values, in the samples where each is present.
+def _holders(presence: np.ndarray, subject: np.ndarray, group: np.ndarray) -> np.ndarray:
+    if not has_repeats(subject):
+        return group @ presence
+    summing = group_averaging(group_codes(subject[group])).sign()
+    return np.minimum(summing @ presence[group], 1).sum(axis=0)
 
-    Attributes
-    ----------
-    enough
-        Which features have a model. The other arrays hold only those.
-    skew
-        Of each effect, where the term is lopsided; otherwise 0.
-    residuals
-        Samples x features, each of length 1.
+
+def two_part(
+    presence: np.ndarray,
+    logs: np.ndarray,
+    design: np.ndarray,
+    subject: np.ndarray,
+    level: np.ndarray | None,
+    *,
+    counted: bool = False,
+) -> list[RobustFit]:
+    """The tests of `PARTS`.
+
+    ``level`` is each sample's log depth, or None for concentrations. Shares move when others do,
+    so their fold changes are measured against the typical one. If the logs are of ``counted``
+    reads, those of a scarce feature hardly follow depth: where it is seen, it has a read or two.
     """
-
-    enough: np.ndarray
-    effect: np.ndarray
-    se: np.ndarray
-    df: np.ndarray
-    variance: np.ndarray
-    skew: np.ndarray
-    residuals: np.ndarray
-    repeats: bool
-
-    @classmethod
-    def of(cls, values: np.ndarray, design: np.ndarray, subject: np.ndarray) -> FoldChanges:
-        width = max(1, _MOST_PRODUCTS // design.shape[1] ** 2)
-        runs = np.split(values, range(width, values.shape[1], width), axis=1)
-        parts = [cls._fitted(run, design, subject) for run in runs]
-        return replace(_side_by_side(parts), residuals=np.hstack([p.residuals for p in parts]))
-
-    @classmethod
-    def _fitted(cls, values: np.ndarray, design: np.ndarray, subject: np.ndarray) -> FoldChanges:
-        present, term, repeats = values > 0, design[:, -1], has_repeats(subject)
-
-        def subjects(rows: np.ndarray) -> np.ndarray:
-            means = group_averaging(group_codes(subject[rows]))
-            return np.count_nonzero(means @ present[rows], axis=0)
-
-        enough = subjects(np.arange(len(term))) >= _LEAST_IN_GROUP
-        if np.isin(term, (0, 1)).all():
-            enough = np.minimum(subjects(term == 0), subjects(term == 1)) >= _LEAST_IN_GROUP
-        present = present[:, enough]
-        logs = np.log2(np.where(present, values[:, enough], 1))
-        model = WeightedLeastSquares(design, present.astype(float))
-        coefficients = model.coefficients(logs)
-        residuals = present * (logs - design @ coefficients.T)
-        if repeats:
-            fit = fit_mixed(design, np.where(present, logs, np.nan), subject)
-            effect, se, df, variance = fit.coef[-1], fit.se[-1], fit.df[-1], fit.sd**2
-        else:
-            squares, df = np.square(residuals).sum(axis=0), present.sum(axis=0) - model.rank
-            usable = model.estimable & (df > 0) & (squares > 1e-16)
-            variance = squares / np.where(usable, df, np.nan)
-            effect, se = coefficients[:, -1], np.sqrt(variance * model.inverse[:, -1, -1])
-        centred, skew = term - term.mean(), np.zeros(len(effect))
-        if abs(np.mean(centred**3)) > LOPSIDED * centred.std() ** 3:
-            skew = _skewness(model, coefficients[:, -1], residuals)
-        return cls(enough, effect, se, df, variance, skew, _unit(residuals), repeats)
-
-    def tests(self) -> Estimates:
-        """As in `wilcoxon`, p allows for the skewness of a lopsided term and skewed values."""
-        estimates = Estimates.wald(self.effect, self.se, self.df)
-        if self.skew.any():
-            z = special.ndtri(np.maximum(estimates.p, 1e-300) / 2)
-            p = np.maximum(estimates.p, skewed_p(z, self.skew))
-            estimates = replace(estimates, p=p, skew=self.skew)
-        return estimates.among(self.enough, TOO_FEW)
-
-    @staticmethod
-    def joined(blocks: list[FoldChanges]) -> Estimates:
-        """The tests of all features of a composition, against their median.
-
-        Subtracting the median removes the shift that a change in one share forces on the others.
-        Small variances are moderated, or one that is tiny by chance would rule the pooled estimate.
-        """
-        whole = _side_by_side(blocks)
-        se, df, variance = whole.se, whole.df, whole.variance
-        fitted = np.isfinite(se)
-        if fitted.sum() < _LEAST_TO_BORROW_FROM:
-            return whole.tests()
-        moderated, moderated_df = moderate_variances(variance[fitted], df[fitted])
-        if not whole.repeats:  # with repeats the error rests on two variances, not this one
-            df[fitted] = moderated_df
-        se[fitted] *= np.sqrt(np.maximum(moderated / variance[fitted], 1))
-        se[fitted] = _error_less_median(se, [block.residuals for block in blocks])
-        return replace(whole, effect=whole.effect - np.median(whole.effect[fitted])).tests()
+    test, scores = ScoreTest(design, subject), log_score(presence, logs)
+    if level is not None:
+        mean_log = np.einsum("sf,sf->f", presence, logs) / presence.sum(axis=0)
+        logs = logs - level[:, None] * (-np.expm1(-mean_log) if counted else 1)
+        scores -= level[:, None]
+    abundance = abundance_test(presence, logs, design, subject)
+    overall = test.fit(scores, np.log(2), skewed_from=_SKEWED_FROM)
+    if level is None:
+        abundance = replace(abundance, variance=abundance.variance * np.nan)
+    else:
+        holders = _holders(np.sign(presence), subject, np.ones(len(subject), dtype=bool))
+        common = common_enough(holders, test.subjects)
+        abundance, overall = (replace(fit, reference=common) for fit in (abundance, overall))
+    return [prevalence_test(presence, test), abundance, overall]
 
 
-def _side_by_side(blocks: list[FoldChanges]) -> FoldChanges:
-    """All their features, but only the first one's residuals, which are large."""
-    names = "enough", "effect", "se", "df", "variance", "skew"
-    joined: Any = {name: np.concatenate([vars(block)[name] for block in blocks]) for name in names}
-    return replace(blocks[0], **joined)
+def part_weights(z: np.ndarray) -> np.ndarray:
+    """How much each part counts for each feature, given parts x features normal deviates.
 
-
-def _skewness(model: WeightedLeastSquares, effect: np.ndarray, residuals: np.ndarray) -> np.ndarray:
-    """Of each effect when the samples that hold the feature are shuffled."""
-    influence = model.weights * (model.design @ model.inverse[:, -1].T)
-    without_term = residuals + influence * effect / np.maximum(model.inverse[:, -1, -1], 1e-150)
-    term, rest = (np.einsum("sf,sf,sf->f", v, v, v) for v in map(_unit, (influence, without_term)))
-    return term * rest * np.sqrt(model.weights.sum(axis=0))
-
-
-def _error_less_median(se: np.ndarray, residuals: list[np.ndarray]) -> np.ndarray:
-    """Each finite error once the effects' median is subtracted. ``residuals`` come in blocks.
-
-    Features that move together, as the pathways of one organism do, make the median far less
-    certain than independent ones would. It has no formula, so it is integrated over a fixed set of
-    normal errors with the residuals' correlations. Moving with the median earns no smaller error.
+    A part counts by how many of the other features differ chiefly in it, as a mixture of the
+    parts and of no difference tells. A feature's own evidence is left out of its weights.
     """
-    fitted = np.isfinite(se)
-    se, shared = se[fitted], np.zeros(fitted.sum())
-    draws = np.random.default_rng(0).normal(size=(_DRAWS, len(residuals[0])))
-    scatter = 0.0
-    for some in np.split(draws, _DRAWS // _DRAWS_AT_ONCE):
-        errors = np.hstack([some @ block for block in residuals]).compress(fitted, axis=1) * se
-        median = np.median(errors, axis=1)
-        scatter += median @ median
-        shared += median @ errors
-    return np.sqrt(se**2 + (scatter - 2 * np.minimum(shared, 0)) / _DRAWS)
+    tested = np.isfinite(z).any(axis=0)
+    odds = np.cosh(_TELLING_Z * z[:, tested].clip(-8, 8)) * np.exp(-(_TELLING_Z**2) / 2)
+    odds = np.nan_to_num(odds, nan=1)
+    prior = _PRIOR_FEATURES * np.array([*PARTS.values()])[:, None]
+    found = prior
+    for _ in range(_STEPS):
+        chances = found / (tested.sum() + 20)
+        belonging = chances * odds
+        belonging /= belonging.sum(axis=0) + 1 - chances.sum()
+        found = belonging.sum(axis=1, keepdims=True) + prior
+    weights = np.ones(z.shape)
+    weights[:, tested] = found - belonging
+    return weights
 
 
-def _unit(columns: np.ndarray) -> np.ndarray:
-    return columns / np.maximum(np.linalg.norm(columns, axis=0), 1e-150)
+def joint_p(p: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weighted Cauchy combination of each column, which holds however its tests correlate.
 
-
-def joint_p(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The chance that the smaller of two independent p-values is so small; one alone stands."""
-    least = np.fmin(first, second)
-    return np.where(np.isnan(first + second), least, least * (2 - least))
+    Examples
+    --------
+    >>> joint_p(np.array([[0.001, 0.3], [0.5, np.nan]]), np.ones((2, 2))).round(4)
+    array([0.002, 0.3  ])
+    """
+    known = np.isfinite(p)
+    weights = weights * known
+    # A p-value next to 1 would undo the strongest evidence.
+    total = np.nansum(weights / np.tan(np.pi * p.clip(1e-290, 0.95)), axis=0)
+    joined = np.arctan2(weights.sum(axis=0), total) / np.pi
+    return np.where(known.sum(axis=0) > 1, joined, np.fmin.reduce(p))

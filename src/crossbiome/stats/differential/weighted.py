@@ -5,22 +5,28 @@ from scipy import sparse
 
 from crossbiome.stats.regression.linear import REDUNDANT_SQUARES
 
-_MOST_PRODUCTS = 4_000_000
+MOST_PRODUCTS = 4_000_000
 _MANY_LEVELS = 50
 
 
 def cross_products(design: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """``X' diag(w) X`` for each column ``w`` of ``weights``: features x columns x columns."""
     samples, columns = design.shape
-    if samples * columns**2 > _MOST_PRODUCTS:
+    if samples * columns**2 > MOST_PRODUCTS:
         products = np.empty((weights.shape[1], columns, columns))
-        mostly_zero = np.count_nonzero(design) < 0.05 * design.size
-        left = sparse.csr_array(design.T) if mostly_zero else design.T
+        left = _sparse_if_mostly_zero(design.T)
         for product, weight in zip(products, weights.T, strict=True):
             product[:] = (left * weight) @ design
         return products
-    outer = (design[:, :, None] * design[:, None, :]).reshape(samples, -1)
-    return (weights.T @ outer).reshape(-1, columns, columns)
+    return (weights.T @ _outer_rows(design)).reshape(-1, columns, columns)
+
+
+def _outer_rows(design: np.ndarray) -> np.ndarray:
+    return (design[:, :, None] * design[:, None, :]).reshape(len(design), -1)
+
+
+def _sparse_if_mostly_zero(matrix: np.ndarray) -> np.ndarray | sparse.csr_array:
+    return sparse.csr_array(matrix) if np.count_nonzero(matrix) < 0.05 * matrix.size else matrix
 
 
 def _unit_scales(information: np.ndarray) -> np.ndarray:
@@ -68,6 +74,9 @@ def _invert_absorbing(information: np.ndarray, levels: np.ndarray) -> np.ndarray
 class WeightedLeastSquares:
     """Least squares with samples x features ``weights``. A weight of zero omits the sample.
 
+    With ``summing``, the subjects x samples matrix that adds up each subject's samples, subjects
+    have a random intercept of the same variance as the residuals.
+
     Attributes
     ----------
     inverse
@@ -78,10 +87,16 @@ class WeightedLeastSquares:
         Whether the last column is one of them.
     """
 
-    def __init__(self, design: np.ndarray, weights: np.ndarray) -> None:
-        self.design, self.weights = design, weights
+    def __init__(
+        self, design: np.ndarray, weights: np.ndarray, summing: sparse.csr_array | None = None
+    ) -> None:
+        self.design, self.weights, self.summing = design, weights, summing
         information = cross_products(design, weights)
-        if design.shape[1] > _MANY_LEVELS:
+        if summing is not None:
+            self.shrinkage = 1 / (1 + summing @ weights)
+            sums = self.subject_sums(weights)
+            information -= (sums * self.shrinkage.T[:, :, None]).mT @ sums
+        if design.shape[1] > _MANY_LEVELS and summing is None:
             self.inverse = _invert_absorbing(information, _levels(design))
         else:
             self.inverse = invert(information)
@@ -91,7 +106,30 @@ class WeightedLeastSquares:
 
     def coefficients(self, responses: np.ndarray) -> np.ndarray:
         """Features x columns."""
-        return np.einsum("fij,jf->fi", self.inverse, self.design.T @ (self.weights * responses))
+        return np.einsum("fij,jf->fi", self.inverse, self.design.T @ self.weighed(responses))
+
+    def weighed(self, responses: np.ndarray) -> np.ndarray:
+        """Each feature's column times the inverse of its samples' covariance."""
+        if self.summing is not None:
+            intercepts = self.shrinkage * (self.summing @ (self.weights * responses))
+            responses = responses - self.summing.T @ intercepts
+        return self.weights * responses
+
+    def subject_sums(self, weights: np.ndarray) -> np.ndarray:
+        """The design's weighted sums: features x subjects x columns."""
+        assert self.summing is not None
+        by_column = [(self.summing * column).tocsr() @ weights for column in self.design.T]
+        return np.ascontiguousarray(np.transpose(by_column))
+
+    def leverages(self) -> np.ndarray:
+        """Samples x features."""
+        design = self.design
+        if design.size * design.shape[1] > MOST_PRODUCTS:
+            left = _sparse_if_mostly_zero(design)
+            forms = [np.einsum("si,si->s", left @ inverse, design) for inverse in self.inverse]
+            return self.weights * np.transpose(forms)
+        outer = _outer_rows(design)
+        return self.weights * (outer @ self.inverse.reshape(-1, outer.shape[1]).T)
 
     def residual_squares(self, responses: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
         residuals = responses - self.design @ coefficients.T

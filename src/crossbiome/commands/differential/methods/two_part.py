@@ -1,15 +1,23 @@
-"""The default: presence, and abundance where present, tested apart and then joined."""
+"""The default: presence, abundance where present and the two together, pooled and then joined."""
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
-from crossbiome.cohorts.rows import Rows
+from crossbiome.cohorts.rows import CohortEstimates, Rows
+from crossbiome.cohorts.splitting import ByCohort
 from crossbiome.commands.differential.method import CohortValues, Method
 from crossbiome.commands.differential.scan import FeatureScan
-from crossbiome.data.units import Units
-from crossbiome.stats.differential.estimates import Estimates
-from crossbiome.stats.differential.two_part import FoldChanges, joint_p, prevalence_test
+from crossbiome.data.units import Matrix, Units
+from crossbiome.stats.differential.robust import RobustFit
+from crossbiome.stats.differential.two_part import PARTS, joint_p, part_weights, two_part
+from crossbiome.stats.differential.typical import typical_effect
 from crossbiome.stats.meta import POOLED
+from crossbiome.stats.missing import missing_counts
+
+_FEWEST_HOLDERS = 4, 10
+# Šidák's widening: intervals of two parts then both cover, whichever is shown.
+_FOR_THE_CHOICE = special.ndtri((1 + 0.95**0.5) / 2) / special.ndtri(0.975)
 
 
 class TwoPart(Method):
@@ -19,51 +27,118 @@ class TwoPart(Method):
     in_blocks = evens_depth = noisy_errors = True
 
     def rows(self, scan: FeatureScan) -> Rows:
-        prevalence, abundance = scan.rows(_prevalence), scan.rows(_abundance)
-        by_abundance = abundance[POOLED]["p"] < prevalence[POOLED]["p"].fillna(2)
+        found = scan.estimates(_parts, len(PARTS))
+        if scan.study.dataset.units.is_abundance:
+            found[1:] = map(_less_shared_shift, found[1:])
+        parts = [scan.pooled(found.pop(0)) for _ in PARTS]
+        prevalence, abundance, _ = _counted_p([part[POOLED] for part in parts])
+        by_abundance = abundance < np.nan_to_num(prevalence, nan=2)
+        chosen = np.isfinite(prevalence + abundance)
         return {
-            name: _stronger_part(prevalence.pop(name), abundance.pop(name), by_abundance)
-            for name in list(prevalence)
+            name: _joined([part.pop(name) for part in parts], by_abundance, chosen)
+            for name in list(parts[0])
         }
 
+    def default_filter(self, values: Matrix) -> np.ndarray:
+        """A feature in a few samples cannot be significant, but would raise the others' q."""
+        missing = missing_counts(values)
+        holders, samples = (values != 0).sum(axis=0) - missing, values.shape[0] - missing
+        fewest = np.minimum(np.clip(samples / 10, *_FEWEST_HOLDERS), samples / 2)
+        rare = (holders > 0) & (holders < fewest)
+        return ~rare | rare.all()
+
     def describe(self, units: Units) -> str:
-        amount = "log concentration where detected"
+        amount = "abundance" if units.is_abundance else "concentration"
+        text = (
+            f"The two-part test joins a score test of presence, a linear model of log {amount} "
+            "where present and a score test of both together, by a weighted Cauchy combination. "
+            "Errors allow for unequal variances and are clustered by subject."
+        )
         if units.is_abundance:
-            amount = "log abundance where present, whose effects were centred on the median feature"
-        return f"The two-part test joins a score test of presence with a linear model of {amount}."
+            text += (
+                " Samples were thinned, in expectation, until the typical feature's depth did not "
+                "go with the term, and fold changes were measured against the typical feature's."
+            )
+        return text
 
 
-def _prevalence(cohort: CohortValues) -> Estimates:
-    return prevalence_test(cohort.values, cohort.design, cohort.subject)
+def _parts(cohort: CohortValues) -> list[RobustFit]:
+    values, design, depth, rows = cohort.values, cohort.design, cohort.depth, cohort.rows
+    if depth is None or not cohort.units.is_abundance:
+        least = values.min(axis=0, where=values > 0, initial=np.inf)
+        logs = np.log(np.maximum(values / least, 1))
+        return two_part((values > 0).astype(float), logs, design, cohort.subject, None)
+    level = depth.level[rows]
+    if cohort.sizes is not None:
+        totals = 1 / depth.study.dataset.share_factors()[rows]
+        sizes = cohort.sizes * totals / depth.study.dataset.require_reads("--normalise")[rows]
+        level = np.log(sizes * depth.factors[rows] * depth.shares[rows])
+        level -= design @ np.linalg.lstsq(design, level)[0]
+    presence, logs = depth.expected(rows, values)
+    return two_part(presence, logs, design, cohort.subject, level, counted=depth.whole[rows].all())
 
 
-def _abundance(cohort: CohortValues) -> Estimates | FoldChanges:
-    """A concentration does not move because others do, so it is tested by itself."""
-    changes = FoldChanges.of(cohort.values, cohort.design, cohort.subject)
-    return changes if cohort.shares else changes.tests()
+def _less_shared_shift(found: ByCohort[CohortEstimates]) -> ByCohort[CohortEstimates]:
+    """Markers that a small cohort cannot tell from the rest drag its typical effect along.
+
+    That would add up over cohorts, so the typical effect of them all is taken from each.
+    """
+    fits = [cohort.fit for cohort in found.independent.values()]
+    if len(fits) < 2:
+        return found
+    weights = np.nan_to_num([fit.se**-2 for fit in fits])
+    total = np.where(weights.any(axis=0), weights.sum(axis=0), np.nan)
+    effect = np.nansum(weights * [fit.effect for fit in fits], axis=0) / total
+    skew = np.nansum((weights / total) ** 1.5 * [fit.skew for fit in fits], axis=0)
+    shift, _ = typical_effect(effect, total**-0.5, skew)
+
+    def shifted(cohort: CohortEstimates) -> CohortEstimates:
+        fit = cohort.fit
+        return cohort._replace(fit=fit.retested(fit.effect - shift, fit.se, fit.df, fit.skew))
+
+    return found.map(shifted)
 
 
-def _stronger_part(
-    prevalence: pd.DataFrame, abundance: pd.DataFrame, by_abundance: pd.Series
+def _counted_p(parts: list[pd.DataFrame]) -> np.ndarray:
+    """Parts x features: the p-values that count."""
+    p = np.array([part["p"] for part in parts])
+    # Of a feature that is never absent, the overall test only repeats that of abundance.
+    p[2, np.isnan(p[0]) & np.isfinite(p[1])] = np.nan
+    if "cohorts" in parts[0]:  # one cohort does not speak for several
+        cohorts = np.array([part["cohorts"] for part in parts])
+        p[(cohorts == 1) & (cohorts[:2].max(axis=0) > 1)] = np.nan
+    p[2, np.isnan(p[:2]).all(axis=0)] = np.nan
+    return p
+
+
+def _joined(
+    parts: list[pd.DataFrame], by_abundance: np.ndarray, chosen: np.ndarray
 ) -> pd.DataFrame:
     """The joint p-value, beside the estimate of the part that is stronger over all cohorts.
 
     So the estimates of a feature are all on one scale, and its pooled one is that of its cohorts.
     """
-    rows = prevalence.mask(by_abundance, abundance, axis=0)
-    rows["p"] = joint_p(prevalence["p"].to_numpy(), abundance["p"].to_numpy())
+    prevalence, abundance, _ = parts
+    rows = {name: np.where(by_abundance, abundance[name], prevalence[name]) for name in prevalence}
+    p = _counted_p(parts)
+    weights = part_weights(special.ndtri(np.maximum(p, 1e-300) / 2))
+    rows["p"] = joint_p(p, weights)
+    if "loo_p" in rows:
+        left_out = np.where(np.isnan(p), np.nan, [part["loo_p"] for part in parts])
+        rows["loo_p"] = joint_p(left_out, weights)
+    for end in "ci_low", "ci_high":
+        wider = rows["effect"] + (rows[end] - rows["effect"]) * _FOR_THE_CHOICE
+        rows[end] = np.where(chosen, wider, rows[end])
     names = np.array(["prevalence", "abundance", ""], dtype=object)  # one string for all rows
-    rows["part"] = names[np.where(rows["p"].isna(), 2, by_abundance)]
-    other_only = rows["p"].notna() & rows["effect"].isna()
-    for reason in rows.loc[other_only & by_abundance, "status"].unique():
-        chosen = other_only & by_abundance & (rows["status"] == reason)
-        rows.loc[chosen, "status"] = f"p is of prevalence alone: {reason}"
-    everywhere = other_only & ~by_abundance
-    rows.loc[everywhere, "status"] = "p is of abundance alone: present in every sample"
-    for part, source in ("prevalence", prevalence), ("abundance", abundance):
-        for column in "effect", "se", "p":
-            rows[f"{part}_{column}"] = source[column]
-    return rows
+    rows["part"] = names[np.where(np.isnan(rows["p"]), 2, by_abundance)]
+    status = rows["status"] = rows["status"].astype(object)
+    other_only = np.isfinite(rows["p"]) & np.isnan(rows["effect"])
+    for reason in set(status[other_only & by_abundance]):
+        status[other_only & by_abundance & (status == reason)] = f"no abundance effect: {reason}"
+    status[other_only & ~by_abundance] = "p is of abundance alone: present in every sample"
+    for name, part in zip(PARTS, parts, strict=True):
+        rows |= {f"{name}_{column}": part[column].to_numpy() for column in ("effect", "se", "p")}
+    return pd.DataFrame(rows, copy=False)
 
 
 METHOD = TwoPart()

@@ -1,0 +1,86 @@
+"""What a sample would show if it had been sequenced less deeply.
+
+``reads`` are counts if they are ``whole``. Otherwise they are abundances in units of the sample's
+limit of detection, where a feature is seen with the chance 1 - exp(-reads).
+"""
+
+import numpy as np
+from scipy import special
+
+_LOWEST = 40  # of a sample's values show whether they are multiples of one read
+_MOST_IN_LEAST, _LONGEST_LATTICE, _OFF_LATTICE, _LEAST_ON_LATTICE = 10, 20, 0.1, 4
+_LIMIT_QUANTILE = 0.1
+_NEARLY_NORMAL = 25  # the variance from which a binomial law needs no exact quantiles
+
+
+def expected_after_thinning(
+    reads: np.ndarray, shares: np.ndarray, whole: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The chance that each cell is still seen, and the mean of its natural log if it is.
+
+    ``reads`` is samples x features; ``shares`` and ``whole`` have one entry a sample. The mean
+    log of a count is taken from two moments, to within 0.03. An empty cell gets two zeros.
+
+    Examples
+    --------
+    >>> expected_after_thinning(np.array([[0, 1, 2]]), np.array([0.5]), np.array([True]))[0]
+    array([[0.  , 0.5 , 0.75]])
+    """
+    cells = np.flatnonzero(reads != 0)
+    rows, held = cells // reads.shape[1], reads.take(cells)
+    share, counted = shares[rows], whole[rows]
+    mean = held * share
+    if whole.any():
+        held = np.where(counted, np.maximum(np.rint(held), 1), held)
+        with np.errstate(divide="ignore"):
+            seen = -np.expm1(held * np.log1p(-shares)[rows])
+        given_seen = held * share / seen
+        scatter = (1 - share + held * share) / given_seen - 1  # the squared relative deviation
+        log = np.log(given_seen) - scatter / 2
+    else:
+        seen = log = mean
+    if not whole.all():
+        seen = np.where(counted, seen, np.expm1(-mean) / np.expm1(-held))
+        log = np.where(counted, log, np.log(mean))
+    presence, logs = np.zeros((2, *reads.shape))
+    presence.put(cells, seen)
+    logs.put(cells, log)
+    return presence, logs
+
+
+def log_score(presence: np.ndarray, logs: np.ndarray) -> np.ndarray:
+    """Like log(reads + 0.5), over the feature's prevalence: it rises by the log of a fold change."""
+    return presence * (logs + 1) / np.maximum(presence.mean(axis=0), 1e-12)
+
+
+def binomial_quantile(chance: np.ndarray, reads: np.ndarray, share: np.ndarray) -> np.ndarray:
+    """The reads that remain, at these quantiles of their law. All are vectors of one length."""
+    z, variance = special.ndtri(chance), reads * share * (1 - share)
+    guess = reads * share + z * np.sqrt(variance) + (z**2 - 1) * (1 - 2 * share) / 6
+    kept = np.rint(guess).clip(0, reads)
+    unsure = np.flatnonzero(variance < _NEARLY_NORMAL)
+    while unsure.size:
+        k, n, s, u = kept[unsure], reads[unsure].astype(int), share[unsure], chance[unsure]
+        step = (special.bdtr(k, n, s) < u).astype(int) - (special.bdtr(k - 1, n, s) >= u)
+        kept[unsure] += step
+        unsure = unsure[step != 0]
+    return kept
+
+
+def least_amounts(values: np.ndarray) -> np.ndarray:
+    """Three rows: each sample's least value, the size of one read, and its limit of detection.
+
+    Where a sample's lowest values are no multiples of a common step, one read is NaN. The limit
+    is a low quantile of its values: unlike the least, that does not fall as richness rises.
+    """
+    ordered = np.sort(np.where(values > 0, values, np.inf), axis=1)
+    ordered[np.isinf(ordered[:, 0]), 0] = 1
+    limit_rank = (np.isfinite(ordered).sum(axis=1) * _LIMIT_QUANTILE).astype(int)
+    least, limit = ordered[:, 0], ordered[np.arange(len(values)), limit_rank]
+    read, ratios = np.full(len(values), np.nan), ordered[:, :_LOWEST] / ordered[:, :1]
+    for in_least in range(_MOST_IN_LEAST, 0, -1):
+        reads = np.where(ratios * in_least < _LONGEST_LATTICE, ratios * in_least, 0)
+        fits = (np.abs(reads - np.rint(reads)) < _OFF_LATTICE).all(axis=1)
+        fits &= np.count_nonzero(reads, axis=1) >= _LEAST_ON_LATTICE
+        read[fits] = least[fits] / in_least
+    return np.array([least, read, limit])
