@@ -14,6 +14,9 @@ def make_callable(package: str, home: str, name: str) -> None:
         def __call__(self, *inputs: Any, **options: Any) -> Any:
             return getattr(import_module(home), name)(*inputs, **options)
 
+        def __reduce__(self) -> tuple[Any, ...]:
+            return import_module, (package,)
+
         @property
         def __signature__(self) -> Signature:
             return signature(getattr(import_module(home), name))

@@ -101,7 +101,9 @@ def _parameters(group: type[Options]) -> Iterator[inspect.Parameter]:
 
 
 def _parameter(option: Option, name: str, kind: Any, *shown: Parameter) -> inspect.Parameter:
-    default = None if option.default == () else option.default
+    default = option.default
+    if isinstance(default, tuple):
+        default = ",".join(map(str, default)) or None
     if (output := option.mark(Output)) and output.in_shell:
         default = MISSING if output.in_shell is ... else output.in_shell
     hint: Any = str

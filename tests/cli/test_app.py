@@ -55,6 +55,8 @@ def test_a_choice_takes_any_letter_case_and_a_list_takes_commas():
         ({"fdr": float("nan")}, "--fdr must be"),
         ({"fdr": "low"}, "--fdr must be a number"),
         ({"threads": 1.5}, "--threads must be a whole number"),
+        ({"force": "no"}, "--force must be True or False"),
+        ({"metadata": 3}, "METADATA must name a file"),
         ({"estimator": "rml"}, "Did you mean 'reml'"),
         ({"table": "<DataFrame>"}, "was given a DataFrame"),
     ],

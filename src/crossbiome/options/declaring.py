@@ -16,7 +16,7 @@ from functools import cache, update_wrapper
 from inspect import cleandoc, get_annotations, getmodule, getsource, signature
 from itertools import pairwise
 from math import inf
-from numbers import Integral
+from numbers import Integral, Number
 from pathlib import Path
 from types import ModuleType, NoneType, UnionType
 from typing import (
@@ -89,6 +89,7 @@ class Shell:
         self.parameter = parameter
 
 
+@dataclass(frozen=True)
 class _Whole:
     """Marks a list whose items may hold commas."""
 
@@ -152,10 +153,15 @@ class Option:
 
     def checked(self, value: Any) -> Any:
         """The value in its one spelling. None stands for the default."""
+        if value is None and self.default is MISSING:
+            raise InputError(f"Give {self.flag}. {self.help}")
         if value is None:
-            return None if self.default is MISSING else self.default
+            return self.default
         if (group := self.nested) and isinstance(value, Mapping):
-            return group.of(**value)
+            try:
+                return group.of(**value)
+            except InputError as error:
+                raise InputError(f"{self.help.partition('.')[0]}: {error}") from None
         if not self.is_list:
             return self._checked_item(value)
         if self.mark(Input) or self.mark(_Whole):
@@ -167,7 +173,14 @@ class Option:
 
     def _checked_item(self, value: Any) -> Any:
         if self.names_path:
+            only_paths = Path in self.kinds and Any not in self.kinds and not self.choices
+            if isinstance(value, Number) or (
+                only_paths and not isinstance(value, str | os.PathLike)
+            ):
+                raise InputError(f"{self.flag} must name a file or folder, not be {value!r}.")
             return _expanded(value)
+        if self.kinds == (bool,) and value not in (True, False):
+            raise InputError(f"{self.flag} must be True or False, not {value!r}.")
         if self.choices and str not in self.kinds:
             return choose(str(value), self.choices, self.flag)
         if self.kinds == (str,) or self.choices:

@@ -1,6 +1,6 @@
 """Estimate admixture proportions and principal components from genotypes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ from crossbiome.genetics.markers import MarkerRules
 from crossbiome.io.files import InputFiles
 from crossbiome.io.genotypes import Genotypes, open_genotypes
 from crossbiome.io.genotypes.collection import listed_records
-from crossbiome.io.genotypes.paths import genotype_files
+from crossbiome.io.genotypes.paths import genotype_files, spelt_out
 from crossbiome.io.output.result import Result, load_result
 from crossbiome.io.sheets.sheet import read_sheets
 
@@ -66,6 +66,7 @@ def ancestry(options: AncestryOptions, run: Run) -> Result:
     >>> crossbiome.ancestry("study.bed", k=2).proportions.columns.tolist()
     ['sample_id', 'ancestry_1', 'ancestry_2']
     """
+    run.options = options = replace(options, genotypes=spelt_out(options.genotypes))
     run.guard(*genotype_files(options.genotypes))
     earlier = None if options.project is None else _earlier_fit(options.project)
     genotypes = open_genotypes(

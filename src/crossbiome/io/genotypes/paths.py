@@ -37,6 +37,12 @@ def genotype_paths(source: GenotypeSource) -> list[Path]:
     return list({path.resolve(): path for path in paths}.values())
 
 
+def spelt_out(source: GenotypeSource | None) -> GenotypeSource | None:
+    """A pattern or a list with commas as its files, which a record can name from anywhere."""
+    is_pattern = isinstance(source, str | os.PathLike) and not os.path.lexists(source)
+    return genotype_paths(source) if source is not None and is_pattern else source
+
+
 def genotype_files(source: GenotypeSource | None) -> Iterator[Path]:
     """Every file of each set, which no output may replace."""
     for path in [] if source is None else genotype_paths(source):

@@ -126,6 +126,8 @@ def with_winner(options: _Declared) -> _Declared:
     found = options.pipeline
     if is_path(found) and Path(found).is_dir():
         found = load_result(found)
+    if not (found is None or is_path(found) or isinstance(found, Result)):
+        raise InputError("--pipeline takes a TOML file, or the folder or result of a search.")
     if not isinstance(found, Result):
         return options
     if WINNER_FILE not in found.files:
