@@ -8,11 +8,12 @@ import pandas as pd
 
 from crossbiome.options.studies import PoolingOptions
 from crossbiome.stats.differential.estimates import Estimates, skewed_p
-from crossbiome.stats.meta import pool
+from crossbiome.stats.heterogeneity import disagreement, learn_prior, posterior, representatives
+from crossbiome.stats.meta import heterogeneity, usable
 from crossbiome.stats.regression.linear import t_interval, t_test
 from crossbiome.stats.regression.newton import solve_definite
 
-_POOLED_AT_ONCE = 20_000  # features, which bounds the temporary arrays
+_POOLED_AT_ONCE = 8192  # features, which bounds the temporary arrays
 HETEROGENEITY = ["cohorts", "tau2", "i2", "cochran_q", "cochran_p"]
 
 
@@ -33,72 +34,110 @@ class Pooling:
     noisy_errors: bool = False
 
     @property
+    def moderated(self) -> bool:
+        return self.options.estimator == "moderated" and not self.common_effect
+
+    @property
     def knapp_hartung(self) -> bool:
         return self.options.interval == "knapp-hartung" and not self.common_effect
 
 
-def pool_cohorts(cohorts: Sequence[Estimates], how: Pooling) -> pd.DataFrame:
+def pool_cohorts(
+    cohorts: Sequence[Estimates], how: Pooling, features: np.ndarray | None = None
+) -> pd.DataFrame:
     """The columns of `stats.meta.pool`, for all features of a scan in independent cohorts.
 
-    The weights are 1 / (se² + τ²). A lone estimate keeps its own test.
+    The weights are 1 / (se² + τ²). A lone estimate keeps its own test. The further column
+    ``deflation`` is the share of |effect| √Σweights that the doubt about τ² leaves. With
+    ``features``, only those positions get a row, though all are learned from.
     """
-    starts = range(0, max(len(cohorts[0].p), 1), _POOLED_AT_ONCE)
-    spans = [slice(start, start + _POOLED_AT_ONCE) for start in starts]
-    blocks = [[cohort.take(span) for cohort in cohorts] for span in spans]
-    between = pd.concat([_heterogeneity(block, how) for block in blocks], ignore_index=True)
-    # Every feature's τ² is known here, before any of them is used.
-    tau2 = np.zeros(len(between)) if how.common_effect else between["tau2"].fillna(0).to_numpy()
-    means = (_mean(block, tau2[span], how) for block, span in zip(blocks, spans, strict=True))
-    return pd.concat(means, ignore_index=True).join(between)
+    everything = np.arange(len(cohorts[0].p))
+    prior = None
+    if how.moderated and len(cohorts) > 1:
+        scatter = [disagreement(*_observed(cohorts, run)[:2]) for run in _runs(everything)]
+        prior = learn_prior(*_observed(cohorts, representatives(np.concatenate(scatter))))
+    runs = _runs(everything if features is None else features)
+    return pd.concat([_pooled(cohorts, run, prior, how) for run in runs], ignore_index=True)
 
 
-def _heterogeneity(cohorts: list[Estimates], how: Pooling) -> pd.DataFrame:
-    effects, errors = [fit.effect for fit in cohorts], [fit.se for fit in cohorts]
-    return pool(effects, errors, estimator=how.options.estimator)[HETEROGENEITY]
+def _runs(features: np.ndarray) -> list[np.ndarray]:
+    return np.split(features, range(_POOLED_AT_ONCE, len(features), _POOLED_AT_ONCE))
+
+
+def _stacked(cohorts: Sequence[Estimates], features: np.ndarray, *names: str) -> np.ndarray:
+    """Names x cohorts x features."""
+    return np.array([[getattr(cohort, name)[features] for cohort in cohorts] for name in names])
+
+
+def _observed(
+    cohorts: Sequence[Estimates], features: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    effect, se, df = _stacked(cohorts, features, "effect", "se", "df")
+    return *usable(effect, se), df
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def _mean(cohorts: list[Estimates], tau2: np.ndarray, how: Pooling) -> pd.DataFrame:
+def _pooled(
+    cohorts: Sequence[Estimates], features: np.ndarray, prior: np.ndarray | None, how: Pooling
+) -> pd.DataFrame:
     """The weighted mean with its interval and test. Arrays are cohorts x features."""
-    effect, se, p, df, skew = (
-        np.array([getattr(cohort, name) for cohort in cohorts])
-        for name in ("effect", "se", "p", "df", "skew")
-    )
-    weights = np.nan_to_num(1 / (se**2 + tau2))
-    count = (weights > 0).sum(axis=0)
+    effect, variance, df = _observed(cohorts, features)
+    between = heterogeneity(effect, variance, "reml" if how.options.estimator == "reml" else "dl")
+    p, skew = _stacked(cohorts, features, "p", "skew")
+    count = between["cohorts"].to_numpy()
+    several = count > 1
+    if prior is not None:
+        doubt = posterior(*(part[:, several] for part in (effect, variance, df)), prior)
+        between.loc[several, "tau2"] = doubt.tau2
+    weights = 1 / (variance + (0 if how.common_effect else between["tau2"].fillna(0).to_numpy()))
     total = np.where(count > 0, weights.sum(axis=0), np.nan)
-    mean, mean_se = np.nansum(weights * effect, axis=0) / total, total**-0.5
+    mean, mean_se = (weights * effect).sum(axis=0) / total, total**-0.5
+    z = np.abs(mean) / mean_se
+    if prior is not None:
+        z[several], mean_se[several] = doubt.deviate(mean[several]), doubt.se()
+    deflation = np.fmin(z / (np.abs(mean) * np.sqrt(total)), 1)
     mean_df = np.where(count == 1, np.fmin.reduce(df), np.inf)
     # Each cohort's sampling error, as a share of the pooled standard error.
-    noise = np.nan_to_num(weights * se) / np.sqrt(total)
-    if how.knapp_hartung:
-        scatter = np.nansum(weights * (effect - mean) ** 2, axis=0)
-        rescaled = (count > 1) & (scatter > 1e-20)  # identical effects would get no width
-        mean_se *= np.where(rescaled, np.sqrt(scatter / (count - 1)), 1)
-        mean_df = np.where(count > 1, count - 1, mean_df)
-    elif how.noisy_errors:
+    noise = np.nan_to_num(weights * np.sqrt(variance)) / np.sqrt(total)
+    if how.noisy_errors:
         # Meier's variance of a mean with estimated weights, on Satterthwaite's degrees of freedom.
         share = noise**2
-        mean_se *= np.sqrt(1 + 4 * np.nansum(share * (1 - weights / total) / df, axis=0))
+        growth = np.sqrt(1 + 4 * np.nansum(share * (1 - weights / total) / df, axis=0))
+        z, mean_se = z / growth, mean_se * growth
         mean_df = 1 / np.nansum(share**2 / df, axis=0)
-    mean_p = t_test(mean, mean_se, mean_df)
+    mean_p = t_test(z, np.ones(len(z)), mean_df)
     if np.nan_to_num(skew).any():
-        mean_p = np.maximum(mean_p, skewed_p(mean / mean_se, np.nansum(noise**3 * skew, axis=0)))
-    mean_p = np.where(count == 1, np.fmin.reduce(p), mean_p)
+        mean_p = np.maximum(mean_p, skewed_p(z, np.nansum(noise**3 * skew, axis=0)))
     low, high = t_interval(mean, mean_se, mean_df)
-    return pd.DataFrame(
-        {"effect": mean, "se": mean_se, "ci_low": low, "ci_high": high, "p": mean_p}
-    )
+    if how.knapp_hartung:
+        # Cohorts that agree by chance would give a narrow interval, so it may only widen.
+        spare = np.where(several, count - 1, np.nan)
+        scatter = (weights * (effect - mean) ** 2).sum(axis=0)
+        rescaled = np.sqrt(np.maximum(scatter / spare, 1) / total)
+        lower, higher = t_interval(mean, rescaled, spare)
+        mean_se, low, high = np.fmax(mean_se, rescaled), np.fmin(low, lower), np.fmax(high, higher)
+        mean_p = np.fmax(mean_p, t_test(mean, rescaled, spare))
+    mean_p = np.where(count == 1, np.fmin.reduce(p), mean_p)
+    columns = {"effect": mean, "se": mean_se, "ci_low": low, "ci_high": high, "p": mean_p}
+    return pd.DataFrame(columns | dict(between) | {"deflation": deflation})
 
 
-def leave_cohorts_out(cohorts: Mapping[str, Estimates], how: Pooling) -> pd.DataFrame:
-    """The range of the pooled effect, and its largest p, as each cohort is left out in turn."""
+def leave_cohorts_out(
+    cohorts: Mapping[str, Estimates], how: Pooling, features: np.ndarray | None = None
+) -> pd.DataFrame:
+    """The range of the pooled effect, and its largest p, as each cohort is left out in turn.
+
+    ``features`` is as in `pool_cohorts`.
+    """
     counted = np.isfinite([cohort.p for cohort in cohorts.values()])
+    counted = counted if features is None else counted[:, features]
     counted &= counted.sum(axis=0) > 1
     effect, p = np.full((2, *counted.shape), np.nan)
-    for position, left_out in enumerate(cohorts if len(cohorts) > 1 else ()):
-        table = pool_cohorts([fit for name, fit in cohorts.items() if name != left_out], how)
-        effect[position], p[position] = table["effect"], table["p"]
+    for position, left_out in enumerate(cohorts):
+        if counted[position].any():
+            others = [fit for name, fit in cohorts.items() if name != left_out]
+            table = pool_cohorts(others, how, features)
+            effect[position], p[position] = table["effect"], table["p"]
     effect[~counted] = p[~counted] = np.nan
     weakest = np.array(list(cohorts), dtype=object)[np.nan_to_num(p, nan=-1).argmax(axis=0)]
     return pd.DataFrame(

@@ -1,6 +1,6 @@
 """From the cohorts' estimates to tidy rows: one for each feature in each cohort, and pooled."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,11 +8,15 @@ import pandas as pd
 
 from crossbiome.cohorts.pooling import Pooling, leave_cohorts_out, pool_cohorts
 from crossbiome.cohorts.splitting import ByCohort
+from crossbiome.data.units import Matrix
+from crossbiome.errors import counted
 from crossbiome.stats.differential.estimates import Estimates
 from crossbiome.stats.meta import POOLED
 from crossbiome.stats.regression.linear import t_interval
 
 ESTIMATE = ["effect", "se", "ci_low", "ci_high"]
+LONE = "rests on one cohort"
+_FEWEST_ELSEWHERE = 3  # samples that hold a feature, outside the cohort with the most
 
 Rows = dict[str, pd.DataFrame]
 """For ``pooled`` and then for each cohort, one row a feature."""
@@ -34,16 +38,69 @@ class CohortEstimates(NamedTuple):
 def cohort_rows(
     found: ByCohort[CohortEstimates], how: Pooling, *, leave_one_out: bool = False
 ) -> Rows:
-    """Pool the independent estimates, and set each cohort's beside them."""
+    """Pool the independent estimates, and set each cohort's beside them.
+
+    Where several cohorts are tested, a feature needs an estimate in two of them.
+    """
     fits = {name: cohort.fit for name, cohort in found.independent.items()}
-    pooled = pool_cohorts(list(fits.values()), how)
+    pooled = pool_cohorts(list(fits.values()), how).drop(columns="deflation")
     if leave_one_out:
         pooled = pooled.join(leave_cohorts_out(fits, how))
     pooled["n"] = sum(n * np.isfinite(fit.p) for fit, n in found.independent.values())
     first, *others = fits.values()
     reason = np.array("no cohort has an estimate", dtype=object) if others else first.reason
     pooled["status"] = np.where(pooled["cohorts"] > 0, "", reason)
+    set_apart(pooled, rests_on_one(np.isfinite([fit.p for fit in fits.values()])))
     return {POOLED: pooled} | {name: cohort.rows() for name, cohort in found.cohorts.items()}
+
+
+def count_carriers(values: Matrix, cohorts: Iterable[np.ndarray]) -> np.ndarray:
+    """Cohorts x features: in how many of each cohort's rows a feature is not zero."""
+    present = values != 0
+    return np.array([present[rows].sum(axis=0) for rows in cohorts])
+
+
+def rests_on_one(tested: np.ndarray, carriers: np.ndarray | int = _FEWEST_ELSEWHERE) -> np.ndarray:
+    """Which features have all their evidence in one cohort, bar a stray sample or two.
+
+    ``tested`` and ``carriers``, the samples that hold a feature, are cohorts x features. Where
+    only one cohort is tested at all, its findings stand.
+    """
+    evidence = tested * carriers
+    elsewhere = evidence.sum(axis=0) - evidence.max(axis=0)
+    return tested.any(axis=0) & (elsewhere < _FEWEST_ELSEWHERE) & (tested.any(axis=1).sum() > 1)
+
+
+def set_apart(pooled: pd.DataFrame, lone: np.ndarray) -> None:
+    """Withdraw these pooled estimates, so that they are no findings and spend no FDR."""
+    if lone.any():
+        for name in pooled.columns.difference(["n", "cohorts"]):
+            pooled[name] = pooled[name].mask(lone, np.nan if pooled[name].dtype == float else "")
+        pooled["status"] = pooled["status"].mask(lone, LONE)
+
+
+def lone_findings(results: pd.DataFrame, found: pd.Series, keys: list[str]) -> pd.DataFrame:
+    """The cohorts' rows that are ``found`` where the pooled row with the same ``keys`` is lone."""
+    lone = results.loc[results["status"] == LONE, keys]
+    return results[found].merge(lone).filter([*keys, "cohort", "part", *ESTIMATE, "p", "q", "n"])
+
+
+def describe_support(pooled: pd.DataFrame, found: pd.Series, unit: str, apart: int) -> str:
+    """What the pooled findings of a study of several cohorts rest on.
+
+    ``found`` marks the findings among the ``pooled`` rows, each of which is about a ``unit``, and
+    ``apart`` counts their `lone_findings`.
+    """
+    sentences = []
+    if lone := int((pooled["status"] == LONE).sum()):
+        listed = f"; {apart:,} significant there, listed apart" if apart else ""
+        sentences.append(f"Not pooled, for resting on one cohort: {counted(lone, unit)}{listed}.")
+    elif pooled["cohorts"].max() == 1:
+        return "Only one cohort could be tested, so this rests on that cohort alone."
+    if "loo_p" in pooled and (worst := pooled.loc[found, "loo_p"]).count():
+        survivors = f"{(worst < 0.05).sum():,} of the {len(worst):,}"
+        sentences.insert(0, f"Leaving any one cohort out, {survivors} survive (p < 0.05).")
+    return " ".join(sentences)
 
 
 class TidyTable:

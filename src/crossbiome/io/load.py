@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crossbiome.data.columns import with_types
+from crossbiome.data.columns import Label, declared, with_types
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.exclusion import Exclusion
 from crossbiome.data.journal import ReadAs, record_reading
@@ -22,6 +22,7 @@ from crossbiome.data.scales import with_depth, with_units
 from crossbiome.data.taxonomy import completed, describe_features, text_of
 from crossbiome.data.units import Units
 from crossbiome.errors import InputError, choose, counted, listing
+from crossbiome.io.carried_cohorts import carried_cohorts
 from crossbiome.io.containers.formats import read_file, read_object
 from crossbiome.io.files import InputFile, InputFiles, is_path, user_path
 from crossbiome.io.headings import is_feature, names_samples
@@ -247,7 +248,12 @@ class TableLoader:
             file = self.inputs.open(source)
             found = read_file(file, self.reading, partial(self._known_ids, metadata))
         self._read_metadata(metadata, found.name if isinstance(found, FileTable) else "")
+        recorded = {}
         if isinstance(found, FileTable):
+            if carried := carried_cohorts(found.corner, found.rows):
+                recorded["cohort_column"], cohorts = carried
+                facts = {recorded["cohort_column"]: declared(cohorts, Label)} | found.row_facts
+                found = replace(found, corner="sample_id", row_facts=facts, samples_in="rows")
             tables = [self._prepare(found)]
         else:
             tables = read_folder(str(source), found, self.reading, self._orient_profile)
@@ -256,7 +262,7 @@ class TableLoader:
         for table in tables:
             kind = f"{table.format} {table.database or ''}".strip()
             parts[kind] = assemble(table, self.options, self.preferred, self.exclusion)
-        return merge_cohorts(parts), tables[0].name, tables[0].naming
+        return merge_cohorts(parts).recording(**recorded), tables[0].name, tables[0].naming
 
     def _known_ids(self, metadata: Any, name: str, ids: Sequence[str]) -> int:
         """How many ids of the sheet ``name`` the metadata has, which chooses among several."""

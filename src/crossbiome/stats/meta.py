@@ -51,19 +51,11 @@ def pool(
     """
     estimator = choose(estimator, ESTIMATORS, "estimator")
     interval = choose(interval, INTERVALS, "interval")
-    y, variance = _usable(effects, errors)
-    cohorts = np.isfinite(variance).sum(axis=0)
+    y, variance = usable(effects, errors)
+    between = heterogeneity(y, variance, estimator)
+    cohorts, tau2 = between["cohorts"].to_numpy(), between["tau2"].to_numpy()
     df = np.where(cohorts > 1, cohorts - 1, np.nan)
     with np.errstate(divide="ignore", invalid="ignore"):
-        weights = 1 / variance
-        _, total, cochran = _weighted(y, weights)
-        spread = total - (weights**2).sum(axis=0) / total
-        tau2 = np.maximum((cochran - df) / spread, 0)
-        if estimator == "reml":
-            several = np.flatnonzero(cohorts > 1)
-            for start in range(0, len(several), _BLOCK):
-                block = several[start : start + _BLOCK]
-                tau2[block] = _reml(y.take(block, axis=1), variance.take(block, axis=1))
         effect, total, scatter = _weighted(y, 1 / (variance + np.nan_to_num(tau2)))
         se, test_df = np.where(cohorts > 0, total**-0.5, np.nan), np.full(len(total), np.inf)
         if interval == "knapp-hartung":
@@ -72,18 +64,32 @@ def pool(
             se = np.where(rescaled, se * np.sqrt(scatter / df), se)
             test_df = np.where(cohorts > 1, df, np.inf)
         low, high = t_interval(effect, se, test_df)
-        columns = {
-            "effect": effect,
-            "se": se,
-            "ci_low": low,
-            "ci_high": high,
-            "p": t_test(effect, se, test_df),
-            "cohorts": cohorts,
-            "tau2": tau2,
-            "i2": 100 * tau2 / (tau2 + df / spread),
-            "cochran_q": np.where(cohorts > 1, cochran, np.nan),
-            "cochran_p": np.where(df > 0, special.chdtrc(df, cochran), np.nan),
-        }
+        p = t_test(effect, se, test_df)
+    columns = {"effect": effect, "se": se, "ci_low": low, "ci_high": high, "p": p}
+    return pd.DataFrame(columns).join(between)
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def heterogeneity(y: np.ndarray, variance: np.ndarray, estimator: str) -> pd.DataFrame:
+    """The columns of `pool` from ``cohorts`` on, for the matrices of `usable`."""
+    cohorts = np.isfinite(variance).sum(axis=0)
+    df = np.where(cohorts > 1, cohorts - 1, np.nan)
+    weights = 1 / variance
+    _, total, cochran = _weighted(y, weights)
+    spread = total - (weights**2).sum(axis=0) / total
+    tau2 = np.maximum((cochran - df) / spread, 0)
+    if estimator == "reml":
+        several = np.flatnonzero(cohorts > 1)
+        for start in range(0, len(several), _BLOCK):
+            block = several[start : start + _BLOCK]
+            tau2[block] = _reml(y.take(block, axis=1), variance.take(block, axis=1))
+    columns = {
+        "cohorts": cohorts,
+        "tau2": tau2,
+        "i2": 100 * tau2 / (tau2 + df / spread),
+        "cochran_q": np.where(cohorts > 1, cochran, np.nan),
+        "cochran_p": np.where(df > 0, special.chdtrc(df, cochran), np.nan),
+    }
     return pd.DataFrame(columns)
 
 
@@ -100,7 +106,7 @@ def leave_one_out(
     >>> [table["effect"].round(2).item() for table in tables]
     [0.65, 0.55, 0.3]
     """
-    y, variance = _usable(effects, errors)
+    y, variance = usable(effects, errors)
     left_out = np.eye(len(y), dtype=bool)[:, :, None]
     return [
         pool(np.where(mask, np.nan, y), np.sqrt(variance), estimator=estimator, interval=interval)
@@ -131,15 +137,15 @@ def standardised_difference(fit: LinearFit, column: int) -> tuple[np.ndarray, np
     return effect, np.sqrt((fit.se[column] / fit.sd) ** 2 + effect**2 / (2 * (df + 2)))
 
 
-def _usable(effects: ArrayLike, errors: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+def usable(effects: ArrayLike, errors: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     """Effects and variances as matrices, in which a missing effect is 0 with infinite variance."""
     y, se = np.asarray(effects, dtype=float), np.asarray(errors, dtype=float)
     if y.shape != se.shape:
         raise ValueError(f"Effects have shape {y.shape}, but their errors {se.shape}.")
     if y.ndim == 1:
         y, se = y[:, None], se[:, None]
-    usable = np.isfinite(y) & np.isfinite(se) & (se > 0)
-    return np.where(usable, y, 0.0), np.where(usable, se**2, np.inf)
+    known = np.isfinite(y) & np.isfinite(se) & (se > 0)
+    return np.where(known, y, 0.0), np.where(known, se**2, np.inf)
 
 
 def _weighted(y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -6,7 +6,17 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.cohorts.pooling import Pooling, joint_wald, pool_cohorts
-from crossbiome.cohorts.rows import ESTIMATE, CohortEstimates, TidyTable
+from crossbiome.cohorts.rows import (
+    ESTIMATE,
+    LONE,
+    CohortEstimates,
+    TidyTable,
+    count_carriers,
+    lone_findings,
+    rests_on_one,
+    set_apart,
+)
+from crossbiome.cohorts.splitting import split_study
 from crossbiome.commands.associate.fitting import ABSENT, TermResults
 from crossbiome.commands.associate.options import MODELS, AssociateOptions, FeatureModel
 from crossbiome.commands.associate.scan import TermScan
@@ -43,10 +53,14 @@ def tabulate(
     features = study.dataset.features.to_numpy(dtype=object)
     several = study.cohorts != [ONE_COHORT]
     tests, effects = TidyTable(), TidyTable()
+    members = split_study(study).independent
+    carriers = dict(
+        zip(members, count_carriers(study.dataset.values, members.values()), strict=True)
+    )
     for term_place, scan in enumerate(scans):
         for name in next(iter(scan.tests.cohorts.values())).fits:
             method = "linear" if name == SHANNON else name
-            by_cohort = _with_pooled(scan, name, options)
+            by_cohort = _with_pooled(scan, name, carriers, options)
             for cohort_place, (cohort, (fits, rows)) in enumerate(by_cohort.items()):
                 tested = np.array([SHANNON], dtype=object) if name == SHANNON else features
                 labels: dict[str, Any] = {
@@ -67,22 +81,39 @@ def tabulate(
     results = _corrected(tests.build(tests.columns), options.fdr)
     order = ["family", "cohort_place", "term_place", "feature"]
     levels = effects.build(effects.columns).sort_values(order, kind="stable", ignore_index=True)
-    return {
-        "results": results[[*_KEYS, *ESTIMATE, *_VERDICT, *_TEST, *_RATIO, "adjustments", *pooled]],
+    columns = [*_KEYS, *ESTIMATE, *_VERDICT, *_TEST, *_RATIO, "adjustments"]
+    tables = {
+        "results": results[[*columns, *pooled, "loo_p"] if several else columns],
         "effects": levels[[*_KEYS, *_LEVEL, "part", *ESTIMATE, "p", *_RATIO, "status", *pooled]],
     }
+    if several:
+        keys = ["feature", "term", "method"]
+        tables["single_cohort"] = lone_findings(tables["results"], results["significant"], keys)
+    return tables
 
 
 def _with_pooled(
-    scan: TermScan, model: str, options: AssociateOptions
+    scan: TermScan, model: str, carriers: dict[str, np.ndarray], options: AssociateOptions
 ) -> dict[str, tuple[TermResults, pd.DataFrame]]:
     """For ``pooled`` and each cohort: the tests, and a row for each effect of each feature."""
     found = scan.tests.map(lambda cell: cell.fits[model])
     cohorts = {name: (tests, _effect_rows(tests)) for name, tests in found.cohorts.items()}
     if list(cohorts) == [ONE_COHORT]:
         return {POOLED: cohorts[ONE_COHORT]}
-    pooling = Pooling(options, noisy_errors=True)
-    return {POOLED: _pooled(list(found.independent.values()), pooling)} | cohorts
+    pooling, fits = Pooling(options, noisy_errors=True), list(found.independent.values())
+    pooled, rows = _pooled(fits, pooling)
+    tested = np.array([np.isfinite(fit.effect).any(axis=1) for fit in fits])
+    worst = np.full(len(pooled.p), np.nan)
+    for left_out in np.flatnonzero(tested.any(axis=1)) if tested.sum(axis=0).max() > 1 else ():
+        others = _pooled(fits[:left_out] + fits[left_out + 1 :], pooling)[0]
+        worst = np.fmax(worst, np.where(tested[left_out], others.p, np.nan))
+    held = np.array([carriers[name] for name in found.independent])
+    lone = rests_on_one(tested) if model == SHANNON else rests_on_one(tested, held)
+    size = pooled.effect.shape[1]
+    rows = rows.assign(loo_p=worst.repeat(size), status="")
+    set_apart(rows, lone.repeat(size))
+    pooled.put(lone, TermResults.blank(lone.sum(), size, 0, LONE))
+    return {POOLED: (pooled, rows)} | cohorts
 
 
 def _effect_rows(fits: TermResults) -> pd.DataFrame:
@@ -112,6 +143,10 @@ def _pooled(cohorts: list[TermResults], pooling: Pooling) -> tuple[TermResults, 
     # Wald's test pools them, so a cap on the likelihood ratio matters only for a lone cohort.
     pooled.adjustments[number > 1] &= ~int(Adjustment.CAPPED)
     statistic = joint_wald(effects, [cohort.covariance for cohort in cohorts], tau2)
+    # The doubt about τ² weakens the joint test as it does the effects' own.
+    squares = (effect / se) ** 2
+    weakened = np.nansum(squares * rows["deflation"].to_numpy().reshape(shape) ** 2, axis=1)
+    statistic *= weakened / np.maximum(np.nansum(squares, axis=1), 1e-300)
     pooled.statistic = np.where(df > 0, statistic, np.nan)
     residual_df = number - 1 if pooling.knapp_hartung else contributed("residual_df").sum(axis=0)
     for value in np.unique(residual_df[df > 1]):
@@ -119,7 +154,7 @@ def _pooled(cohorts: list[TermResults], pooling: Pooling) -> tuple[TermResults, 
         pooled.p[alike] = chi_squared_p(statistic[alike], df[alike], value)
     single = df == 1
     pooled.p[single] = np.fmin.reduce(p, axis=1)[single]
-    pooled.statistic[single] = np.nansum((effect / se) ** 2, axis=1)[single]
+    pooled.statistic[single] = np.nansum(squares, axis=1)[single]
     for cohort, lone in zip(cohorts, contributes & (number == 1), strict=True):
         pooled.statistic[lone], pooled.df[lone] = cohort.statistic[lone], cohort.df[lone]
         pooled.p[lone] = cohort.p[lone]
@@ -140,7 +175,7 @@ def _effects(
     labels = {name: np.tile(contrasts[name].to_numpy(object), len(parts)) for name in _LEVEL}
     labels["part"] = np.repeat(np.array(parts, dtype=object), len(contrasts))
     found = {name: np.broadcast_to(values, shape) for name, values in labels.items()}
-    for name in (name for name in (*ESTIMATE, "p", *_POOLING) if name in rows):
+    for name in (name for name in (*ESTIMATE, "p", *_POOLING, "loo_p") if name in rows):
         found[name] = rows[name].to_numpy(dtype=float).reshape(shape)
     with np.errstate(over="ignore"):
         for ratio, name in zip(_RATIO, ("effect", "ci_low", "ci_high"), strict=True):
@@ -158,8 +193,8 @@ def _tests(fits: TermResults, effects: Columns, contrasts: pd.DataFrame) -> Colu
         else np.full(count, "" if values.dtype == object else np.nan, values.dtype)
         for name, values in effects.items()
     }
-    if "cohorts" in effects:
-        shown["cohorts"] = np.fmax.reduce(effects["cohorts"], axis=1, initial=np.nan)
+    for name in ("cohorts", "loo_p") if "cohorts" in effects else ():
+        shown[name] = np.fmax.reduce(effects[name], axis=1, initial=np.nan)
     shown["adjustments"] = _ADJUSTMENTS[np.where(np.isnan(fits.p), 0, fits.adjustments)]
     return shown | {name: getattr(fits, name) for name in ("p", "n", "status", "statistic", "df")}
 

@@ -17,8 +17,9 @@ from crossbiome.commands.correct.options import CorrectOptions
 from crossbiome.data.columns import fold
 from crossbiome.data.dataset import notebook_html
 from crossbiome.data.journal import Note, announce
-from crossbiome.data.study import ONE_COHORT, Study, define_study
+from crossbiome.data.study import Study, define_study
 from crossbiome.errors import InputError
+from crossbiome.io.carried_cohorts import carrying_heading
 from crossbiome.io.output.atomic import new_file
 from crossbiome.io.output.tidy import write_tidy
 
@@ -30,7 +31,8 @@ class Correction:
     Attributes
     ----------
     table
-        The corrected samples x features values.
+        The corrected samples x features values. The name of its index holds the cohorts, so
+        that the other commands keep to them.
     scale
         What those values are.
     variance
@@ -80,12 +82,12 @@ def correct(options: CorrectOptions, run: Run) -> Correction:
     --------
     >>> corrected = crossbiome.correct("abundance.tsv", "metadata.tsv", cohort="study").table
     """
-    unlabelled = replace(options, outcome=None, case=(), control=(), subject="none")
+    unlabelled = replace(options, outcome=None, case=(), control=())
     study = load_study(unlabelled, covariates=options.covariates)
     dataset = study.dataset
-    if study.cohorts == [ONE_COHORT] and options.cohort is None:
+    if study.design.cohort is None:
         raise InputError("correct needs --cohort, the metadata column that names each batch.")
-    cohort = pd.Series(study.cohort, dataset.samples, name=options.cohort or "cohort")
+    cohort = pd.Series(study.cohort, dataset.samples, name=study.design.cohort)
     outcome = _outcome(study, options)
 
     notes = design_notes(study.covariates, cohort, outcome)
@@ -109,7 +111,9 @@ def correct(options: CorrectOptions, run: Run) -> Correction:
         run.save(result)
 
     final = values.after if values.restored is None else values.restored
-    corrected = pd.DataFrame(final, dataset.samples.rename("sample_id"), dataset.features)
+    corrected = pd.DataFrame(
+        final, dataset.samples.rename(carrying_heading(cohort)), dataset.features
+    )
     if options.out is not None:
         with new_file(Path(options.out), force=options.force) as staged:
             write_tidy(corrected.reset_index(), staged)

@@ -9,6 +9,7 @@ from crossbiome.io.output.result import Result
 from crossbiome.reporting.blocks import Block, Details, Page, Plot, Section, Table
 from crossbiome.reporting.heat_map import heat_map
 from crossbiome.reporting.ordination_plots import class_styles, ordination_plot
+from crossbiome.reporting.single_cohort import single_cohort_section
 from crossbiome.reporting.style import cohort_styles, taxon_label
 from crossbiome.stats.meta import POOLED
 
@@ -20,6 +21,7 @@ def page(result: Result) -> Page:
     fdr = result.record["settings"]["fdr"]
     sections = [
         Section("Features", _features(result.results, fdr)),
+        single_cohort_section(result),
         Section("Diversity", _diversity(result.diversity, fdr)),
         Section("The tables as wholes", _wholes(result)),
     ]
@@ -46,9 +48,16 @@ def _features(results: pd.DataFrame, fdr: float) -> list[Block]:
     links = strongest_links(overall, fdr, 30).astype({"cohorts": int})
     if len(links):
         columns = ["feature", "term", "effect", "ci_low", "ci_high", "q", "n", "cohorts", "i2"]
-        table = links[columns].dropna(axis=1, how="all")
-        names = {"feature": "first table", "term": "second table", "effect": "rho"}
+        table = links.filter([*columns, "loo_p"]).dropna(axis=1, how="all")
+        names = {
+            "feature": "first table",
+            "term": "second table",
+            "effect": "rho",
+            "loo_p": "worst p",
+        }
         caption = "The strongest significant links. network.graphml has them all."
+        if "loo_p" in table:
+            caption += " Worst p is the largest with any one cohort left out."
         blocks.append(Table(table.rename(columns=names), caption))
     return blocks
 

@@ -6,16 +6,17 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 import numpy as np
 import pandas as pd
 
-from crossbiome.cohorts.pooling import Pooling
+from crossbiome.cohorts.pooling import Pooling, leave_cohorts_out
 from crossbiome.cohorts.rows import ESTIMATE, CohortEstimates, Rows, TidyTable, cohort_rows
 from crossbiome.cohorts.samples import group_names
 from crossbiome.cohorts.splitting import ByCohort, split_study
+from crossbiome.commands.correlate.background import Background
+from crossbiome.commands.correlate.options import CorrelateOptions
 from crossbiome.commands.correlate.words import OVERALL
 from crossbiome.data.study import Study
 from crossbiome.data.taxonomy import short_name
 from crossbiome.errors import InputError
 from crossbiome.execution.threads import thread_map
-from crossbiome.options.studies import PoolingOptions
 from crossbiome.stats.correlation import (
     Correlations,
     spearman,
@@ -25,7 +26,8 @@ from crossbiome.stats.meta import POOLED
 from crossbiome.stats.multiple import adjust_p
 
 _KEYS = ("feature", "term", "group", "cohort", "method")
-_COLUMNS = [*_KEYS, *ESTIMATE, "p", "q", "n", "status", "cohorts", "i2", "cochran_p"]
+_COLUMNS = [*_KEYS, *ESTIMATE, "p", "q", "n", "status", "cohorts", "i2", "cochran_p", "loo_p"]
+_FEWEST_IN_STRATUM = 12
 # About 3.5 GB in memory.
 _MOST_ROWS = 10_000_000
 _NODE = {"label": "string", "feature": "string", "table": "string"}
@@ -53,7 +55,11 @@ def check_size(first: int, second: int, study: Study) -> None:
 
 
 def correlate_pairs(
-    first: pd.DataFrame, second: pd.DataFrame, study: Study, options: PoolingOptions
+    first: pd.DataFrame,
+    second: pd.DataFrame,
+    study: Study,
+    background: Background,
+    options: CorrelateOptions,
 ) -> pd.DataFrame:
     """``feature`` is of the first table and ``term`` of the second. One cohort is only pooled."""
     if first.empty or second.empty:
@@ -69,10 +75,10 @@ def correlate_pairs(
     def in_group(mask: np.ndarray) -> Rows:
         def estimate(rows: np.ndarray) -> Correlations:
             rows = rows[mask[rows]]
-            return spearman(x[rows], y[rows], study.subject[rows])
+            strata = background.strata(rows, _FEWEST_IN_STRATUM)
+            return spearman(x[rows], y[rows], study.subject[rows], strata)
 
-        rows = correlation_rows(cohorts.map(estimate), Pooling(options))
-        return {name: frame.assign(q=adjust_p(frame["p"])) for name, frame in rows.items()}
+        return correlation_rows(cohorts.map(estimate), Pooling(options), options.fdr)
 
     masks, table = group_masks(study), TidyTable()
     by_group = dict(zip(masks, thread_map(in_group, masks.values()), strict=True))
@@ -83,11 +89,12 @@ def correlate_pairs(
     return table.build(_COLUMNS)
 
 
-def correlation_rows(found: ByCohort[Correlations], pooling: Pooling) -> Rows:
+def correlation_rows(found: ByCohort[Correlations], pooling: Pooling, fdr: float = 0.05) -> Rows:
     """Fisher's z is pooled, and turned back into correlations; ``se`` stays that of z.
 
     The normal tail is too thin for two sparse features, so a pooled ``p`` is never less than
-    `stratified_p`. A study of one cohort has only pooled rows.
+    `stratified_p`. A study of one cohort has only pooled rows. Cohorts are left out in turn only
+    for the links at this ``fdr``.
     """
     fits = found.map(
         lambda one: CohortEstimates(one.estimates(), one.by_pair(one.n)), parallel=True
@@ -103,7 +110,12 @@ def correlation_rows(found: ByCohort[Correlations], pooling: Pooling) -> Rows:
         frame["effect"] = rho  # a perfect correlation stays 1, though its z was made finite
         frame["ci_low"] = np.minimum(np.tanh(frame["ci_low"]), rho)
         frame["ci_high"] = np.maximum(np.tanh(frame["ci_high"]), rho)
+        frame["q"] = adjust_p(frame["p"])
     if POOLED in rows:
+        links = np.flatnonzero(rows[POOLED]["q"] <= fdr)
+        independent = {name: cohort.fit for name, cohort in fits.independent.items()}
+        worst = leave_cohorts_out(independent, pooling, links)["loo_p"]
+        rows[POOLED]["loo_p"] = worst.set_axis(links)
         return rows
     (frame,) = rows.values()
     return {POOLED: frame.assign(cohorts=frame["effect"].notna().astype(int))}

@@ -6,6 +6,7 @@ import pandas as pd
 from crossbiome.cohorts.communities import choose_distances, sample_distances
 from crossbiome.cohorts.samples import sample_columns
 from crossbiome.cohorts.splitting import scopes
+from crossbiome.commands.correlate.background import Background
 from crossbiome.commands.correlate.options import CorrelateOptions
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.study import Study
@@ -22,11 +23,12 @@ def compare_wholes(
     study: Study,
     second: Dataset,
     features: tuple[pd.DataFrame, pd.DataFrame],
+    background: Background,
     options: CorrelateOptions,
 ) -> dict[str, pd.DataFrame]:
     """The tables ``community``, ``coinertia`` and ``loadings``, from one sample a subject."""
     firsts = np.sort(np.unique(study.subject, return_index=True)[1])
-    study = study.take(firsts)
+    study, strata = study.take(firsts), background.strata(firsts, FEWEST_SUBJECTS).codes
     datasets = (study.dataset, second.take(firsts))
     x, y = (
         _on_even_scale(frame.to_numpy()[firsts], dataset)
@@ -37,7 +39,7 @@ def compare_wholes(
     for name, members in scopes(study).items():
         dcor = rv = Coupling()
         if len(members) >= FEWEST_SUBJECTS:
-            cohort, seed = study.cohort[members], derive_seed(options.seed, name)
+            cohort, seed = strata[members], derive_seed(options.seed, name)
             distances = map(sample_distances, (part.take(members) for part in datasets), metrics)
             dcor = distance_correlation(
                 *distances, cohort=cohort, permutations=permutations, seed=seed
@@ -51,7 +53,7 @@ def compare_wholes(
     tests = pd.DataFrame(rows, columns=["cohort", "method", *Coupling._fields, "q", "n", "status"])
     tests["q"] = tests.groupby(["method", tests["cohort"] == POOLED])["p"].transform(adjust_p)
 
-    axes = coinertia(x, y, cohort=study.cohort)
+    axes = coinertia(x, y, cohort=strata)
     scores, loadings = sample_columns(study), []
     for which, frame, score, loading in zip(
         ("first", "second"), features, axes.scores, axes.loadings, strict=True

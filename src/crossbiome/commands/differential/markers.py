@@ -7,7 +7,15 @@ import pandas as pd
 
 from crossbiome.cohorts.comparison import confounding_notes
 from crossbiome.cohorts.depth import DepthCorrection, correct_depth
-from crossbiome.cohorts.rows import ESTIMATE, Rows, TidyTable
+from crossbiome.cohorts.rows import (
+    ESTIMATE,
+    Rows,
+    TidyTable,
+    count_carriers,
+    lone_findings,
+    rests_on_one,
+    set_apart,
+)
 from crossbiome.commands.differential.contrasts import Contrast
 from crossbiome.commands.differential.inputs import evened, prepare, size_factors
 from crossbiome.commands.differential.methods import METHODS
@@ -48,7 +56,7 @@ def find_markers(
                 cohorts = split_contrast(study, contrast, given.method, options.seed)
                 if given is inputs[0]:
                     notes += _cohort_notes(study, contrast, list(cohorts.cohorts.values()))
-                even = evened(given, depth, options)
+                even = evened(given, depth)
                 _add_rows(table, FeatureScan(study, even, cohorts, options), contrast)
                 advance()
     others = {}
@@ -58,14 +66,18 @@ def find_markers(
 
 
 def tabulate(rows: TidyTable) -> dict[str, pd.DataFrame]:
-    """``results`` and ``agreement``, which use up the ``rows``."""
+    """``results``, ``agreement`` and, with cohorts, ``single_cohort``. They use up ``rows``."""
     first = [name for name in _FIRST_COLUMNS if name in rows.columns]
     results = rows.build(list(dict.fromkeys(first + rows.columns)))
     if results["p"].isna().all():
         reasons = results.loc[results["cohort"] != POOLED, "status"]
         commonest = (results["status"] if reasons.empty else reasons).value_counts().index[:4]
         raise InputError(f"No feature could be tested: {'; '.join(commonest)}.")
-    return {"results": results, "agreement": _agreement(results)}
+    tables = {"results": results, "agreement": _agreement(results)}
+    if (results["cohort"] != POOLED).any():
+        keys = ["feature", "term", "method"]
+        tables["single_cohort"] = lone_findings(results, results["significant"], keys)
+    return tables
 
 
 def _check_methods(contrasts: list[Contrast], options: DifferentialOptions) -> None:
@@ -97,6 +109,10 @@ def _add_rows(table: TidyTable, scan: FeatureScan, contrast: Contrast) -> None:
     members = np.concatenate([cohort.members for cohort in pooled])
     everyone = CohortContrast(POOLED, pooled[0].contrast, members, "")
     cohorts = [] if study.cohorts == [ONE_COHORT] else scan.cohorts.cohorts.values()
+    if len(pooled) > 1:
+        tested = np.array([rows[name]["p"].notna() for name in scan.cohorts.independent])
+        carriers = count_carriers(study.dataset.values, [cohort.rows for cohort in pooled])
+        set_apart(rows[POOLED], rests_on_one(tested, carriers))
     features = study.dataset.features.to_numpy(dtype=object)
     by_name = features.argsort()
     order = by_name[rows[POOLED]["p"].to_numpy()[by_name].argsort(kind="stable")]
@@ -151,7 +167,7 @@ def _depth_notes(depth: DepthCorrection, term: str, options: DifferentialOptions
     text = depth.describe(term)
     exposed = [name for name in options.method if not METHODS[name].evens_depth]
     if even := ", ".join(name for name in options.method if name not in exposed):
-        text += f". For {even}, reads of the deeper samples were dropped at random to match"
+        text += f". For {even}, the deeper samples were thinned to match"
     if exposed:
         text += f". With {listing(exposed)}, rare features may differ for that reason alone"
     return [Note(f"{text}.", warning=bool(exposed))]

@@ -11,6 +11,7 @@ from crossbiome.io.output.result import Result
 from crossbiome.reporting.blocks import Block, Details, Page, Plot, Section, Table
 from crossbiome.reporting.forest_plot import forest_plot
 from crossbiome.reporting.heat_map import heat_map
+from crossbiome.reporting.single_cohort import single_cohort_section
 from crossbiome.reporting.style import (
     CASE,
     CONTROL,
@@ -51,7 +52,8 @@ def page(result: Result) -> Page:
         rows = _where(result.results, "term", term)
         suffix = f"-{position}" if len(terms) > 1 else ""
         sections += _term_sections(rows, title, result.record, suffix)
-    return Page("Biomarkers", [*sections, Section("Not tested", _untested(result.results))])
+    sections += [single_cohort_section(result), Section("Not tested", _untested(result.results))]
+    return Page("Biomarkers", sections)
 
 
 def _where(rows: pd.DataFrame, column: str, value: str) -> pd.DataFrame:
@@ -99,7 +101,8 @@ def _markers(
     if "part" in pooled and pooled["part"].isin(_PART_EFFECTS).any():
         meaning = (
             "Each feature shows its stronger part: the log odds ratio of its presence, or (▲) the "
-            "log2 fold change where it is present. Its p-value allows for that choice."
+            "log2 fold change where it is present. Its p-value joins both parts, and the "
+            "interval allows for that choice."
         )
     colours = np.select([~top["significant"], top["effect"] > 0], [MUTED, CASE], CONTROL)
     forest = forest_plot(

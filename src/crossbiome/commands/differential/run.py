@@ -31,7 +31,8 @@ def differential(options: DifferentialOptions, run: Run) -> Result:
     -------
     Result
         ``results`` has a row for each feature, term, cohort and method, with cohort ``pooled`` for
-        the overall result. ``agreement`` says which methods and cohorts found each feature.
+        the overall result. ``agreement`` says which methods and cohorts found each feature. With
+        cohorts, ``single_cohort`` has the findings that rest on one, and so are not pooled.
 
     Examples
     --------
@@ -42,7 +43,7 @@ def differential(options: DifferentialOptions, run: Run) -> Result:
     """
     formula = options.formula
     variables = options.covariates if formula is None else formula_variables(formula)
-    study = in_id_order(load_study(options, covariates=variables))
+    study = in_id_order(load_study(options, covariates=variables, blocks=formula is None))
     if study.outcome is None:
         raise InputError("differential needs --outcome, the metadata column to test.")
     run.options = options = replace(
@@ -59,7 +60,7 @@ def differential(options: DifferentialOptions, run: Run) -> Result:
     return run.result(
         tables,
         study=study,
-        summary=words.summary(tables["results"], contrasts, options),
+        summary=words.summary(tables, contrasts, options),
         notes=notes + sample_notes(study) + remarks,
         methods=words.methods_paragraph(study, contrasts, options),
         terms=words.describe_terms(contrasts),

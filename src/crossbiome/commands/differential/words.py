@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from crossbiome.cohorts.rows import describe_support
 from crossbiome.cohorts.samples import describe_pooling
 from crossbiome.commands.differential.contrasts import Contrast
 from crossbiome.commands.differential.methods import METHODS
@@ -36,10 +37,13 @@ def describe_effect(name: str, options: DifferentialOptions) -> str:
     return f"{method.effect} ({scale})" if scale else method.effect
 
 
-def summary(results: pd.DataFrame, contrasts: list[Contrast], options: DifferentialOptions) -> str:
-    needed = "feature", "term", "method", "effect", "p", "significant", "cohorts"
+def summary(
+    tables: dict[str, pd.DataFrame], contrasts: list[Contrast], options: DifferentialOptions
+) -> str:
+    results = tables["results"]
+    needed = "feature", "term", "method", "effect", "p", "significant", "status", "cohorts", "loo_p"
     overall = results["cohort"] == POOLED
-    pooled = pd.DataFrame({name: results[name][overall] for name in needed})
+    pooled = pd.DataFrame({name: results[name][overall] for name in needed if name in results})
     sentences = []
     for term, title in describe_terms(contrasts).items():
         rows = pooled[(pooled["term"] == term) & (pooled["method"] == options.method[0])]
@@ -55,10 +59,13 @@ def summary(results: pd.DataFrame, contrasts: list[Contrast], options: Different
             + (f", pooled over {cohorts} cohorts" if cohorts > 1 else "")
             + (f"; {higher:,} higher and {len(found) - higher:,} lower." if len(found) else ".")
         )
+        if (lone := tables.get("single_cohort")) is not None:
+            apart = ((lone["term"] == term) & (lone["method"] == options.method[0])).sum()
+            sentences.append(describe_support(rows, rows["significant"], "feature", int(apart)))
     if len(options.method) > 1:
         votes = pooled.groupby(["term", "feature"])["significant"].all()
         sentences.append(f"Found by all {len(options.method)} methods: {votes.sum():,}.")
-    return " ".join(sentences)
+    return " ".join(filter(None, sentences))
 
 
 def methods_paragraph(study: Study, contrasts: list[Contrast], options: DifferentialOptions) -> str:
@@ -84,7 +91,7 @@ def methods_paragraph(study: Study, contrasts: list[Contrast], options: Differen
     if len(study.cohorts) > 1 and not all(METHODS[m].common_effect for m in options.method):
         sentences.append(
             "Each cohort was analysed alone, and the estimates were pooled "
-            f"{describe_pooling(options)}."
+            f"{describe_pooling(options)}. Features that rest on one cohort were not pooled."
         )
     sentences.append(
         "P-values were adjusted by the Benjamini-Hochberg procedure over the features, for each "

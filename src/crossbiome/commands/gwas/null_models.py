@@ -17,6 +17,7 @@ from crossbiome.data.dataset import Dataset
 from crossbiome.data.units import dense
 from crossbiome.errors import InputError
 from crossbiome.execution.threads import thread_map
+from crossbiome.stats.carriers import CarrierLaw
 from crossbiome.stats.ecology.distances import inner_products
 from crossbiome.stats.missing import filled, prevalence
 from crossbiome.stats.quadratic_forms import ratio_deviates
@@ -145,6 +146,7 @@ class DistanceTest:
 
     With K the people's adjusted inner products and e the adjusted dosages, the statistic is
     Σ e(i) e(j) K(i, j) / Σ e², over pairs of different people. The effect is PERMANOVA's R².
+    Its law is that for a normal e, made heavier where few people carry the variant.
     """
 
     def __init__(self, distances: np.ndarray, basis: np.ndarray) -> None:
@@ -157,10 +159,13 @@ class DistanceTest:
         inner = axes * values @ axes.T
         self._diagonal = inner.diagonal().astype(np.float32)
         np.fill_diagonal(inner, 0)
-        null = np.linalg.eigvalsh(_adjusted(inner, covariates))
+        inner = _adjusted(inner, covariates)
+        null = np.linalg.eigvalsh(inner)
         self._ratios, self._deviates = ratio_deviates(
             null[np.argsort(np.abs(null))[covariates.shape[1] :]]
         )
+        unexplained = 1 - basis.shape[1] / (people - 1)
+        self._carriers = CarrierLaw(inner, self._ratios, self._deviates, unexplained)
 
     def screen(self, products: Products) -> np.ndarray:
         return np.square(self.exact(0, products).z)[:, None]
@@ -170,7 +175,10 @@ class DistanceTest:
         with_self = (
             np.square(products.residuals(self._basis)) @ self._diagonal / products.unexplained
         )
-        log_p = special.log_ndtr(-np.interp(whole - with_self, self._ratios, self._deviates))
+        normal = np.interp(whole - with_self, self._ratios, self._deviates)
+        cubes = np.vecdot(np.square(products.dosages), products.dosages)
+        skew = cubes * np.sqrt(len(self._basis)) / products.squares**1.5
+        log_p = special.log_ndtr(-self._carriers.corrected(normal, skew))
         z = -special.ndtri_exp(log_p - np.log(2))
         return PairEstimates(whole / self._total, np.full(len(z), np.nan), z)
 

@@ -24,7 +24,10 @@ _TESTS = {
     "linear": "linear regression (transform: {transform})",
     "pearson": "correlation with the Pearson residuals of a proportional-odds model",
     "deviance": "correlation with the deviance residuals of a proportional-odds model",
-    "distance": "regression of the people's pairwise distances on their differences in dosage",
+    "distance": (
+        "regression of the people's pairwise distances on their differences in dosage, with "
+        "p-values that follow the permutation law where carriers are few"
+    ),
 }
 
 

@@ -1,0 +1,115 @@
+"""The variance τ² between cohorts, moderated by all the features of a scan.
+
+Two or three cohorts say little about one feature's τ², but hundreds of features say how often
+cohorts disagree, and by how much. That is the prior. Given τ², the weighted mean is independent of
+the differences between cohorts, so a p-value averaged over the posterior of τ² is calibrated.
+
+Arrays are cohorts x features, and a missing effect is 0 with infinite variance.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+# τ² over the typical variance within a cohort, so that features may differ in scale.
+_RATIOS = np.r_[0, 2.0 ** np.arange(-2, 5), 4.0 ** np.arange(3, 8)]
+# What is assumed where the features are too few to learn from.
+_VAGUE = np.maximum(_RATIOS / 4, 1) ** -0.5
+_VAGUE /= _VAGUE.sum()
+_FEWEST_FEATURES, _MOST_FEATURES = 15, 4096
+_VAGUE_FEATURES = 0.1  # the least weight of the vague prior, which keeps a large τ² possible
+_EM_STEPS = 200
+_Z = special.ndtri(0.975)
+
+
+class Posterior(NamedTuple):
+    """For each ratio and feature: its ``chance``, and the ``error`` of the pooled effect.
+
+    That effect is the mean weighted by ``tau2``, the posterior's typical value.
+    """
+
+    tau2: np.ndarray
+    chance: np.ndarray
+    error: np.ndarray
+
+    def deviate(self, effect: np.ndarray) -> np.ndarray:
+        """The normal deviate of the averaged p-value."""
+        tails = self.chance * special.ndtr(-np.abs(effect) / self.error)
+        return -special.ndtri(np.clip(tails.sum(axis=0), 1e-300, 0.5))
+
+    def se(self) -> np.ndarray:
+        """The standard error with which a normal interval covers 95%, by Newton's method."""
+        least = _Z * self.error.min(axis=0)
+        reach = _Z * np.exp((self.chance * np.log(self.error)).sum(axis=0))
+        moving = np.flatnonzero(np.isfinite(reach))
+        while len(moving):
+            chance, error = self.chance[:, moving], self.error[:, moving]
+            z = reach[moving] / error
+            excess = (chance * special.ndtr(-z)).sum(axis=0) - 0.025
+            slope = (chance * np.exp(-z * z / 2) / error).sum(axis=0) / np.sqrt(2 * np.pi)
+            reach[moving] = np.fmax(reach[moving] + excess / slope, least[moving])
+            moving = moving[np.abs(excess) > 2e-4]
+        return reach / _Z
+
+
+@np.errstate(invalid="ignore")
+def disagreement(y: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """Cochran's Q over its degrees of freedom; NaN with fewer than two cohorts."""
+    weights, cohorts = 1 / variance, np.isfinite(variance).sum(axis=0)
+    mean = (weights * y).sum(axis=0) / weights.sum(axis=0)
+    return (weights * (y - mean) ** 2).sum(axis=0) / np.where(cohorts > 1, cohorts - 1, np.nan)
+
+
+def representatives(scatter: np.ndarray) -> np.ndarray:
+    """Features to learn from, evenly spaced in `disagreement`, so their order is immaterial."""
+    count = np.count_nonzero(np.isfinite(scatter))
+    wanted = min(count, _MOST_FEATURES)
+    places = (np.arange(wanted) + 0.5) * count / max(wanted, 1)
+    return np.argsort(scatter)[places.astype(int)]
+
+
+def learn_prior(y: np.ndarray, variance: np.ndarray, df: np.ndarray) -> np.ndarray:
+    """The share of features at each ratio, by EM on their restricted likelihoods."""
+    features = y.shape[1]
+    if features <= _FEWEST_FEATURES:
+        return _VAGUE
+    likelihood = _likelihood(y, variance, df)[0]
+    prior = _VAGUE
+    for _ in range(_EM_STEPS):
+        prior = prior * (likelihood @ (1 / (prior @ likelihood))) / features
+    doubt = max((_FEWEST_FEATURES / features) ** 3, _VAGUE_FEATURES / features)
+    return (1 - doubt) * prior + doubt * _VAGUE
+
+
+def posterior(y: np.ndarray, variance: np.ndarray, df: np.ndarray, prior: np.ndarray) -> Posterior:
+    """``df`` are the degrees of freedom of each variance, and ``prior`` is from `learn_prior`."""
+    likelihood, means, mean_variances = _likelihood(y, variance, df)
+    chance = prior[:, None] * likelihood
+    chance /= chance.sum(axis=0)
+    tau2 = _typical(variance) * np.expm1(np.log1p(_RATIOS) @ chance)
+    weights = 1 / (variance + tau2)
+    effect = (weights * y).sum(axis=0) / weights.sum(axis=0)
+    return Posterior(tau2, chance, np.sqrt(mean_variances + (means - effect) ** 2))
+
+
+def _typical(variance: np.ndarray) -> np.ndarray:
+    return np.isfinite(variance).sum(axis=0) / (1 / variance).sum(axis=0)
+
+
+def _likelihood(
+    y: np.ndarray, variance: np.ndarray, df: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Ratios x features: the restricted likelihood, the weighted mean and its variance."""
+    absent, typical, noisy = np.isinf(variance), _typical(variance), np.isfinite(df).any()
+    deviance, means, totals = np.empty((3, len(_RATIOS), y.shape[1]))
+    for row, ratio in enumerate(_RATIOS):
+        weights = 1 / (variance + ratio * typical)
+        totals[row] = weights.sum(axis=0)
+        means[row] = (weights * y).sum(axis=0) / totals[row]
+        squares = weights * (y - means[row]) ** 2
+        if noisy:  # Student's law, lest a variance that is small by chance pass for disagreement
+            total_df = np.fmin(df * (1 + ratio * typical / variance) ** 2, 1e6)
+            squares = (total_df + 1) * np.log1p(squares / total_df)
+        deviance[row] = (squares - np.log(weights + absent)).sum(axis=0) + np.log(totals[row])
+    return np.exp((deviance.min(axis=0) - deviance) / 2), means, 1 / totals
