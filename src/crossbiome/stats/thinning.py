@@ -49,7 +49,7 @@ def expected_after_thinning(
 
 
 def log_score(presence: np.ndarray, logs: np.ndarray) -> np.ndarray:
-    """Like log(reads + 0.5), over the feature's prevalence: it rises by the log of a fold change."""
+    """Like log(reads + 0.5), over the prevalence, so that it rises by the log fold change."""
     return presence * (logs + 1) / np.maximum(presence.mean(axis=0), 1e-12)
 
 

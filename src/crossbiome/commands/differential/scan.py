@@ -115,7 +115,7 @@ class FeatureScan:
         reasons = np.array([fit.reason for fit, _ in found.independent.values()])
         telling = reasons[(reasons != ABSENT).argmax(axis=0), np.arange(len(given.kept))]
         telling = np.where(telling == ABSENT, "absent from every tested cohort", telling)
-        rows[POOLED]["status"] = np.where(rows[POOLED]["cohorts"] > 0, "", telling)
+        rows[POOLED]["status"] = rows[POOLED]["status"].where(rows[POOLED]["cohorts"] > 0, telling)
         return rows
 
 

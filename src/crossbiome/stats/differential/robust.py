@@ -19,7 +19,10 @@ from crossbiome.stats.groups import group_averaging, group_codes, has_repeats
 
 _MOST_LEVERAGE, _AS_GOOD_AS_KNOWN = 0.98, 1000
 _ARRAYS = "ratio", "ratio_df", "exposed", "variance", "reference"
-O = dict(cap=5, low=0.5)
+# Degrees of freedom that a feature may borrow from the others. Their fitted law promises more,
+# but its tails are too light for features with two levels of abundance or few holders.
+_LENT_TO_VARIANCE, _LENT_TO_RATIO = 3, 6
+_LEAST_RATIO = 0.3  # a small group that lacks a feature says nothing of how groups scatter
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,13 +79,14 @@ class RobustFit:
         return replace(tests, p=np.where(untouched, usual.p, tests.p))
 
     def _moderated(self) -> tuple[np.ndarray, np.ndarray]:
-        """Small variances are raised, or one that is tiny by chance would rule a pooled estimate."""
+        """Small variances are raised, or one tiny by chance would rule a pooled estimate."""
         growth, df = np.ones(len(self.variance)), self.usual.df.copy()
         known = np.isfinite(self.variance + self.usual.se)
         if known.sum() >= LEAST_TO_BORROW_FROM:
             variance = self.variance[known]
             floored = np.maximum(variance, np.quantile(variance, 0.1))
-            moderated, df[known] = moderate_variances(floored, df[known])
+            moderated, moderated_df = moderate_variances(floored, df[known])
+            df[known] = np.minimum(moderated_df, df[known] + _LENT_TO_VARIANCE)
             growth[known] = np.maximum(moderated / variance, 1)
         return growth, df
 
@@ -92,11 +96,11 @@ class RobustFit:
         ratio, df = np.where(known, self.ratio, 1), np.where(known, self.ratio_df, np.inf)
         if known.sum() >= LEAST_TO_BORROW_FROM:
             own, own_df = ratio[known], df[known]
-            floor = np.quantile(own, 0.1) if self.guessed else O["low"]
+            floor = np.quantile(own, 0.1) if self.guessed else _LEAST_RATIO
             moderated, moderated_df = moderate_variances(np.maximum(own, max(floor, 1e-9)), own_df)
             # If the usual error is wrong on the whole, it is not wrong alike for all features.
             doubt = 1 if self.guessed else np.clip(2 * (np.mean(own) - 1), 0, 1)
-            df[known] = own_df + 1 / (1 / (moderated_df - own_df) + doubt / O["cap"])
+            df[known] = own_df + 1 / (1 / (moderated_df - own_df) + doubt / _LENT_TO_RATIO)
             ratio[known] = np.maximum(own, moderated)
         if self.guessed:
             return ratio, df
@@ -115,8 +119,8 @@ def sandwich(
     """The variance of an effect, and the degrees of freedom of its ratio to the usual variance.
 
     Arrays are subjects x features: each one's part in the effect's error, its share of the usual
-    variance, and its leverage. For one sample a subject this is HC2, and for a term that is constant
-    in subjects CR2, with Satterthwaite's degrees of freedom as Bell and McCaffrey take them.
+    variance, and its leverage. For one sample a subject this is HC2, and for a term that is
+    constant in subjects CR2. The degrees of freedom are Satterthwaite's for equal variances.
     """
     unbiasing = 1 / (1 - np.minimum(leverage, _MOST_LEVERAGE))
     df = shares.sum(axis=0) ** 2 / (shares**2 * unbiasing).sum(axis=0)

@@ -3,7 +3,7 @@
 import numpy as np
 
 LEAST_TO_BORROW_FROM = 10
-_WIDTH, _STEPS = 0.8, 12
+_WIDTH, _STEPS = 0.7, 12
 _LEAST_HOLDERS, _LEAST_PREVALENCE = 4, 0.1
 
 
@@ -32,4 +32,4 @@ def typical_effect(effect: np.ndarray, se: np.ndarray, skew: np.ndarray) -> tupl
     for _ in range(_STEPS):
         weights = np.exp(-0.5 * ((effect - centre) / width) ** 2) / se**2
         centre = weights @ effect / weights.sum()
-    return centre, 2 / np.sum(se**-2.0)
+    return centre, 1 / np.sum(se**-2.0)

@@ -31,9 +31,7 @@ class TwoPart(Method):
         if scan.study.dataset.units.is_abundance:
             found[1:] = map(_less_shared_shift, found[1:])
         parts = [scan.pooled(found.pop(0)) for _ in PARTS]
-        prevalence, abundance, _ = _counted_p([part[POOLED] for part in parts])
-        by_abundance = abundance < np.nan_to_num(prevalence, nan=2)
-        chosen = np.isfinite(prevalence + abundance)
+        by_abundance, chosen = _stronger(parts[0], parts[1])
         return {
             name: _joined([part.pop(name) for part in parts], by_abundance, chosen)
             for name in list(parts[0])
@@ -99,16 +97,17 @@ def _less_shared_shift(found: ByCohort[CohortEstimates]) -> ByCohort[CohortEstim
     return found.map(shifted)
 
 
-def _counted_p(parts: list[pd.DataFrame]) -> np.ndarray:
-    """Parts x features: the p-values that count."""
-    p = np.array([part["p"] for part in parts])
-    # Of a feature that is never absent, the overall test only repeats that of abundance.
-    p[2, np.isnan(p[0]) & np.isfinite(p[1])] = np.nan
-    if "cohorts" in parts[0]:  # one cohort does not speak for several
-        cohorts = np.array([part["cohorts"] for part in parts])
-        p[(cohorts == 1) & (cohorts[:2].max(axis=0) > 1)] = np.nan
-    p[2, np.isnan(p[:2]).all(axis=0)] = np.nan
-    return p
+def _stronger(prevalence: Rows, abundance: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """Where abundance is the stronger part, and where there was a choice.
+
+    That is judged when pooled or, for a feature that is not pooled, in its best cohort.
+    """
+    pooled = np.array([part[POOLED]["p"] for part in (prevalence, abundance)])
+    best = [
+        np.fmin.reduce([rows["p"] for rows in part.values()]) for part in (prevalence, abundance)
+    ]
+    first, second = np.where(np.isnan(pooled).all(axis=0), best, pooled)
+    return second < np.nan_to_num(first, nan=2), np.isfinite(first + second)
 
 
 def _joined(
@@ -120,7 +119,9 @@ def _joined(
     """
     prevalence, abundance, _ = parts
     rows = {name: np.where(by_abundance, abundance[name], prevalence[name]) for name in prevalence}
-    p = _counted_p(parts)
+    p = np.array([part["p"] for part in parts])
+    # Of a feature that is never absent, the overall test only repeats that of abundance.
+    p[2, np.isnan(p[0])] = np.nan
     weights = part_weights(special.ndtri(np.maximum(p, 1e-300) / 2))
     rows["p"] = joint_p(p, weights)
     if "loo_p" in rows:
