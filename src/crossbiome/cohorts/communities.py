@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.cohorts.checks import depth_by_class, uneven_depth
+from crossbiome.cohorts.depth import DepthCorrection
 from crossbiome.cohorts.samples import leave_out
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.journal import Note, journal
@@ -16,11 +17,15 @@ from crossbiome.errors import InputError, choose, listing
 from crossbiome.execution.seeds import derive_seed
 from crossbiome.options.declaring import split_list
 from crossbiome.preprocess.complete import LOGS, complete, missing_notes
+from crossbiome.stats.differential.estimates import Estimates
+from crossbiome.stats.differential.robust import robust_regression
 from crossbiome.stats.ecology.alpha import alpha_diversity, rarefy
 from crossbiome.stats.ecology.distances import DISTANCES, distance_matrix
 from crossbiome.stats.missing import filled
 
 _MOST_READS = 10**9 - 1  # of NumPy's multivariate hypergeometric sampler
+DRAWS = 5
+"""Stratified thinnings whose mean stands for the expectation."""
 
 
 def require_one_block(dataset: Dataset) -> None:
@@ -70,6 +75,23 @@ def alpha_indices(dataset: Dataset) -> pd.DataFrame:
     return alpha_diversity(dataset.values, counts=dataset.units is Units.COUNTS)
 
 
+def even_alpha(depth: DepthCorrection) -> pd.DataFrame:
+    """`alpha_indices`, averaged over thinnings if depth goes with the term."""
+    if not depth.needed:
+        return alpha_indices(depth.study.dataset)
+    drawn = [alpha_indices(depth.corrected(draw, DRAWS)) for draw in range(DRAWS)]
+    return pd.concat(drawn).groupby(level=0).mean()
+
+
+def index_effects(
+    indices: np.ndarray, design: np.ndarray, column: int, subject: np.ndarray
+) -> Estimates:
+    """One column's effect on samples x indices, with robust errors. NaN leaves a sample out."""
+    design = np.column_stack([np.delete(design, column, axis=1), design[:, column]])
+    known = np.isfinite(indices)
+    return robust_regression(np.where(known, indices, 0), design, subject, 1.0 * known).tests()
+
+
 def alpha_notes(dataset: Dataset) -> list[Note]:
     if not dataset.units.is_abundance:
         return [Note("The values are no abundances, so there is no alpha diversity.")]
@@ -83,7 +105,7 @@ def alpha_notes(dataset: Dataset) -> list[Note]:
         "richness, Chao1 and evenness, and the Jaccard and Aitchison distances, follow its depth; "
         "--rarefy makes that equal."
     )
-    return [Note(text, warning=True)]
+    return [Note(text)]
 
 
 def choose_distances(wanted: Sequence[str] | None, units: Units) -> list[str]:
@@ -113,6 +135,22 @@ def distance_notes(dataset: Dataset, metrics: list[str]) -> list[Note]:
 def _is_bray_curtis(name: str) -> bool:
     """vegan, SciPy and QIIME 2 each spell it their own way."""
     return "".join(filter(str.isalpha, name.casefold())) in ("bray", "braycurtis")
+
+
+def even_distances(depth: DepthCorrection, metric: str) -> np.ndarray:
+    """`sample_distances`; if depth goes with the term, their root mean square over thinnings.
+
+    Sums of squares are then the means of those of the thinnings, so the tests keep their level.
+    """
+    if not depth.needed:
+        return sample_distances(depth.study.dataset, metric)
+    squares = np.zeros((len(depth.shares),) * 2)
+    for draw in range(DRAWS):
+        distances = sample_distances(depth.corrected(draw, DRAWS), metric)
+        squares += np.square(distances, out=distances)
+        del distances
+    squares /= DRAWS
+    return np.sqrt(squares, out=squares)
 
 
 def sample_distances(dataset: Dataset, metric: str) -> np.ndarray:

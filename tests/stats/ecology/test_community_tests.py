@@ -70,7 +70,7 @@ def test_a_change_within_subjects_is_found_despite_their_differences(rng):
     subject, after = np.repeat(np.arange(12), 2), np.tile([0, 1], 12)
     y = 20 * rng.normal(size=12)[subject] + after + 0.2 * rng.normal(size=24)
     row = permanova(apart(y), pd.DataFrame({"after": after}), subject=subject).iloc[0]
-    assert (row["permuted"], row["p"] < 0.005) == ("within subjects", True)
+    assert (row["permuted"], row["p"] < 0.005) == ("signs of subjects' changes", True)
 
 
 def test_one_changed_label_does_not_make_a_term_within_subjects():

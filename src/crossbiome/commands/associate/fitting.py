@@ -10,7 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from crossbiome.commands.associate.options import MODELS, AssociateOptions, FeatureModel
-from crossbiome.commands.associate.terms import FEWEST_SUBJECTS, TermDesign
+from crossbiome.commands.associate.scatter import Scatter, midranks
+from crossbiome.commands.associate.terms import FEWEST_SAMPLES, FEWEST_SUBJECTS, TermDesign
 from crossbiome.data.units import Matrix, dense
 from crossbiome.execution.threads import thread_map
 from crossbiome.stats.differential.estimates import Estimates
@@ -110,7 +111,7 @@ def untestable(values: Matrix, subject: np.ndarray, min_prevalence: float) -> np
     samples = present.sum(axis=0)
     summing = sparse.csr_array((np.ones(len(subject), np.float32), (subject, range(len(subject)))))
     rare = ((summing @ present) > 0).sum(axis=0) < FEWEST_SUBJECTS
-    rare |= samples < min_prevalence * len(subject) - 1e-9
+    rare |= samples < max(min_prevalence * len(subject) - 1e-9, FEWEST_SAMPLES)
     return np.select([samples == 0, rare], [ABSENT, RARE], "").astype(object)
 
 
@@ -131,20 +132,28 @@ def fit_features(
     options: AssociateOptions,
 ) -> None:
     """Fill in the results for these features. ``values`` has the terms' samples as rows."""
-    covariates = pending[0][0].null.covariates
+    model, shared, moderated = MODELS[name], pending[0][0].null, options.is_moderated(name)
+    covariates = shared.covariates
     by_feature = values.T if isinstance(values, np.ndarray) else values.T.tocsr()
+    scatters = [Scatter(design, values.shape[1]) for design, _ in pending if moderated]
 
     def fit(block: np.ndarray) -> None:
         responses = np.ascontiguousarray(dense(by_feature[block]))
-        width = 1 + covariates.shape[1]
-        for rows, family in _families(MODELS[name], responses, reads, width, options):
+        scarce = np.count_nonzero(responses, axis=1) < len(covariates) / 2
+        if model.response == "categories":
+            responses = quantile_categories(responses.T, options.quantiles).T
+        if moderated:
+            residuals = shared.residuals(midranks(responses) if model.ratio else responses)
+            for scatter in scatters:
+                scatter.measure(block, residuals, scarce)
+        for rows, family in _families(model, responses, reads, 1 + covariates.shape[1], options):
             if isinstance(family, str):
                 for _, fits in pending:
                     fits.status[block[rows]] = family
             elif len(rows):
                 null = NullModel(family, covariates)
                 for design, fits in pending:
-                    robust = design.repeated or options.is_robust(name)
+                    robust = (design.repeated or options.is_robust(name)) and not moderated
                     clusters = design.clusters if robust else None
                     test = null.test(design.columns, options.test, clusters)
                     fits.fill(block[rows], design, test)
@@ -154,6 +163,8 @@ def fit_features(
     features = features[np.argsort((values != 0).sum(axis=0)[features], kind="stable")]
     size = np.clip(_BLOCK_CELLS // len(covariates), 1, 500)
     thread_map(fit, np.array_split(features, -(-len(features) // size)))
+    for scatter, (_, fits) in zip(scatters, pending, strict=False):
+        scatter.allow_for(fits, features)
 
 
 def _families(
@@ -170,8 +181,6 @@ def _families(
     if model.response == "counts" and reads is not None:
         yield from _count_families(model, values, np.log(reads), width, options.zeros)
         return
-    if model.response == "categories":
-        values = quantile_categories(values.T, options.quantiles).T
     spread = values.std(axis=1)
     varies = spread > 1e-12 * np.abs(values).max(axis=1)
     yield np.flatnonzero(~varies), NO_VARIATION
@@ -191,7 +200,7 @@ def _count_families(
     model: FeatureModel, counts: np.ndarray, offset: np.ndarray, width: int, zeros: str
 ) -> Iterator[tuple[np.ndarray, Family | str]]:
     """Each part needs two samples a coefficient. Fewer zeros get no covariates of their own."""
-    absent, needed = (counts == 0).sum(axis=1), max(2 * (width + 1), FEWEST_SUBJECTS)
+    absent, needed = (counts == 0).sum(axis=1), max(2 * (width + 1), FEWEST_SAMPLES)
     shapes = np.select(
         [counts.shape[1] - absent < needed, absent == 0, (absent < needed) | (zeros == "constant")],
         [TOO_FEW_COUNTS, "none", "constant"],

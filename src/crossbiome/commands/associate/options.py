@@ -79,9 +79,9 @@ class AssociateOptions(TableInputs, SampleOptions, PoolingOptions, SeededOptions
     """In a count model: test the term in 'both' parts, in the 'count' part alone, or give the zero
     part no covariates ('constant')."""
     robust: bool = False
-    """Use sandwich errors even if no subject has several samples."""
+    """Use sandwich errors with --test lr, wald or score, even if no subject has several samples."""
     keep_depth: bool = False
-    """Do not thin counts whose depth goes with a term."""
+    """Use relative abundances as they are, without size factors or thinning."""
     min_prevalence: Share = 0.05
     """Test only the features that are present in this share of a model's samples."""
     fdr: FalseDiscoveryRate = 0.05
@@ -102,6 +102,15 @@ class AssociateOptions(TableInputs, SampleOptions, PoolingOptions, SeededOptions
     @property
     def count_models(self) -> list[str]:
         return [name for name in self.models if MODELS[name].response == "counts"]
+
+    @property
+    def is_sized(self) -> bool:
+        """Whether abundances are measured against the typical feature, and not the total."""
+        return self.test == "auto" and not self.keep_depth
+
+    def is_moderated(self, model: str) -> bool:
+        """Whether a model's errors are those of `scatter`, which borrow from the other features."""
+        return self.test == "auto" and model not in self.count_models
 
     def is_robust(self, model: str) -> bool:
         """Whether a model has sandwich errors even where no subject has several samples.

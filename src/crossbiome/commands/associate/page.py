@@ -8,6 +8,7 @@ from crossbiome.commands.associate.words import SHANNON, SHUFFLED_TERMS, leading
 from crossbiome.io.output.result import Result
 from crossbiome.reporting.blocks import Block, Page, Plot, Section, Table
 from crossbiome.reporting.heat_map import heat_map
+from crossbiome.reporting.single_cohort import single_cohort_section
 from crossbiome.reporting.style import label, taxon_label
 
 _MOST_FEATURES, _MOST_CONTRASTS, _MOST_EFFECTS = 30, 32, 40
@@ -22,6 +23,7 @@ def page(result: Result) -> Page:
     effects = effects.assign(z=effects["effect"] / effects["se"]).sort_values("p", kind="stable")
     sections = [
         Section("Associations", _map(effects, settings["fdr"]) + _strongest(effects, model)),
+        single_cohort_section(result),
         Section("Terms", [_terms(result.terms)]),
         Section("Shannon diversity", _diversity(effects)),
         Section("The models compared", _comparison(result)),

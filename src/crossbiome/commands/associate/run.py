@@ -59,7 +59,7 @@ def associate(options: AssociateOptions, run: Run) -> Result:
     return run.result(
         tables,
         study=study,
-        summary=words.summary(results, tables["terms"], options),
+        summary=words.summary(tables, options),
         notes=notes + words.model_notes(results, options),
         settings={"models": options.models},
         methods=words.methods_paragraph(study, options),
@@ -92,7 +92,9 @@ def _load(options: AssociateOptions) -> tuple[Study, dict[str, list[str]]]:
     adjusting, notes = covariate_columns(covariates, joined, columns)
     dataset = joined.recorded_in(dataset)
     dataset = replace(dataset, metadata=joined.metadata, notes=(*dataset.notes, *notes))
-    return in_id_order(load_study(options, dataset, covariates=adjusting)), columns
+    tested = [name for group in columns.values() for name in group]
+    study = load_study(options, dataset, covariates=adjusting, tested=tested, blocks=True)
+    return in_id_order(study), columns
 
 
 def _with_possible_models(dataset: Dataset, options: AssociateOptions) -> AssociateOptions:

@@ -8,23 +8,29 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from crossbiome.cohorts.communities import even_alpha, index_effects
 from crossbiome.cohorts.depth import correct_depth
 from crossbiome.cohorts.splitting import ByCohort, split_study
+from crossbiome.commands.associate.depth import log_scales, typical_draw
 from crossbiome.commands.associate.fitting import TermResults, fit_features, untestable
 from crossbiome.commands.associate.options import MODELS, AssociateOptions
 from crossbiome.commands.associate.terms import NullDesign, Term, TermDesign, TermDesigns
 from crossbiome.commands.associate.words import SHANNON
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.study import Study
-from crossbiome.data.units import Matrix, Units, dense
+from crossbiome.data.units import Matrix, Units, dense, scale_rows
 from crossbiome.execution.progress import progress
+from crossbiome.stats.differential.estimates import Estimates
 from crossbiome.stats.differential.maaslin2 import rescale
-from crossbiome.stats.ecology.alpha import alpha_diversity
 from crossbiome.stats.missing import UNMEASURED, missing_patterns
-from crossbiome.stats.regression.nested import Adjustment
+from crossbiome.stats.regression.nested import AUTO, Adjustment, TermTest, chi_squared_p
 
 # Features with fewer zeros than this hardly depend on depth, and keep all their reads.
 _SPARSE = 0.05
+# Thinning to under this share is done even where chance could explain the difference in depth.
+_UNEVEN = 0.8
+# Size factors that a term moves by less, in standard errors of a log of spread 1, are shared.
+_NEGLIGIBLE = 0.25
 
 
 @dataclass(eq=False)
@@ -109,6 +115,8 @@ def scan(
             measured = dataset if complete else dataset.take_features(patterns[pattern][1])
             _fit_cells(replace(study, dataset=measured).take(null.rows), cells, options)
             advance()
+    for scanned in scans if dataset.units.is_abundance else ():
+        _fit_shannon(study, scanned.tests, options)
     for whole, columns, part in parts:
         for name, fits in whole.fits.items():
             fits.put(columns, part.fits[name])
@@ -132,49 +140,110 @@ def _fit_cells(study: Study, cells: list[_Pending], options: AssociateOptions) -
     dataset, subject = study.dataset, study.subject
     reasons = untestable(dataset.values, subject, options.min_prevalence)
     sparse = (dataset.values != 0).sum(axis=0) < (1 - _SPARSE) * len(subject)
-    even, uneven = [], []
+    null, sized = cells[0][1].null, options.is_sized and dataset.units.is_abundance
+    usual, sharing = np.zeros(len(subject)), []
+    if sized:
+        termless = cells[0][1].unstandardised()._replace(tested=np.empty((len(subject), 0)))
+        usual = log_scales(correct_depth(study, [termless], options.seed), null)
+
+    def run(
+        name: str, data: Dataset, logs: np.ndarray, wanted: np.ndarray, own: list[_Pending]
+    ) -> None:
+        if own and wanted.any():
+            pending = [(design, cell.fits[name]) for cell, design in own]
+            responses = _responses(name, data, np.exp(logs))
+            fit_features(name, *responses, np.flatnonzero(wanted), pending, options)
+            for _, fits in pending:
+                fits.adjustments[wanted] |= Adjustment.SIZE_FACTOR * sized
+
     for cell, design in cells:
         _blank(cell, dataset, options, reasons)
         checked = [] if options.keep_depth else [design.unstandardised()]
-        depth = correct_depth(study, checked, options.seed)
-        cell.least_reads_kept = float(depth.shares.min())
-        if depth.needed:
-            uneven.append((cell, design, depth))
-        else:
-            even.append((cell, design))
-    minding = [name for name in cells[0][0].fits if name == SHANNON or MODELS[name].minds_depth]
-
-    def run(name: str, data: Dataset, wanted: np.ndarray, cells: list[_Pending]) -> None:
-        if cells and wanted.any():
-            pending = [(design, cell.fits[name]) for cell, design in cells]
-            model = "linear" if name == SHANNON else name
-            fit_features(model, *_responses(name, data), np.flatnonzero(wanted), pending, options)
-
-    for name in cells[0][0].fits:
-        if name == SHANNON:
-            run(name, dataset, np.ones(1), even)
-        elif name in minding and uneven:
-            run(name, dataset, (reasons == "") & ~sparse, cells)
-            run(name, dataset, (reasons == "") & sparse, even)
-        else:
-            run(name, dataset, reasons == "", cells)
-    for cell, design, depth in uneven:
-        fewer = depth.corrected()
-        left = untestable(fewer.values, subject, options.min_prevalence)
+        depth = correct_depth(study, checked, options.seed, composition=sized)
+        logs = log_scales(depth, null) if sized else usual
+        moved = np.linalg.norm((logs - usual) @ np.linalg.qr(design.adjusted)[0])
+        thinned = sparse & (reasons == "")
+        thinned &= depth.needed or (sized and depth.shares.min() < _UNEVEN)
+        if moved < _NEGLIGIBLE and not thinned.any():
+            sharing.append((cell, design))
+            continue
+        minding = [name for name in options.models if MODELS[name].minds_depth and thinned.any()]
+        for name in options.models:
+            run(
+                name,
+                dataset,
+                logs,
+                (reasons == "") & ~(thinned & (name in minding)),
+                [(cell, design)],
+            )
+        if minding:
+            cell.least_reads_kept = float(depth.shares.min())
+            fewer = typical_draw(depth, design, np.exp(logs), np.flatnonzero(thinned))
+            left = untestable(fewer.values, subject, options.min_prevalence)
         for name in minding:
-            if name != SHANNON:
-                cell.fits[name].status[sparse] = left[sparse]
-            wanted = np.ones(1) if name == SHANNON else (left == "") & sparse
-            cell.fits[name].adjustments[wanted > 0] |= Adjustment.THINNED
-            run(name, fewer, wanted, [(cell, design)])
+            cell.fits[name].status[thinned] = left[thinned]
+            cell.fits[name].adjustments[thinned] |= Adjustment.THINNED
+            run(name, fewer, logs, thinned & (left == ""), [(cell, design)])
+    for name in options.models:
+        run(name, dataset, usual, reasons == "", sharing)
 
 
-def _responses(name: str, dataset: Dataset) -> tuple[Matrix, np.ndarray | None]:
-    """What a model reads, as samples x features, and each sample's reads if it needs them."""
-    if name == SHANNON:
-        return alpha_diversity(dataset.values)[["shannon"]].to_numpy(), None
+def _responses(name: str, dataset: Dataset, scales: np.ndarray) -> tuple[Matrix, np.ndarray | None]:
+    """What a model reads, as samples x features, and each sample's size if it needs that."""
     if MODELS[name].response == "counts":
-        return dataset.counts(f"--model {name}"), dataset.require_reads(f"--model {name}")
+        return dataset.counts(f"--model {name}"), dataset.require_reads(f"--model {name}") / scales
     if MODELS[name].response == "abundance" and dataset.units is Units.CONCENTRATIONS:
         return rescale(dense(dataset.values), "log"), None
-    return dataset.relative(), None
+    return scale_rows(dataset.relative(), scales), None
+
+
+def _fit_shannon(study: Study, tests: ByCohort[CohortTests], options: AssociateOptions) -> None:
+    """As `diversity` does. A bloom truly changes diversity, so only the total reads are evened."""
+    designs = [
+        cell.design.unstandardised()._replace(rows=cell.design.null.rows)
+        for cell in tests.cohorts.values()
+        if isinstance(cell.design, TermDesign) and not options.keep_depth
+    ]
+    depth = correct_depth(study, designs, options.seed, composition=False)
+    shannon = even_alpha(depth)[["shannon"]].to_numpy()
+
+    def fit(cell: CohortTests) -> None:
+        if isinstance(design := cell.design, TermDesign):
+            fits, rows = cell.fits[SHANNON], design.null.rows
+            if options.test == AUTO:
+                fits.fill(
+                    np.zeros(1, int),
+                    design,
+                    _robust_test(shannon[rows], design, study.subject[rows]),
+                )
+            else:
+                fit_features(
+                    "linear", shannon[rows], None, np.zeros(1, int), [(design, fits)], options
+                )
+            fits.adjustments |= Adjustment.THINNED * depth.needed
+
+    tests.map(fit)
+
+
+def _robust_test(index: np.ndarray, design: TermDesign, subject: np.ndarray) -> TermTest:
+    """Several effects are tested together as the one column of their fitted values."""
+    others = design.unstandardised().covariates
+    width, size = others.shape[1], design.columns.shape[1]
+    whole = np.hstack([others, design.columns])
+    each = Estimates.joined([index_effects(index, whole, width + i, subject) for i in range(size)])
+    joint, fitted = each, design.columns @ np.nan_to_num(each.effect)
+    if size > 1:
+        joint = index_effects(index, np.column_stack([others, fitted]), width, subject)
+    inverse = np.linalg.inv(design.adjusted.T @ design.adjusted)
+    growth, statistic = each.se / np.sqrt(np.diag(inverse)), (joint.effect / joint.se) ** 2
+    return TermTest(
+        parts=[""],
+        effect=each.effect[None],
+        covariance=(inverse * np.outer(growth, growth))[None],
+        diverging=np.zeros((1, size), dtype=bool),
+        statistic=statistic,
+        residual_df=joint.df[0],
+        p=chi_squared_p(statistic, size, joint.df[0]),
+        status=joint.reason,
+        adjustments=np.array([Adjustment.ROBUST]),
+    )

@@ -1,6 +1,7 @@
 """From the names that the user gave to the metadata columns of each term, and its design."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -16,8 +17,9 @@ from crossbiome.stats.regression.design import build_design, parse_references
 from crossbiome.stats.regression.linear import independent_columns, orthonormal
 from crossbiome.stats.regression.sandwich import Clusters, find_clusters
 
-FEWEST_SUBJECTS = 5
+FEWEST_SAMPLES, FEWEST_SUBJECTS = 5, 3
 """Needed in a level of a term, and among those who have a feature."""
+_FEW = f"fewer than {FEWEST_SAMPLES} samples or {FEWEST_SUBJECTS} subjects"
 # A column with less than this share of its spread unexplained repeats the others.
 _REDUNDANT = 3e-5
 _SAMPLES_A_COEFFICIENT = 3
@@ -122,10 +124,11 @@ def define_terms(
 
 
 def _rare_levels(labels: pd.Series, subject: np.ndarray) -> list[str]:
-    """The levels that have too few subjects."""
+    """The levels that have too few samples or subjects."""
     codes, levels = pd.factorize(labels, sort=True)
     pairs = np.unique((subject * len(levels) + codes)[codes >= 0])
-    return levels[np.bincount(pairs % len(levels)) < FEWEST_SUBJECTS].tolist()
+    few = np.bincount(pairs % len(levels)) < FEWEST_SUBJECTS
+    return levels[few | (np.bincount(codes[codes >= 0]) < FEWEST_SAMPLES)].tolist()
 
 
 def _default_reference(labels: pd.Series, subject: np.ndarray) -> str:
@@ -142,14 +145,14 @@ def _check_levels(labels: pd.Series, subject: np.ndarray, reference: str | None)
     rare = _rare_levels(labels, subject)
     if reference in rare:
         raise InputError(
-            f"--reference: {reference!r} has fewer than {FEWEST_SUBJECTS} subjects. The levels of "
+            f"--reference: {reference!r} has {_FEW}. The levels of "
             f"{labels.name!r} are {tally(labels)}."
         )
     if not rare:
         return []
     text = (
         f"The test of {labels.name!r} leaves out {counted(labels.isin(rare).sum(), 'sample')} in "
-        f"levels with fewer than {FEWEST_SUBJECTS} subjects: {listing(rare, 6)}."
+        f"levels with {_FEW}: {listing(rare, 6)}."
     )
     return [Note(text, warning=True)]
 
@@ -170,6 +173,11 @@ class NullDesign:
     covariates: np.ndarray
     basis: np.ndarray
     redundant: list[str]
+
+    def residuals(self, values: np.ndarray) -> np.ndarray:
+        """What the intercept and covariates leave of values whose last axis is the samples."""
+        centred = values - values.mean(axis=-1, keepdims=True)
+        return centred - (centred @ self.basis) @ self.basis.T
 
 
 @dataclass(frozen=True, eq=False)
@@ -196,6 +204,11 @@ class TermDesign:
     clusters: Clusters | None
     repeated: bool
     inflation: float
+
+    @cached_property
+    def adjusted(self) -> np.ndarray:
+        """What the covariates leave of the columns."""
+        return self.null.residuals(self.columns.T).T
 
     def unstandardised(self) -> CohortDesign:
         """For its samples alone. Counted from their least value, levels are 0 and 1 again."""
@@ -239,16 +252,12 @@ class TermDesigns:
     def design(self, term: Term, rows: np.ndarray, contrasts: pd.Index) -> TermDesign | str:
         """The design in samples that are `usable`, or why there is none."""
         subject, values = self.subject[rows], term.values.iloc[rows]
-        if len(np.unique(subject)) < 2 * FEWEST_SUBJECTS:
+        if len(np.unique(subject)) < 2 * FEWEST_SUBJECTS or len(rows) < 2 * FEWEST_SAMPLES:
             return "too few subjects have the term, in levels that are not rare"
         coded = build_design(values, references=term.references, allow_collinear=True)
-        varied = [
-            i for i, v in enumerate(coded.matrix.T) if _unusual(v, subject) >= FEWEST_SUBJECTS
-        ]
+        varied = [i for i, column in enumerate(coded.matrix.T) if _varies(column, subject)]
         if not varied:
-            return (
-                f"the term is the same in all subjects, or all but {FEWEST_SUBJECTS - 1} or fewer"
-            )
+            return f"the term is the same in all, or all but {_FEW}"
         null = self._null(rows, ~np.isin(self.owners, [*values.columns, term.share]))
         if len(rows) < _SAMPLES_A_COEFFICIENT * (1 + null.covariates.shape[1] + len(varied)):
             return f"fewer than {_SAMPLES_A_COEFFICIENT} samples for each coefficient"
@@ -267,7 +276,7 @@ class TermDesigns:
         columns, unexplained, clusters = columns[:, kept], unexplained[:, kept], None
         if (repeated := has_repeats(subject)) or self.robust:
             clusters = find_clusters(subject, null.covariates, columns)
-            if clusters.df < FEWEST_SUBJECTS:
+            if clusters.df < 2 * FEWEST_SUBJECTS - 2:
                 return "too few subjects for the model"
         inflation = np.diag(np.linalg.inv(unexplained.T @ unexplained)) / np.diag(
             np.linalg.inv(columns.T @ columns)
@@ -305,9 +314,10 @@ def _require_few_levels(frame: pd.DataFrame, option: str) -> None:
             )
 
 
-def _unusual(values: np.ndarray, subject: np.ndarray) -> int:
-    """How many subjects differ from the middle value."""
-    return len(np.unique(subject[values != np.sort(values)[len(values) // 2]]))
+def _varies(values: np.ndarray, subject: np.ndarray) -> bool:
+    """Whether enough samples and subjects differ from the middle value."""
+    unusual = subject[values != np.sort(values)[len(values) // 2]]
+    return len(unusual) >= FEWEST_SAMPLES and len(np.unique(unusual)) >= FEWEST_SUBJECTS
 
 
 def _standardised(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

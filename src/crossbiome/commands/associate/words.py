@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from crossbiome.cohorts.rows import describe_support
 from crossbiome.cohorts.samples import describe_pooling
 from crossbiome.commands.associate.options import MODELS, AssociateOptions
 from crossbiome.data.journal import Note
@@ -25,9 +26,10 @@ SHUFFLED_TERMS = 6
 
 _ADJUSTED = {
     Adjustment.THINNED: "depth goes with the term; --keep-depth turns it off",
-    Adjustment.ROBUST: "sandwich errors, for repeated subjects, count models or --robust",
+    Adjustment.ROBUST: "sandwich errors, for unequal scatter, repeated subjects or counts",
     Adjustment.SMALL_SAMPLE: "Bartlett's factor; not with --test lr",
     Adjustment.CAPPED: "the lesser of likelihood ratio and score; not with --test lr",
+    Adjustment.SIZE_FACTOR: "against the typical feature; not with --test lr or --keep-depth",
 }
 _TESTS = {AUTO: "likelihood-ratio", "lr": "likelihood-ratio", "wald": "Wald", "score": "score"}
 _HIGH_INFLATION = 10
@@ -80,9 +82,9 @@ def design_notes(study: Study, scans: list[TermScan], terms: pd.DataFrame) -> li
     if len(deep := terms[terms["least_reads_kept"] < 1]):
         notes.append(
             Note(
-                f"Read depth goes with {listing(deep['term'])}, which would make features with "
-                "zeros look associated. For them (in the ordinal, rank and hurdle models) and for "
-                "Shannon diversity, the deeper samples are thinned, to as little as "
+                f"Read depth differs with {listing(deep['term'])}, which would make features with "
+                "zeros look associated. For them (in the ordinal, rank and hurdle models), the "
+                "deeper samples are thinned, to as little as "
                 f"{deep['least_reads_kept'].min():.0%} of their reads. "
                 "--keep-depth uses all reads."
             )
@@ -133,8 +135,8 @@ def _adjustment_notes(results: pd.DataFrame) -> list[Note]:
     return [Note(text)]
 
 
-def summary(results: pd.DataFrame, terms: pd.DataFrame, options: AssociateOptions) -> str:
-    rows = leading(results, options.models[0])
+def summary(tables: dict[str, pd.DataFrame], options: AssociateOptions) -> str:
+    rows, terms = leading(tables["results"], options.models[0]), tables["terms"]
     text = (
         f"{rows['significant'].sum():,} of {counted(rows['p'].count(), 'test')} are significant at "
         f"a false discovery rate of {100 * options.fdr:g}% ({options.models[0]}), and "
@@ -142,7 +144,11 @@ def summary(results: pd.DataFrame, terms: pd.DataFrame, options: AssociateOption
     )
     most = terms[terms["significant"] > 0].nlargest(3, "significant")
     named = ", ".join(f"{row.term} ({row.significant:,})" for row in most.itertuples())
-    return f"{text} Most are with {named}." if named else text
+    sentences = [text, f"Most are with {named}." if named else ""]
+    if "single_cohort" in tables:
+        apart = len(tables["single_cohort"])
+        sentences.append(describe_support(rows, rows["significant"], "test", apart))
+    return " ".join(filter(None, sentences))
 
 
 def methods_paragraph(study: Study, options: AssociateOptions) -> str:
@@ -162,12 +168,20 @@ def methods_paragraph(study: Study, options: AssociateOptions) -> str:
         f"Each feature was tested against each term by {models}, with a {_TESTS[options.test]} "
         f"test of the whole term{adjusted}."
     ]
-    if study.dataset.units.is_abundance:
+    if units.is_abundance and options.is_sized:
+        sentences.append("Each sample was scaled by its level of the typical common feature.")
+    if units.is_abundance and not options.keep_depth:
+        sentences.append("Where depth differed with a term, the deeper samples were thinned.")
+    if units.is_abundance:
         sentences.append("Shannon diversity was tested by linear regression.")
-    if study.has_repeats or options.robust:
-        sentences.append("Errors and tests were made robust, with subjects as clusters.")
-    elif any(map(options.is_robust, options.models)):
-        sentences.append("The count models had robust (sandwich) errors.")
+    if study.has_repeats or options.robust or options.test == AUTO:
+        clustered = ", with subjects as clusters" if study.has_repeats else ""
+        sentences.append(f"Errors and tests were made robust by the sandwich estimator{clustered}.")
+    if any(map(options.is_moderated, options.models)):
+        sentences.append(
+            "Its ratio to the usual variance was moderated over the features, and in unequal "
+            "groups or repeated samples a linear score test capped the statistic."
+        )
     if options.test == AUTO and options.count_models:
         sentences.append("For counts, the robust score statistic was used where it was smaller.")
     if study.cohorts != [ONE_COHORT]:

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crossbiome.cohorts.communities import sample_distances
+from crossbiome.cohorts.communities import even_distances, sample_distances
+from crossbiome.cohorts.depth import DepthCorrection
 from crossbiome.cohorts.splitting import scopes
 from crossbiome.commands.diversity.model import DiversityModel
 from crossbiome.commands.diversity.options import DiversityOptions
+from crossbiome.commands.diversity.words import HARDLY_BIASED
 from crossbiome.data.study import Study
 from crossbiome.execution.progress import progress
 from crossbiome.execution.seeds import derive_seed
@@ -46,12 +48,15 @@ class _Scope:
     subject: np.ndarray
     seed: int
 
+    def within(self, distances: np.ndarray) -> np.ndarray:
+        return distances if self.name == POOLED else distances[np.ix_(self.rows, self.rows)]
+
 
 def beta_diversity(
-    study: Study, model: DiversityModel, options: DiversityOptions
+    depth: DepthCorrection, model: DiversityModel, options: DiversityOptions
 ) -> dict[str, pd.DataFrame]:
     """The tables ``ordination``, ``axes``, ``permanova``, ``dispersion`` and ``mirkat``."""
-    metrics, permutations = options.distance, options.permutations
+    study, metrics, permutations = depth.study, options.distance, options.permutations
     parts = [
         _Scope(
             name=name,
@@ -69,18 +74,21 @@ def beta_diversity(
     ordinations = []
     with progress("Permuting", len(metrics) * len(parts)) as advance:
         for metric in metrics:
-            distances = sample_distances(study.dataset, metric)
+            unthinned = depth.needed and metric in HARDLY_BIASED
+            anova = _unthinned(study, metric, parts, options.marginal) if unthinned else {}
+            distances = even_distances(depth, metric)
             coordinates = np.zeros((2, len(distances), len(AXES)))
             for scope in parts:
                 whole = scope.name == POOLED
-                within = distances if whole else distances[np.ix_(scope.rows, scope.rows)]
+                within = scope.within(distances)
                 key = {"distance": metric, "cohort": scope.name, "n": len(scope.rows)}
                 # The pooled axes come first, and stand for the cohort's where there is only one.
                 coordinates[0 if whole else 1 :, scope.rows], shares = pcoa(within, len(AXES))
                 axes = zip(AXES, shares, strict=True)
                 found["axes"] += [key | {"axis": name, "explained": share} for name, share in axes]
                 tests = _permanova(within, scope, options.marginal, permutations)
-                found["permanova"] += [key | row for row in tests]
+                for row in tests:
+                    found["permanova"].append(key | row | anova.get((scope.name, row["term"]), {}))
                 if model.classes:
                     found["dispersion"].append(
                         key | _dispersion(within, scope, model, permutations)
@@ -95,6 +103,18 @@ def beta_diversity(
         found["mirkat"] += [key | row for row in _kernel_rows(kernels[scope.name])]
     tables = {name: _table(found[name], columns) for name, columns in _COLUMNS.items()}
     return {"ordination": pd.concat(ordinations), **tables}
+
+
+def _unthinned(
+    study: Study, metric: str, parts: list[_Scope], marginal: bool
+) -> dict[tuple[str, str], dict[str, Any]]:
+    """By scope and term, the classical analysis of variance of all reads."""
+    distances = sample_distances(study.dataset, metric)
+    return {
+        (scope.name, row["term"]): {name: row[name] for name in _ANOVA}
+        for scope in parts
+        for row in _permanova(scope.within(distances), scope, marginal, 0)
+    }
 
 
 def _spread(distances: np.ndarray, study: Study, model: DiversityModel) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The outcome's effect on a few measures, such as diversity indices: by cohort, then pooled."""
 
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from operator import itemgetter
@@ -7,6 +8,7 @@ from operator import itemgetter
 import numpy as np
 import pandas as pd
 
+from crossbiome.cohorts.communities import index_effects
 from crossbiome.cohorts.pooling import HETEROGENEITY, Pooling
 from crossbiome.cohorts.rows import ESTIMATE, CohortEstimates, TidyTable, cohort_rows
 from crossbiome.cohorts.splitting import split_study
@@ -16,13 +18,12 @@ from crossbiome.data.study import Study
 from crossbiome.options.studies import PoolingOptions
 from crossbiome.stats.differential.estimates import Estimates
 from crossbiome.stats.meta import POOLED, standardised_difference
-from crossbiome.stats.mixed import fit_mixed
 from crossbiome.stats.multiple import adjust_p
 from crossbiome.stats.regression.design import build_design
-from crossbiome.stats.regression.linear import LinearFit
+from crossbiome.stats.regression.linear import LinearFit, fit_linear
 
 _KEYS = ("feature", "term", "cohort", "method", "adjusted")
-_COLUMNS = [*_KEYS, *ESTIMATE, "p", "q", "n", "status", *HETEROGENEITY]
+_COLUMNS = [*_KEYS, *ESTIMATE, "p", "q", "n", "status", *HETEROGENEITY, "loo_p"]
 # With fewer in a class, a standard error is too uncertain to serve as a weight.
 _FEWEST_SUBJECTS = 3
 
@@ -32,7 +33,7 @@ def outcome_effects(
 ) -> pd.DataFrame:
     """Linear coefficients and standardised differences, without and with the covariates.
 
-    Repeated samples get a random intercept. A study of one cohort has only pooled rows.
+    Errors allow for unequal scatter and subjects. A study of one cohort has only pooled rows.
     """
     if model.outcome is None or measures.empty:
         return pd.DataFrame(columns=_COLUMNS)
@@ -44,7 +45,7 @@ def outcome_effects(
     for adjusted in (False, True) if has_covariates else (False,):
         fits = cohorts.map(partial(_cohort_effects, values, study.subject, model, adjusted))
         for term, method in product(_contrasts(model), (LINEAR, STANDARDISED)):
-            rows = cohort_rows(fits.map(itemgetter((term, method))), pooling)
+            rows = cohort_rows(fits.map(itemgetter((term, method))), pooling, leave_one_out=True)
             labels = {"feature": measures.columns, "term": term, "method": method}
             for cohort in reported:
                 table.add(rows[cohort], cohort=cohort, adjusted=adjusted, **labels)
@@ -80,13 +81,16 @@ def _cohort_effects(
         references={outcome: model.classes[0]} if model.classes else None,
         allow_collinear=True,
     )
-    fit = fit_mixed(design.matrix, values, subject)
+    fit = fit_linear(design.matrix, values)
     for term in (term for term, reason in reasons.items() if not reason):
         column = design.columns.index(term)
-        linear = fit.coef[column], fit.se[column], fit.df[column]
-        standardised = *standardised_difference(fit, column), np.full(len(fit.n), np.inf)
-        effects[term, LINEAR] = _estimates(fit, column, *linear)
-        effects[term, STANDARDISED] = _estimates(fit, column, *standardised)
+        robust = index_effects(values, design.matrix, column, subject)
+        fit.coef[column], fit.se[column] = robust.effect, robust.se
+        effect, se = standardised_difference(fit, column)
+        effects[term, LINEAR] = _with_status(robust, fit, column)
+        effects[term, STANDARDISED] = _with_status(
+            replace(robust, effect=effect, se=se), fit, column
+        )
     return effects
 
 
@@ -103,12 +107,7 @@ def _shortage(outcome: np.ndarray, subject: np.ndarray, compared: list[str]) -> 
     return ""
 
 
-def _estimates(
-    fit: LinearFit, column: int, effect: np.ndarray, se: np.ndarray, df: np.ndarray
-) -> CohortEstimates:
-    """An effect on either scale, with the t-test of its coefficient."""
+def _with_status(found: Estimates, fit: LinearFit, column: int) -> CohortEstimates:
     status = fit.status(column)
-    status[(status == "") & np.isnan(se)] = "too few samples"
-    effect, se, p, df = np.where(status == "", [effect, se, fit.p[column], df], np.nan)
-    found = Estimates(effect=effect, se=se, p=p, df=df, skew=np.zeros(len(p)), reason=status)
-    return CohortEstimates(found, fit.n)
+    status[(status == "") & np.isnan(found.se)] = "too few samples"
+    return CohortEstimates(replace(found.without(status != "", ""), reason=status), fit.n)

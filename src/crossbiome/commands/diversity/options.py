@@ -19,6 +19,8 @@ class DiversityOptions(TableInputs, StudyOptions, PoolingOptions, SeededOptions)
     euclidean."""
     rarefy: Count | None = None
     """Draw this many reads from each sample, and leave out the samples with fewer."""
+    keep_depth: bool = False
+    """Do not thin the deeper samples where sequencing depth goes with the outcome."""
     log_alpha: bool = False
     """Model the logarithm of each alpha diversity index."""
     marginal: bool = False

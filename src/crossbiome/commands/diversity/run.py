@@ -10,6 +10,7 @@ from crossbiome.cohorts.communities import (
     alpha_notes,
     choose_distances,
     distance_notes,
+    even_alpha,
     rarefied,
     require_one_block,
 )
@@ -21,15 +22,14 @@ from crossbiome.cohorts.samples import (
     sample_notes,
 )
 from crossbiome.commands._frame.command import command
-from crossbiome.commands._frame.loading import design_of, load_study
+from crossbiome.commands._frame.loading import load_study
 from crossbiome.commands._frame.printing import print_result, print_table
 from crossbiome.commands._frame.run import Run
 from crossbiome.commands.diversity.beta import AXES, beta_diversity
 from crossbiome.commands.diversity.effects import outcome_effects
 from crossbiome.commands.diversity.model import define_model
 from crossbiome.commands.diversity.options import DiversityOptions
-from crossbiome.commands.diversity.words import describe_methods, summarise
-from crossbiome.data.journal import Note
+from crossbiome.commands.diversity.words import describe_methods, summarise, thinning_notes
 from crossbiome.errors import InputError
 from crossbiome.io.output.result import Result
 from crossbiome.stats.meta import POOLED
@@ -49,7 +49,8 @@ def diversity(options: DiversityOptions, run: Run) -> Result:
 
     References
     ----------
-    Anderson (2001), Austral Ecology 26:32 (PERMANOVA). Zhao et al. (2015), American Journal of
+    Anderson (2001), Austral Ecology 26:32 (PERMANOVA). Anderson et al. (2017), Australian & New
+    Zealand Journal of Statistics 59:57 (unequal scatter). Zhao et al. (2015), American Journal of
     Human Genetics 96:797 (MiRKAT).
 
     Examples
@@ -59,31 +60,27 @@ def diversity(options: DiversityOptions, run: Run) -> Result:
     ... )
     >>> shannon = result.alpha_effects.query("feature == 'shannon' and cohort == 'pooled'")
     """
-    study = in_id_order(load_study(options, covariates=options.covariates))
+    study = in_id_order(load_study(options, covariates=options.covariates, blocks=True))
     check_sample_count(study, "diversity")
     require_one_block(study.dataset)
     metrics = choose_distances(options.distance, study.dataset.units)
     run.options = options = replace(options, distance=metrics)
     if options.rarefy is not None:
         study = rarefied(study, options.rarefy, options.seed)
-    model = define_model(study, design_of(study.dataset, options)["cohort"], options.reference)
+    model = define_model(study, study.design.cohort, options.reference)
 
     def effects(measures: pd.DataFrame) -> pd.DataFrame:
         return outcome_effects(measures, study, model, options)
 
-    alpha = even = alpha_indices(study.dataset)
-    depth, thinning = correct_depth(study, model.cohort_designs(study), options.seed), []
-    if depth.needed:
-        even = alpha_indices(depth.corrected())
-        text = (
-            f"{depth.describe(str(model.outcome))}. For the effects on alpha diversity, reads of "
-            "the deeper samples were dropped at random to match."
-        )
-        thinning.append(Note(text))
+    # A bloom truly changes diversity, so only the total reads are evened.
+    designs = () if options.keep_depth else model.cohort_designs(study)
+    depth = correct_depth(study, designs, options.seed, composition=False)
+    alpha, even = alpha_indices(study.dataset), even_alpha(depth)
+    thinning = thinning_notes(depth, model)
     tables = {
         "alpha": sample_columns(study).join(alpha),
         "alpha_effects": effects(np.log(even.where(even > 0)) if options.log_alpha else even),
-        **beta_diversity(study, model, options),
+        **beta_diversity(depth, model, options),
     }
     if model.outcome is not None and tables["permanova"]["p"].isna().all():
         reasons = tables["permanova"]["status"].unique()
@@ -96,7 +93,8 @@ def diversity(options: DiversityOptions, run: Run) -> Result:
     tables["ordination"] = samples.join(points.reset_index(drop=True))
 
     notes = [*model.notes, *sample_notes(study), *thinning, *alpha_notes(study.dataset)]
-    methods = [describe_methods(study, model, options), *(note.text for note in thinning)]
+    methods = [describe_methods(study, model, tables["permanova"], options)]
+    methods += [note.text for note in thinning]
     return run.result(
         tables,
         study=study,

@@ -6,17 +6,31 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from crossbiome.cohorts.communities import DRAWS
+from crossbiome.cohorts.depth import DepthCorrection
+from crossbiome.cohorts.rows import describe_support
 from crossbiome.cohorts.samples import describe_pooling
 from crossbiome.commands.diversity.options import DiversityOptions
+from crossbiome.data.journal import Note
 from crossbiome.data.study import Study
 from crossbiome.errors import counted
 from crossbiome.stats.ecology.distances import DISTANCES
+from crossbiome.stats.ecology.permutation import FLIPPED, ROTATED, SUBJECTS, WITHIN_SUBJECTS
 from crossbiome.stats.meta import POOLED
 
 if TYPE_CHECKING:
     from crossbiome.commands.diversity.model import DiversityModel
 
 LINEAR, STANDARDISED = "linear", "smd"
+HARDLY_BIASED = ("bray-curtis", "euclidean")
+"""Depth can bias these distances' tests, but hardly their R², which is that of all reads."""
+
+_PERMUTED = {
+    SUBJECTS: "For terms that differ between subjects, whole subjects were permuted.",
+    ROTATED: "Where subjects were too few to permute, their centroids were rotated at random.",
+    FLIPPED: "For terms that change within subjects, each subject's change got a random sign.",
+    WITHIN_SUBJECTS: "For terms that change in few subjects, each one's samples were permuted.",
+}
 
 
 def headline_effects(effects: pd.DataFrame) -> pd.DataFrame:
@@ -28,6 +42,7 @@ def headline_effects(effects: pd.DataFrame) -> pd.DataFrame:
 def summarise(tables: dict[str, pd.DataFrame], study: Study, model: DiversityModel) -> str:
     sentences = [
         *_shannon(tables["alpha_effects"], model),
+        *(_support(tables["alpha_effects"]) if model.cohort is not None else ()),
         *_communities(tables["permanova"], tables["dispersion"], model),
     ]
     if model.outcome is None:
@@ -51,6 +66,17 @@ def _shannon(effects: pd.DataFrame, model: DiversityModel) -> list[str]:
     ][:3]
 
 
+def _support(effects: pd.DataFrame) -> list[str]:
+    rows = headline_effects(effects)
+    rows = rows[rows["cohort"] == POOLED]
+    found = rows["q"] < 0.05
+    count = (
+        f"Of {counted(rows['q'].count(), 'alpha diversity effect')}, {found.sum()} had q < 0.05."
+    )
+    sentences = [count if found.any() else "", describe_support(rows, found, "effect", 0)]
+    return list(filter(None, sentences))
+
+
 def _communities(
     permanova: pd.DataFrame, dispersion: pd.DataFrame, model: DiversityModel
 ) -> list[str]:
@@ -64,24 +90,44 @@ def _communities(
     shares = [f"{row.r2:.2%} to {row.term} (p = {row.p:.2g})" for row in tested.itertuples()]
     opening = f"Of the variation in {DISTANCES[metric]} distances, PERMANOVA assigns"
     sentences = [f"{opening} {' and '.join(shares)}."] if shares else []
+    for row in tested[tested["term"] == model.outcome].itertuples():
+        if model.cohort is not None:
+            sentences.append(
+                f"That tests whether {row.term} matters within these cohorts, and not whether it "
+                "would in another."
+            )
+        if row.permuted == FLIPPED and (least := 2.0 ** (1 - row.subjects)) > 0.05:
+            sentences.append(f"With {row.subjects} subjects, p cannot be under {least:.2g}.")
     scatter = dispersion[(dispersion["cohort"] == POOLED) & (dispersion["distance"] == metric)]
     if (scatter["p"] <= 0.05).any():
-        sentences.append(
-            f"The groups also differ in dispersion (p = {scatter['p'].iloc[0]:.2g}), which "
-            "PERMANOVA can take for a shift."
-        )
+        sentences.append(f"The groups differ in dispersion (p = {scatter['p'].iloc[0]:.2g}).")
     return sentences
 
 
-def describe_methods(study: Study, model: DiversityModel, options: DiversityOptions) -> str:
+def thinning_notes(depth: DepthCorrection, model: DiversityModel) -> list[Note]:
+    if not depth.needed:
+        return []
+    text = (
+        f"{depth.describe(str(model.outcome))}. For the tests, effects and ordination, the deeper "
+        f"samples were thinned to match, and indices and squared distances averaged over {DRAWS} "
+        "thinnings. Each sample's indices, and the R² and pseudo-F of Bray-Curtis and Euclidean "
+        "distances, are those of all reads."
+    )
+    return [Note(text)]
+
+
+def describe_methods(
+    study: Study, model: DiversityModel, permanova: pd.DataFrame, options: DiversityOptions
+) -> str:
     sentences = []
     if (reads := options.rarefy) is not None:
         sentences.append(f"Samples were rarefied once to {reads:,} reads, without replacement.")
     if model.outcome is not None:
         sentences.append(
             f"In each cohort, {'the logarithms of ' if options.log_alpha else ''}the alpha "
-            f"diversity indices, and the principal coordinates, were regressed on {model.outcome}"
-            f"{' with a random intercept for the subject' if study.has_repeats else ''}."
+            f"diversity indices, and the principal coordinates, were regressed on {model.outcome}, "
+            f"with sandwich errors{' clustered by subject' if study.has_repeats else ''} and "
+            "Satterthwaite's degrees of freedom."
         )
         if model.cohort is not None:
             pooling = describe_pooling(options)
@@ -93,9 +139,9 @@ def describe_methods(study: Study, model: DiversityModel, options: DiversityOpti
             f"{' + '.join(model.terms.columns)}, with {options.permutations:,} permutations"
             f"{' within cohorts (across them for the cohort itself)' if model.cohort else ''}."
         )
-        if study.has_repeats:
-            sentences.append(
-                "Whole subjects were permuted, except for terms that change within subjects, "
-                "which were permuted there."
-            )
+        sentences.append(
+            "Between samples or subjects, the sum of squares was scaled by each one's own scatter, "
+            "as in Welch's test."
+        )
+        sentences += [text for how, text in _PERMUTED.items() if how in set(permanova["permuted"])]
     return " ".join([*sentences, "q-values are Benjamini and Hochberg's."])

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from crossbiome.stats.ecology.permutation import (
-    WITHIN_SUBJECTS,
     new_directions,
     permutation_p,
     permuted_scores,
@@ -96,11 +95,14 @@ def dispersion_test(
     if codes.max() == 0:
         return too_few
     exchange = plan_exchange(indicators(codes)[:, 1:], indicators(blocks), cohort, subject)
-    within = exchange.name == WITHIN_SUBJECTS
+    within = exchange.is_within
     rows = _usable_rows(codes, blocks, subject, within)
     if not rows.size:
         return too_few
     codes, blocks, people = (group_codes(values[rows]) for values in (codes, blocks, subject))
+    # A subject's samples of one group move together, as neighbouring visits are alike.
+    units = group_codes(people, codes)
+    weights = 1 / np.bincount(units)[units]
 
     cells, cell_blocks = [], []
     for block in range(blocks.max() + 1):
@@ -108,8 +110,7 @@ def dispersion_test(
         person = group_codes(people[members])
         squares = _squares(distances, rows[members], person)
         for group in np.unique(codes[members]):
-            counts = np.bincount(person, codes[members] == group if within else None)
-            cells.append(_Cell(group, members, squares, person, 1 / np.maximum(counts, 1)[person]))
+            cells.append(_Cell(group, members, squares, person, weights[members]))
             cell_blocks.append(block)
 
     def moments(labels: np.ndarray) -> np.ndarray:
@@ -126,7 +127,6 @@ def dispersion_test(
     residual = (subjects - 1) @ variances + misfit
     if residual <= 1e-12 * (subjects @ means**2):
         return Dispersion(status="all samples are alike")
-    units = np.arange(len(rows)) if within else people
     firsts = np.unique(units, return_index=True)[1]
 
     def score(orders: np.ndarray) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Permutational analysis of variance on distances."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -11,13 +10,14 @@ from crossbiome.execution.kernel import kernel
 from crossbiome.execution.seeds import derive_seed
 from crossbiome.stats.ecology.distances import inner_products
 from crossbiome.stats.ecology.permutation import (
+    ROTATED,
     Exchange,
     new_directions,
     permutation_p,
     permuted_scores,
     plan_exchange,
 )
-from crossbiome.stats.groups import group_averaging, group_codes
+from crossbiome.stats.groups import group_codes
 from crossbiome.stats.regression.design import build_design
 from crossbiome.stats.regression.linear import orthonormal
 
@@ -38,6 +38,9 @@ def permanova(
     seed: int = 0,
 ) -> pd.DataFrame:
     """Split the sum of squared distances among terms, and test each by permutation.
+
+    ``r2`` and ``f`` are the classical ones. ``p`` is that of `term_scores`, which unlike the
+    pseudo-F does not take a small group's wider scatter for a shift.
 
     Parameters
     ----------
@@ -97,61 +100,47 @@ def permanova(
 
 
 def term_scores(inner: np.ndarray, exchange: Exchange, permutations: int, seed: int) -> np.ndarray:
-    """Scores that rise with a term's sum of squares: observed, then under each permutation."""
+    """A term's sum of squares over its expectation: observed, then under each permutation.
+
+    The expectation is Σ hᵢsᵢ², for each unit's leverage hᵢ in the term and its own scatter sᵢ².
+    This is Welch's idea, as in F₂ of Anderson et al. (2017), Aust N Z J Stat 59:57, but with the
+    scatter about the model without the term, so that a permutation costs no more.
+    """
     if exchange.averaging is not None:
         inner = between_subjects(inner, exchange.averaging)
-        sizes = np.diff(exchange.averaging.indptr)
-        if np.ptp(sizes):
-            return exchange.scores(
-                _studentised(inner, exchange.nuisance, sizes), permutations, seed
-            )
-    df = exchange.term.shape[1]
+    if exchange.is_within or exchange.name == ROTATED:
+        return exchange.scores(partial(quadratic_forms, inner), permutations, seed)
+    df, scatter = exchange.term.shape[1], _scatter(inner, exchange.nuisance)
     if df + 1 >= _MANY_LEVELS and exchange.has_only_intercept:
         groups = group_codes(*exchange.term.round(9).T)
         if groups.max() == df:
-            score = partial(_group_scores, inner, groups.astype(np.uint16))
-            return permuted_scores(score, exchange.strata, permutations, seed)
-    return exchange.scores(partial(quadratic_forms, inner), permutations, seed)
-
-
-def _studentised(
-    inner: np.ndarray, nuisance: np.ndarray, sizes: np.ndarray
-) -> Callable[[np.ndarray], np.ndarray]:
-    """The score for subjects with unequal numbers of samples. It overwrites ``inner``.
-
-    Means over few samples are noisier. If a small group held the subjects sampled least, its sum
-    of squares would vary more than the permuted ones, so each is scaled by its own noise.
-    """
-    explained = inner @ nuisance
-    explained -= nuisance @ (nuisance.T @ explained) / 2
-    left, right = np.hstack([nuisance, explained]), np.hstack([explained, nuisance])
-    for start in range(0, len(inner), _BAND):
-        inner[start : start + _BAND] -= left[start : start + _BAND] @ right.T
-    expected = np.trace(inner) / (len(inner) - nuisance.shape[1])
-    noise = np.einsum("ij,ij->i", inner, inner) - inner.diagonal() ** 2
-    same_size = group_codes(sizes)
-    noise = (group_averaging(same_size) @ noise)[same_size] + np.finfo(float).tiny
+            by_groups = partial(_group_scores, inner, scatter, groups.astype(np.uint16))
+            return permuted_scores(by_groups, exchange.strata, permutations, seed)
 
     def score(bases: np.ndarray) -> np.ndarray:
-        weights = np.square(bases).sum(axis=1)
-        excess = quadratic_forms(inner, bases) - expected * weights.sum(axis=1)
-        scale = weights @ noise
-        return np.divide(excess, scale, out=np.zeros_like(excess), where=scale > 0)
+        expected = np.einsum("pju,pju->pu", bases, bases) @ scatter
+        return quadratic_forms(inner, bases) / np.where(expected > 0, expected, np.inf)
 
-    return score
+    return exchange.scores(score, permutations, seed)
+
+
+def _scatter(inner: np.ndarray, nuisance: np.ndarray) -> np.ndarray:
+    """Each unit's squared distance to its fit by the nuisance, over 1 less its leverage there."""
+    explained = np.dot(inner, nuisance)
+    squares = (nuisance * (np.dot(nuisance, nuisance.T @ explained) - 2 * explained)).sum(axis=1)
+    # A distance that is not Euclidean can give a central sample a negative square.
+    return np.maximum(squares, 0) / np.maximum(1 - np.square(nuisance).sum(axis=1), 1e-6)
 
 
 def between_subjects(inner: np.ndarray, averaging: sparse.csr_array) -> np.ndarray:
-    """What `inner_products` would be, on average, with one sample drawn from each subject.
-
-    Distances between the subjects' centroids would instead shrink with their numbers of samples,
-    and a group that was sampled more often would look different for that alone.
-    """
+    """The `inner_products` of the subjects' centroids."""
     means = np.empty((averaging.shape[0],) * 2)
     for start in range(0, len(means), _BAND):
         band = slice(start, start + _BAND)
         means[band] = (averaging @ (averaging[band] @ inner).T).T
-    np.fill_diagonal(means, 0)
+    within = means.diagonal() / 2
+    means -= within
+    means -= within[:, None]
     return means
 
 
@@ -168,13 +157,17 @@ def quadratic_forms(symmetric: np.ndarray, bases: np.ndarray) -> np.ndarray:
     return forms.reshape(bases.shape[:-1]).sum(axis=-1)
 
 
-def _group_scores(inner: np.ndarray, groups: np.ndarray, orders: np.ndarray) -> np.ndarray:
+def _group_scores(
+    inner: np.ndarray, scatter: np.ndarray, groups: np.ndarray, orders: np.ndarray
+) -> np.ndarray:
     labels, sizes = groups[orders], np.bincount(groups)
     members = np.argsort(labels, axis=1, kind="stable").astype(np.uint32)
     firsts = (sizes.cumsum() - sizes).astype(np.uint32)
     sums = np.zeros((len(orders), len(sizes)))
     _add_pairs(inner, labels, members, firsts, np.tile(firsts, (len(orders), 1)), sums)
-    return 2 * (sums / sizes).sum(axis=1)
+    total = scatter.sum() - scatter.mean()
+    expected = (1 / sizes - 1 / len(groups)).take(labels) @ scatter
+    return (total + 2 * (sums / sizes).sum(axis=1)) / np.where(expected > 0, expected, np.inf)
 
 
 @kernel

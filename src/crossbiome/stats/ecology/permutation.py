@@ -15,10 +15,13 @@ from crossbiome.stats.groups import centre_within, group_averaging, group_codes,
 from crossbiome.stats.regression.linear import REDUNDANT, orthonormal
 
 SAMPLES, SUBJECTS, WITHIN_SUBJECTS = "samples", "whole subjects", "within subjects"
+FLIPPED, ROTATED = "signs of subjects' changes", "subjects' means, rotated"
 
 # A term counts as changing within subjects if this share of its variation lies within them. Age
 # in a study of a few months, or a diagnosis that was revised for one person, stays below it.
 _WITHIN_SHARE = 0.2
+# So few subjects have too few orders for a p-value under 0.05.
+_FEW_SUBJECTS = 6
 # Vectors scored at once. It is fixed, so that the permutations do not depend on the threads.
 _BATCH = 256
 
@@ -32,7 +35,7 @@ class Exchange:
     name
         What is permuted.
     strata
-        Units swap only with those of the same code.
+        Units swap only with those of the same code, or change their sign together with them.
     term, nuisance
         Orthonormal bases: of the term's part that the nuisance terms leave, and of those terms.
     averaging
@@ -46,9 +49,14 @@ class Exchange:
     averaging: sparse.csr_array | None = None
 
     @property
+    def is_within(self) -> bool:
+        """Whether each subject is compared with itself."""
+        return self.name in (WITHIN_SUBJECTS, FLIPPED)
+
+    @property
     def testable(self) -> bool:
         """Whether the units leave degrees of freedom both to the term and to the residual."""
-        absorbed = self.strata.max() + 1 if self.name == WITHIN_SUBJECTS else 0
+        absorbed = self.strata.max() + 1 if self.is_within else 0
         return 0 < self.term.shape[1] < len(self.strata) - self.nuisance.shape[1] - absorbed
 
     @cached_property
@@ -57,10 +65,14 @@ class Exchange:
 
     def bases(self, orders: np.ndarray) -> np.ndarray:
         """The permuted term, freed of the nuisance again: orders x term columns x units."""
-        count, units = orders.shape
         taken = self.term.T.take(orders, axis=1)
         if self.has_only_intercept:  # which a permuted term is still free of
             return np.ascontiguousarray(taken.transpose(1, 0, 2))
+        return self._freed(taken)
+
+    def _freed(self, taken: np.ndarray) -> np.ndarray:
+        """Orthonormal bases of what the nuisance leaves of term columns x draws x units."""
+        _, count, units = taken.shape
         flat = taken.reshape(-1, units)
         # np.dot, because `@` does not reach BLAS when the nuisance is one column.
         flat -= np.dot(np.dot(flat, self.nuisance), self.nuisance.T)
@@ -75,9 +87,23 @@ class Exchange:
     ) -> np.ndarray:
         """``score`` of the term's `bases`: observed, then under each permutation."""
         batch = max(1, _BATCH // self.term.shape[1])
-        return permuted_scores(
-            lambda orders: score(self.bases(orders)), self.strata, permutations, seed, batch
-        )
+        if self.name not in (FLIPPED, ROTATED):
+            return permuted_scores(
+                lambda orders: score(self.bases(orders)), self.strata, permutations, seed, batch
+            )
+
+        def run(first: int) -> np.ndarray:
+            rng, count = np.random.default_rng([seed, first]), min(batch, permutations + 1 - first)
+            if self.name == FLIPPED:
+                signs = rng.choice([-1.0, 1.0], (count, self.strata.max() + 1))
+                drawn = self.term.T[:, None] * signs.take(self.strata, axis=1)
+            else:
+                drawn = rng.normal(size=(self.term.shape[1], count, len(self.term)))
+            if first == 0:
+                drawn[:, 0] = self.term.T
+            return score(self._freed(drawn))
+
+        return np.concatenate(thread_map(run, range(0, permutations + 1, batch)))
 
 
 def plan_exchange(
@@ -102,7 +128,7 @@ def plan_exchange(
     if people.max() + 1 < n:
         visits = group_codes(people, blocks)
         if np.square(centre_within(term, visits)).sum() >= _WITHIN_SHARE * variation:
-            name, strata = WITHIN_SUBJECTS, visits
+            name, strata = _within_subjects(term, visits), visits
             term, nuisance = centre_within(term, visits), centre_within(nuisance, visits)
         else:
             name, averaging = SUBJECTS, group_averaging(people)
@@ -110,7 +136,24 @@ def plan_exchange(
             strata = np.unique(seen_in, axis=0, return_inverse=True)[1].ravel()
             term, nuisance = averaging @ term, averaging @ nuisance
     basis = orthonormal(nuisance)[0]
-    return Exchange(name, strata, new_directions(term, basis), basis, averaging)
+    term = new_directions(term, basis)
+    # Rotation assumes normal means. In equal groups, it does not mind their unequal scatter.
+    if name == SUBJECTS and len(term) <= _FEW_SUBJECTS and np.ptp(np.square(term).sum(1)) < 1e-9:
+        name = ROTATED
+    return Exchange(name, strata, term, basis, averaging)
+
+
+def _within_subjects(term: np.ndarray, subject: np.ndarray) -> str:
+    """Neighbouring visits are alike, so a subject's change is reversed as a whole.
+
+    Its samples are shuffled only where that leaves no chance of a finding: in one or two subjects,
+    or in a few that have each value of the term once.
+    """
+    states = group_codes(subject, *term.round(9).T)
+    firsts = np.unique(states, return_index=True)[1]
+    changing = np.count_nonzero(np.bincount(subject[firsts]) > 1)
+    lasting = len(firsts) < len(states)
+    return FLIPPED if changing >= (3 if lasting else _FEW_SUBJECTS) else WITHIN_SUBJECTS
 
 
 def permuted_scores(

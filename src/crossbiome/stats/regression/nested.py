@@ -40,6 +40,7 @@ class Adjustment(IntFlag):
     ROBUST = auto()
     SMALL_SAMPLE = auto()
     CAPPED = auto()
+    SIZE_FACTOR = auto()
 
     @property
     def label(self) -> str:
