@@ -49,6 +49,7 @@ nav:
           - sample-sheets.md
           - several-tables.md
       - Inspect data: inspect.md
+      - Subjects, cages and cohorts: design.md
       - Compare diversity: diversity.md
       - Find biomarkers: biomarkers.md
       - Test many covariates: associate.md
@@ -69,6 +70,7 @@ nav:
       - Use results and reports: results.md
   - Methods:
       - Overview and citations: methods.md
+      - error-rates.md
       - metrics.md
       - default-model.md
       - forest.md

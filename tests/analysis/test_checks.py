@@ -98,14 +98,3 @@ def test_duplicates_of_one_subject_need_no_warning():
     values[1] = values[0]
     known = study(values, subject=np.arange(120) // 2)
     assert link_duplicates(known) is known
-
-
-def test_confounding_is_found_in_a_cohort_column_that_was_not_named():
-    state = np.repeat(["control", "ill"] * 3, [36, 4, 20, 20, 4, 36])
-    confounded, sound = study(state=state).dataset, study().dataset
-    assert "column 'study'; give it as --cohort" in warnings(
-        define_study(confounded, outcome="state")
-    )
-    assert warnings(define_study(confounded, outcome="state", covariates="study")) == ""
-    (hint,) = study_warnings(define_study(sound, outcome="state"))
-    assert "--cohort study" in hint.text and not hint.warning

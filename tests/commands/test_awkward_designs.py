@@ -31,7 +31,7 @@ def test_the_training_table_is_no_external_test():
         crossbiome.evaluate(COUNTS, SHEET, test=COUNTS, **PLAIN)
 
 
-@pytest.mark.parametrize(("cohort", "name"), [(None, "test"), ("study", "test (external)")])
+@pytest.mark.parametrize(("cohort", "name"), [("none", "test"), ("study", "test (external)")])
 def test_an_unnamed_external_cohort_is_a_new_one(cohort, name):
     def scores(correct):
         return crossbiome.evaluate(

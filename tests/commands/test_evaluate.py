@@ -170,7 +170,7 @@ def test_other_kinds_of_outcome(options, metric, least, tmp_path):
         ({"outcome": "group", "case": "ill", "control": None}, "Name both classes"),
         ({"outcome": "study", "case": "Cohort 1", "control": "Cohort 2"}, "wholly with the cohort"),
         ({"outcome": None, "case": None, "control": None}, "needs --outcome"),
-        ({"cohort": None, "scheme": "lodo"}, "needs at least two cohorts"),
+        ({"cohort": "none", "scheme": "lodo"}, "needs at least two cohorts"),
         ({"scheme": "loco"}, "Did you mean 'lodo'"),
         ({"model": "forrest"}, "Did you mean 'forest'"),
         ({"model": "forest:trees=5"}, "no parameter 'trees'"),

@@ -28,7 +28,7 @@ def write(tmp_path):
 
 
 def test_sound_data(cli, frames, write):
-    status, out, _ = cli("inspect", *write(*frames), "--outcome", "arm")
+    status, out, _ = cli("inspect", *write(*frames), "--outcome", "arm", "--cohort", "study")
     assert status == 0
     assert "No problem was found." in out
     assert ["A", "20", "20", "60", "10", "10"] in [line.split() for line in out.splitlines()]

@@ -1,22 +1,17 @@
 """What would spoil an analysis of a study. Each check is cheap, and silent on sound data."""
 
-import re
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from crossbiome.cohorts.samples import group_names
-from crossbiome.data.columns import column, fold, labels
 from crossbiome.data.journal import Note
-from crossbiome.data.study import ONE_COHORT, Study
+from crossbiome.data.study import Study
 from crossbiome.data.taxonomy import text_of
 from crossbiome.data.units import dense
 from crossbiome.errors import counted, listing
 from crossbiome.stats.missing import filled
 
-_COHORT_COLUMN = re.compile(r"(study|cohort|dataset)([\W_]?(name|id))?", re.IGNORECASE)
 _CONFOUNDED_SHARE = 0.15  # two equal cohorts with 70% and 30% of cases just reach this
 _DEPTH_SPREAD, _SHALLOW, _DEPTH_BY_CLASS = 10, 20, 2
 _SHARED_ABUNDANCE = 0.5
@@ -29,7 +24,6 @@ def study_warnings(study: Study) -> list[Note]:
     """The findings of every check."""
     checks = (
         confounded_outcome,
-        unnamed_cohorts,
         one_class_cohorts,
         subjects_in_several_cohorts,
         uneven_depth,
@@ -87,32 +81,6 @@ def confounded_outcome(study: Study) -> list[Note]:
         f"Outcome {study.outcome.column!r} is confounded with the cohort: {extent}. "
         f"{heading}: {'; '.join(rows)}."
     )
-
-
-def evident_cohorts(metadata: pd.DataFrame) -> pd.Series | None:
-    """The first column whose name and values suggest that it holds each sample's cohort."""
-    for name in filter(_COHORT_COLUMN.fullmatch, metadata.columns):
-        values = labels(column(metadata, name, "--cohort"))
-        if values.notna().all() and 1 < values.nunique() <= len(values) / 2:
-            return values
-    return None
-
-
-def unnamed_cohorts(study: Study) -> list[Note]:
-    """The sheet has cohorts, and none were named. A warning if they confound the outcome."""
-    if study.outcome is None or study.cohorts != [ONE_COHORT]:
-        return []
-    cohorts = evident_cohorts(study.dataset.metadata)
-    if cohorts is None or fold(cohorts.name) in map(
-        fold, [study.outcome.column, *study.covariates]
-    ):
-        return []
-    return [
-        replace(
-            note, text=f"{note.text} These are in column {cohorts.name!r}; give it as --cohort."
-        )
-        for note in confounded_outcome(replace(study, cohort=cohorts.to_numpy(dtype=object)))
-    ] or [Note(f"All samples count as one cohort. To keep studies apart: --cohort {cohorts.name}.")]
 
 
 def one_class_cohorts(study: Study) -> list[Note]:

@@ -73,7 +73,11 @@ def outcome_values(study: Study) -> np.ndarray:
 
 
 def describe_pooling(options: PoolingOptions) -> str:
-    names = {"reml": "REML", "dl": "DerSimonian-Laird"}
+    names = {
+        "moderated": "variance between cohorts moderated over the features by empirical Bayes",
+        "reml": "REML",
+        "dl": "DerSimonian-Laird",
+    }
     return f"with random effects ({names[options.estimator]}; {options.interval.title()} intervals)"
 
 

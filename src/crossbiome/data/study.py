@@ -29,13 +29,50 @@ ONE_COHORT = "all"
 # Result tables use these in place of a cohort's name.
 _RESERVED_COHORTS = ("mean", "pooled")
 # A column such as patient = yes/no is a label, not an identity.
-_NO_IDENTITY = re.compile(
-    r"y(es)?|no?|true|false|[01]|case|control|patient|healthy|donor|recipient"
-)
-_PLACEHOLDER = re.compile(r"tba|none|nd|anonymous|-9+|\W+")
+NO_IDENTITY = re.compile(r"y(es)?|no?|true|false|[01]|case|control|patient|healthy|donor|recipient")
+PLACEHOLDER = re.compile(r"tba|none|nd|anonymous|-9+|\W+")
 _SUBJECT_COLUMN = re.compile(
     r"(host[\W_]?)?(subject|patient|participant|individual|person|donor)([\W_]?id)?", re.IGNORECASE
 )
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """How a study's samples are grouped, as `cohorts.design` settled it.
+
+    Attributes
+    ----------
+    cohort
+        The column of cohorts.
+    levels
+        The subjects, then what holds them. Each is a noun, and codes by sample id under the name
+        of their column.
+    unit
+        The position of the level whose groups are independent, unless they are fixed blocks.
+    found
+        The columns that no option named.
+    confounders
+        Other columns that go with both the outcome and the community, the weightiest first.
+    remarks
+        What must be said beside any finding.
+    """
+
+    cohort: str | None = None
+    levels: tuple[tuple[str, pd.Series], ...] = ()
+    unit: int | None = None
+    found: tuple[str, ...] = ()
+    confounders: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
+
+    def described(self) -> dict[str, Any]:
+        """The columns, for the record."""
+        levels = [str(codes.name) for _, codes in self.levels]
+        return {
+            "cohort": self.cohort,
+            "levels": levels,
+            "unit": None if self.unit is None else levels[self.unit],
+            "confounders": list(self.confounders),
+        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +97,7 @@ class Study:
     cohort: np.ndarray
     subject: np.ndarray
     covariates: pd.DataFrame
+    design: Design = Design()
 
     @property
     def cohorts(self) -> list[str]:
@@ -90,6 +128,7 @@ class Study:
             "units": str(dataset.units),
             "cohorts": {name: int((self.cohort == name).sum()) for name in self.cohorts},
             "outcome": None if self.outcome is None else asdict(self.outcome),
+            "design": self.design.described(),
         }
 
     def require_outcome(self, command: str) -> Outcome:
@@ -120,6 +159,7 @@ def define_study(
     where: list[str] | str | None = None,
 ) -> Study:
     """Keep the samples that the options describe; ``dataset.left_out`` says why the rest went."""
+    cohort = None if refused(dataset, cohort) else cohort
     adjusted = dict.fromkeys(split_list(covariates), "--covariates")
     needed = ({cohort: "--cohort"} if cohort else {}) | adjusted
     if outcome is None and (case or control):
@@ -184,7 +224,13 @@ def define_study(
         _require_groups(labels(of(cohort)), "--cohort", 0.5, "Name the column of studies.")
     for name in terms.select_dtypes(exclude=float):
         _require_groups(terms[name], "--covariates", 0.9, "Leave it out, or merge its labels.")
-    return Study(dataset, outcome, y, cohort_names(dataset.metadata, cohort), subjects, terms)
+    names = cohort_names(dataset.metadata, cohort)
+    return Study(dataset, outcome, y, names, subjects, terms, Design(cohort))
+
+
+def refused(dataset: Dataset, name: str | None) -> bool:
+    """Whether an option says ``none`` in place of a column."""
+    return name is not None and name.casefold() == "none" and name not in dataset.metadata
 
 
 def require_columns(dataset: Dataset, uses: dict[str, str]) -> None:
@@ -279,7 +325,7 @@ def _subjects(dataset: Dataset, name: str | None) -> tuple[Dataset, np.ndarray]:
     if name is None:
         for candidate in filter(_SUBJECT_COLUMN.fullmatch, metadata.columns):
             people = _people(metadata, candidate).dropna()
-            is_label = all(_NO_IDENTITY.fullmatch(fold(person)) for person in people)
+            is_label = all(NO_IDENTITY.fullmatch(fold(person)) for person in people)
             if people.duplicated().any() and not is_label:
                 name = candidate
                 dataset = dataset.noting(
@@ -288,7 +334,7 @@ def _subjects(dataset: Dataset, name: str | None) -> tuple[Dataset, np.ndarray]:
                     "Give --subject none if they are unrelated."
                 )
                 break
-    if name is None or (name.casefold() == "none" and name not in metadata):
+    if name is None or refused(dataset, name):
         return dataset, np.arange(len(metadata))
     people = _people(metadata, name)
     record_column(metadata, people)
@@ -301,4 +347,4 @@ def _subjects(dataset: Dataset, name: str | None) -> tuple[Dataset, np.ndarray]:
 def _people(metadata: pd.DataFrame, name: str) -> pd.Series:
     """Subject ids. A placeholder such as "unknown" is as good as a blank."""
     people = labels(column(metadata, name, "--subject"))
-    return people.mask([_PLACEHOLDER.fullmatch(fold(person)) is not None for person in people])
+    return people.mask([PLACEHOLDER.fullmatch(fold(person)) is not None for person in people])

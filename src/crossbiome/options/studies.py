@@ -97,10 +97,11 @@ class SampleOptions(ReadOptions):
     """Samples."""
 
     cohort: str | None = None
-    """Metadata column that names each sample's study."""
+    """Metadata column that names each sample's study. An evident one is used by default; 'none'
+    uses no column."""
     subject: str | None = None
-    """Metadata column that names the person. A column such as subject_id is used by default;
-    'none' uses no column. See also --duplicates."""
+    """Metadata column that names the independent unit, such as the person or the cage. It is
+    found from the data by default; 'none' uses no column. See also --duplicates."""
     duplicates: Literal["copies", "replicates", "none"] = "copies"
     """Which look-alike samples count as one subject: copies, close replicates too, or none."""
     where: Phrases = ()
@@ -123,7 +124,8 @@ class StudyOptions(SampleOptions):
 class PoolingOptions(Options):
     """Pooling the cohorts."""
 
-    estimator: Literal["reml", "dl"] = "reml"
-    """How to estimate the variance between cohorts: REML, or DerSimonian-Laird."""
+    estimator: Literal["moderated", "reml", "dl"] = "moderated"
+    """How to estimate the variance between cohorts: with the help of all features, or from each
+    feature alone by REML or DerSimonian-Laird."""
     interval: Literal["wald", "knapp-hartung"] = "wald"
-    """The pooled effect's interval."""
+    """The pooled effect's interval. knapp-hartung is never the narrower."""

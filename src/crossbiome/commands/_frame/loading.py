@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from crossbiome.cohorts.checks import study_warnings
+from crossbiome.cohorts.design import find_design, require_replication
 from crossbiome.cohorts.duplicates import link_duplicates
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.journal import journal, noted
@@ -20,9 +21,11 @@ def load_study(
     dataset: Dataset | None = None,
     *,
     covariates: Sequence[str] = (),
+    tested: Sequence[str] = (),
+    blocks: bool = False,
     **design: Any,
 ) -> Study:
-    """Keep the samples that the options describe, and check them.
+    """Keep the samples that the options describe, find their design, and check them.
 
     Parameters
     ----------
@@ -30,6 +33,8 @@ def load_study(
         By default the options' ``table`` and ``metadata`` are read.
     covariates
         Columns that every sample must have.
+    tested, blocks
+        As `find_design` takes them.
     **design
         Keywords of `define_study`, in place of the options of those names.
     """
@@ -37,8 +42,11 @@ def load_study(
         assert isinstance(options, TableInputs)
         dataset = read_dataset(options.table, options.metadata, options)
     design = design_of(dataset, options) | design
-    study = define_study(dataset, covariates=list(covariates), **design)
+    subject = design.pop("subject", None)
+    study = define_study(dataset, covariates=list(covariates), subject=subject or "none", **design)
     journal().left_out.update(study.dataset.left_out)
+    study = find_design(study, design["cohort"], subject, tested=tested, blocks=blocks)
+    require_replication(study)
     warnings = [noted(note.text, warning=note.warning) for note in study_warnings(study)]
     study = link_duplicates(study, options.duplicates)
     notes = (*study.dataset.notes, *warnings)

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from crossbiome.data.taxonomy import short_name
 from crossbiome.io.output.result import Result
 
 
@@ -11,6 +12,10 @@ def print_table(frame: pd.DataFrame) -> None:
 
 def print_result(result: Result) -> None:
     """The samples left out, the finding, and where the report is."""
+    if len(lone := result.tables.get("single_cohort", pd.DataFrame())):
+        print("Found in one cohort only, and not pooled:")
+        top = lone.nsmallest(5, "p").filter(["feature", "term", "cohort", "effect", "q"])
+        print_table(top.assign(feature=top["feature"].map(short_name)))
     for reason, count in result.left_out["reason"].value_counts().items():
         print(f"Left out: {count:,} ({reason})")
     print(result.record["summary"])

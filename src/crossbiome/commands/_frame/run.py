@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from crossbiome import __version__
+from crossbiome.cohorts.design import design_headline, design_methods
 from crossbiome.commands._frame.pages import draw_report, has_page
 from crossbiome.data.journal import Note, announce, journal
 from crossbiome.data.study import Study
@@ -113,7 +114,8 @@ class Run:
         Parameters
         ----------
         study
-            Brings its own ``data``, ``notes`` and ``left_out``.
+            Brings its own ``data``, ``notes`` and ``left_out``, and adds its design to the
+            ``summary`` and ``methods``.
         left_out
             The reason for each sample id, which becomes a table.
         settings
@@ -123,6 +125,9 @@ class Run:
         if study is not None:
             data = study.described() | dict(data or {})
             notes, left_out = [*study.dataset.notes, *notes], study.dataset.left_out
+            summary = f"{summary} {design_headline(study)}".rstrip()
+            if found := design_methods(study):
+                record["methods"] = f"{record.get('methods', '')} {found}".lstrip()
         announce(notes := list(dict.fromkeys([*notes, *journal().notes])))
         if readings := journal().readings:
             tables["reading"] = pd.DataFrame(map(asdict, readings.values()), dtype=object)

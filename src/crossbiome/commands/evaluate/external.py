@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from crossbiome.cohorts.design import find_cohort
+from crossbiome.cohorts.groupings import Samples
 from crossbiome.commands._frame.loading import design_of, load_study
 from crossbiome.commands.evaluate.options import EvaluateOptions
 from crossbiome.data.columns import WHICH_TABLE, column, fold
@@ -31,6 +33,7 @@ def with_external(dataset: Dataset, options: EvaluateOptions) -> tuple[Study, pd
     design = design_of(dataset, options)
     training = define_study(dataset, **design | {"subject": "none"})
     outcome = training.require_outcome("evaluate")
+    cohort = training.design.cohort if design["cohort"] else find_cohort(Samples(training))
     metadata, sheet = options.metadata, options.test_metadata
     if sheet is None and options.test is not None:
         sheet = metadata
@@ -45,7 +48,7 @@ def with_external(dataset: Dataset, options: EvaluateOptions) -> tuple[Study, pd
         sides = training.dataset, test
         if sheet is metadata or (is_path(metadata) and str(sheet) == str(metadata)):
             sides = _of_one_sheet(*sides)
-        joined, tested, cohort = _join(*sides, design["cohort"])
+        joined, tested, cohort = _join(*sides, cohort)
     except InputError as error:
         raise InputError(f"--test: {error}") from error
     study = load_study(

@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crossbiome.cohorts.checks import class_counts, evident_cohorts, study_warnings
+from crossbiome.cohorts.checks import class_counts, study_warnings
+from crossbiome.cohorts.design import describe_design, find_design
 from crossbiome.cohorts.duplicates import find_pairs, link_pairs
+from crossbiome.cohorts.levels import TwoDesignsError
 from crossbiome.commands.inspect.words import inspection_text
 from crossbiome.data.columns import column, labels, typed
 from crossbiome.data.dataset import Dataset
-from crossbiome.data.journal import journal, new_journal
+from crossbiome.data.journal import journal, new_journal, noted
 from crossbiome.data.outcome import Outcome
 from crossbiome.data.study import Study, define_study
 from crossbiome.data.units import stored_values
@@ -40,6 +42,9 @@ class Inspection:
         How many an analysis with the same options would use.
     provenance
         What the reader recorded, such as the rank, the database and each file's digest.
+    design
+        The columns of the ``cohort``, the ``levels`` of grouping, the independent ``unit`` and
+        any ``confounders``, with a ``summary`` in words.
     left_out
         The reason for each sample id that is not used.
     notes
@@ -57,12 +62,12 @@ class Inspection:
     first_features: list[str] = field(default_factory=list)
     columns: list[dict[str, Any]] = field(default_factory=list)
     outcome: str | None = None
+    design: dict[str, Any] = field(default_factory=dict)
     cohorts: list[dict[str, Any]] = field(default_factory=list)
     duplicates: list[dict[str, Any]] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    advice: list[str] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, ready for JSON, with the provenance at the top level."""
@@ -100,18 +105,14 @@ def inspect_dataset(dataset: Dataset, duplicates: str | None = None, **design: A
     notes = list(dataset.notes)
     facts: dict[str, Any] = {"samples_used": 0, "left_out": dataset.left_out}
     if len(empty) < len(dataset.samples):
-        advice = []
-        found = evident_cohorts(dataset.metadata) if design.get("cohort") is None else None
-        if found is not None:
-            design["cohort"] = name = found.name
-            advice.append(
-                f"Column {name!r} is taken for the cohort here. Give other commands "
-                f"--cohort {name}."
-            )
         study = _define(dataset, design)
+        try:
+            study = find_design(study, design["cohort"], design.get("subject"))
+        except TwoDesignsError as error:
+            noted(str(error), warning=True)
         pairs = find_pairs(study, duplicates)
         notes = [*link_pairs(study, pairs).dataset.notes, *study_warnings(study)]
-        facts = _study_facts(study, pairs[pairs["linked"]]) | {"advice": advice}
+        facts = _study_facts(study, pairs[pairs["linked"]])
     notes = list(dict.fromkeys([*notes, *journal().notes]))
     return replace(
         basics,
@@ -147,7 +148,7 @@ def _as_numbers(metadata: pd.DataFrame, name: str) -> pd.Series | None:
 
 def _define(dataset: Dataset, design: dict[str, Any]) -> Study:
     """The study, asking less than an analysis does: no case need be named."""
-    metadata, design = dataset.metadata, dict(design)
+    metadata, design = dataset.metadata, {"subject": "none"} | design
     if design.get("outcome") and not (design.get("case") or design.get("control")):
         values = labels(column(metadata, design["outcome"], "--outcome"))
         if 0 < values.nunique() <= 2:
@@ -200,6 +201,7 @@ def _study_facts(study: Study, pairs: pd.DataFrame) -> dict[str, Any]:
     return {
         "samples_used": len(dataset.samples),
         "outcome": None if study.outcome is None else str(study.outcome),
+        "design": study.design.described() | {"summary": describe_design(study)},
         "cohorts": cohorts,
         "duplicates": duplicates,
         "left_out": dataset.left_out,

@@ -8,4 +8,4 @@ from crossbiome.options.studies import StudyOptions, TableInputs
 @dataclass(frozen=True, kw_only=True)
 class InspectOptions(TableInputs, StudyOptions):
     json: bool = False
-    """On the command line, print JSON and nothing else. In Python, call ``to_dict()``."""
+    """On the command line, print JSON and nothing else. In Python, call to_dict()."""

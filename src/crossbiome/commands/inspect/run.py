@@ -1,7 +1,7 @@
 """``inspect``: what was read, and what would spoil an analysis."""
 
 import json
-from typing import TYPE_CHECKING
+from typing import Any
 
 from crossbiome.commands._frame.command import command
 from crossbiome.commands._frame.loading import design_of
@@ -11,12 +11,9 @@ from crossbiome.commands.inspect.options import InspectOptions
 from crossbiome.io.files import is_model_file
 from crossbiome.io.load import load_any
 
-if TYPE_CHECKING:
-    from crossbiome.models.saved.card import ModelCard
-
 
 @command(InspectOptions)
-def inspect(options: InspectOptions, run: Run) -> "Inspection | ModelCard":
+def inspect(options: InspectOptions, run: Run) -> Inspection | Any:
     """Read a table as every other command would, and check it. Nothing is written.
 
     A sample sheet, a taxonomy file or a model file is described too. With ``outcome``, the labels
@@ -41,5 +38,5 @@ def inspect(options: InspectOptions, run: Run) -> "Inspection | ModelCard":
     return inspect_dataset(dataset, options.duplicates, **design_of(dataset, options))
 
 
-def show(found: "Inspection | ModelCard", options: InspectOptions) -> None:
+def show(found: Inspection | Any, options: InspectOptions) -> None:
     print(json.dumps(found.to_dict(), indent=2, allow_nan=False) if options.json else found)

@@ -14,7 +14,7 @@ _WIDEST_VALUES = 70
 
 def inspection_text(facts: dict[str, Any]) -> str:
     """``facts`` is `Inspection.to_dict`. Warnings come last, where the eye lands."""
-    findings = [f"Note: {text}" for text in (*facts["notes"], *facts["advice"])]
+    findings = [f"Note: {text}" for text in facts["notes"]]
     findings += [f"Warning: {text}" for text in facts["warnings"]]
     if facts["units"] is not None and not facts["warnings"]:
         unchecked = "" if facts["outcome"] else " Give --outcome to check the labels too."
@@ -46,6 +46,8 @@ def _overview(facts: dict[str, Any]) -> list[str]:
     if "share_unclassified" in values:
         rows.append(("Unclassified or excluded", f"{values['share_unclassified']:.1%}, set aside"))
     rows.append(("Outcome", facts["outcome"]))
+    if facts["design"].get("cohort") or facts["design"].get("levels"):
+        rows.append(("Design", facts["design"]["summary"]))
     if facts["samples_used"] not in (None, facts["samples"]):
         rows.append(("Samples used", f"{facts['samples_used']:,}"))
     return _aligned([row for row in rows if row[1]])

@@ -8,7 +8,6 @@ from crossbiome.commands._frame.run import Run, package_versions
 from crossbiome.commands.train.options import TrainOptions
 from crossbiome.commands.train.training import fit_model
 from crossbiome.data.columns import fold
-from crossbiome.data.dataset import Dataset
 from crossbiome.data.journal import Note, announce, journal
 from crossbiome.errors import InputError, listing
 from crossbiome.evaluation.inputs import ModelInputs
@@ -57,7 +56,9 @@ def train(options: TrainOptions, run: Run) -> Model:
     }
     inputs = ModelInputs.of(study, [recipe], options)
     model, notes = fit_model(inputs, recipe, study.dataset, options, record)
-    model = replace(model, record=model.record | {"columns": _readings(options, study.dataset)})
+    model = replace(
+        model, record=model.record | {"columns": _readings(options, study.design.cohort)}
+    )
     if (card := model.card).holds_samples or card.holds_quantiles:
         notes.append(Note(card.contents, warning=True))
     announce(notes)
@@ -71,9 +72,8 @@ def show(model: Model, options: TrainOptions) -> None:
     print(f"Model: {options.out}")
 
 
-def _readings(options: TrainOptions, dataset: Dataset) -> list[dict[str, str]]:
+def _readings(options: TrainOptions, cohort: str | None) -> list[dict[str, str]]:
     """How the model's columns were read. Others, such as that of subjects, could name people."""
-    cohort = options.cohort or dataset.provenance.get("cohort_column")
     used = (options.outcome, options.event, cohort, *options.predictors, *options.protect)
     names = {fold(name) for name in used if name}
     return [
