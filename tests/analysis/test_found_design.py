@@ -108,6 +108,14 @@ def test_a_cohort_is_used_and_another_confounder_is_named(heading, names, taken)
     assert len(study_of(table, sheet, cohort="none").cohorts) == 1
 
 
+def test_differential_says_how_many_markers_survive_a_confounder():
+    run, place = np.divmod(np.arange(120), 60)
+    table, sheet = files(place < 12 + 36 * run, (run, 1), run=1 + run)
+    summary = crossbiome.differential(table, sheet, outcome="state").record["summary"]
+    assert "finds 0 of" not in summary
+    assert "With 'run' as a covariate, 0 markers are found" in summary
+
+
 def test_the_outcome_by_another_name_is_no_cohort():
     ill = SAMPLE // 24
     found = design_of(*files(ill, (ill, 1), cohort=np.where(ill, "clinic", "town")))

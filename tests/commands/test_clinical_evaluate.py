@@ -83,7 +83,7 @@ def test_a_predictor_gets_its_weight_among_many_taxa():
 def test_a_stage_is_compared_with_all_controls():
     stage = pd.Series(np.resize(["I", "I", "II", "II"], len(SHEET)), SHEET.index)
     sheet = SHEET.assign(stage=stage.where(SHEET["diagnosis"] == "case"))
-    result = evaluate(sheet=sheet, by="stage,sex,days", cohort=None, repeats=1)
+    result = evaluate(sheet=sheet, by="stage,sex,days", cohort="none", repeats=1)
     found = result.subgroups.query("metric == 'auc'").set_index("subgroup")
     scored = result.predictions.join(sheet, on="sample_id")
     for name, rows in (("II", scored.query("stage != 'I'")), ("f", scored.query("sex == 'f'"))):
@@ -167,7 +167,7 @@ def test_other_kinds_of_outcome(options, tmp_path):
         ({"specificity": 90}, "between 0 and 1"),
         (NO_CLASSES | {"outcome": "severity", "specificity": 0.9}, "two classes"),
         ({"other_diseases": "case"}, "neither case nor control"),
-        ({"cohort": None, "cohort_curve": True}, "three cohorts"),
+        ({"cohort": "none", "cohort_curve": True}, "three cohorts"),
     ],
 )
 def test_mistakes_are_named(options, message):

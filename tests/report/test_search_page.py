@@ -46,7 +46,7 @@ def test_the_figures_cover_the_grid(searched):
     ],
 )
 def test_two_pipelines_need_no_analysis_of_options(tmp_path, kind, model, figure):
-    run(crossbiome.search, kind, tmp_path, model=model, normalise="none,std", cohort=None)
+    run(crossbiome.search, kind, tmp_path, model=model, normalise="none,std", cohort="none")
     names = figure_names(tmp_path)
     assert {"headline", figure} <= names
     assert not names & {"options", "distribution", "combinations"}

@@ -47,7 +47,9 @@ def name_confounders(study: Study, samples: Samples) -> Study:
         dataset = dataset.noting(text + advice, warning=weighty)
         if name == names[0] or weighty:
             remarks += (text,)
-    design = replace(study.design, confounders=tuple(names), remarks=remarks)
+    separable = (name for name in names if not np.isnan(shares[name][1]))
+    suspect = next((name for name in separable if kept[name] < 1 - _LEAST_LOSS), None)
+    design = replace(study.design, confounders=tuple(names), suspect=suspect, remarks=remarks)
     return replace(study, dataset=dataset, design=design)
 
 

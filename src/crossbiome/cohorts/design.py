@@ -21,7 +21,7 @@ from crossbiome.cohorts.groupings import (
 from crossbiome.cohorts.levels import FEW_BLANKS, Level, TwoDesignsError, find_levels
 from crossbiome.cohorts.samples import leave_out, outcome_values
 from crossbiome.data.columns import WHICH_TABLE, column, fold, labels, record_column
-from crossbiome.data.study import Study, cohort_names
+from crossbiome.data.study import Study, cohort_names, refused
 from crossbiome.errors import InputError, counted, listing
 from crossbiome.stats.groups import group_codes, has_repeats
 from crossbiome.stats.resemblance import resemblance
@@ -53,6 +53,8 @@ def find_design(
     blocks
         Whether the analysis adjusts for the study's covariates, which a few subjects may join.
     """
+    if study.outcome is None and cohort is not None and refused(study.dataset, subject):
+        return study
     samples = Samples(study, tested)
     if cohort is None and (name := find_cohort(samples)) is not None:
         study = _with_cohort(study, name)
@@ -264,7 +266,7 @@ def _cohort_column(samples: Samples, subject: np.ndarray | None) -> Grouping | N
         known = grouping.ranks >= 0
         if grouping.role not in _COHORT_ROLES or fold(grouping.name) in adjusted:
             continue
-        if known.mean() < 1 - FEW_BLANKS or not grouping.names_things:
+        if known.mean() < 1 - FEW_BLANKS:
             continue
         sizes = np.bincount(grouping.ranks[known])
         if len(sizes) > known.sum() / 2 or not _leaves_a_test(samples, grouping):

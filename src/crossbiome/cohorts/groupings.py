@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -70,6 +71,8 @@ class Grouping:
     @cached_property
     def meaning(self) -> tuple[str, str]:
         """The role and the noun that the heading suggests, or else labels such as ``cage3``."""
+        if not self.names_things:
+            return "trait", ""
         sites = [label for label in self.labels if _BODY_SITE.search(label)]
         if 2 * len(sites) >= len(self.labels) or all(map(NO_IDENTITY.fullmatch, self.labels)):
             return "trait", ""
@@ -90,7 +93,7 @@ class Grouping:
         """What its groups are, if they are known to be subjects or cages."""
         return self.meaning[1]
 
-    @property
+    @cached_property
     def names_things(self) -> bool:
         """Whether it holds labels or whole numbers."""
         return not self.numeric or all(float(label).is_integer() for label in self.labels)
@@ -209,6 +212,12 @@ def means(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
 def _grouping(cells: pd.Series) -> Grouping | None:
     """None for a column that is the same for all, or that names each sample."""
     codes, written = pd.factorize(cells.to_numpy())
+    with suppress(ValueError, TypeError):  # a measurement with many values, the quick way
+        measured = np.asarray(written, dtype=float)
+        if len(measured) > _MOST_LEVELS and np.isfinite(measured).all() and (measured % 1).any():
+            order = measured.argsort()
+            ranks = np.append(order.argsort(), -1)[codes]
+            return Grouping(str(cells.name), ranks, list(map(str, written[order])), numeric=True)
     words = [" ".join(str(cell).casefold().removesuffix(".0").split()) for cell in written]
     if len(set(words)) == len(cells) and sum(word[:1].isalpha() for word in words) > len(words) / 2:
         return None

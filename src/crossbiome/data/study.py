@@ -53,6 +53,8 @@ class Design:
         The columns that no option named.
     confounders
         Other columns that go with both the outcome and the community, the weightiest first.
+    suspect
+        The first of them, if adjusting for it is possible and would matter.
     remarks
         What must be said beside any finding.
     """
@@ -62,6 +64,7 @@ class Design:
     unit: int | None = None
     found: tuple[str, ...] = ()
     confounders: tuple[str, ...] = ()
+    suspect: str | None = None
     remarks: tuple[str, ...] = ()
 
     def described(self) -> dict[str, Any]:
