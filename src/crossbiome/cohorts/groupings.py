@@ -218,9 +218,13 @@ def _grouping(cells: pd.Series) -> Grouping | None:
             order = measured.argsort()
             ranks = np.append(order.argsort(), -1)[codes]
             return Grouping(str(cells.name), ranks, list(map(str, written[order])), numeric=True)
-    words = [" ".join(str(cell).casefold().removesuffix(".0").split()) for cell in written]
-    if len(set(words)) == len(cells) and sum(word[:1].isalpha() for word in words) > len(words) / 2:
+    distinct = {str(cell).strip().casefold() for cell in written}
+    if (
+        len(distinct) == len(cells)
+        and sum(word[:1].isalpha() for word in distinct) > len(cells) / 2
+    ):
         return None
+    words = [fold(cell) for cell in written]
     counts: Counter[str] = Counter()
     for word, count in zip(words, np.bincount(codes[codes >= 0]).tolist(), strict=True):
         counts[word] += count

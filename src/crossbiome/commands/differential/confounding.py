@@ -18,11 +18,12 @@ _MOST_FEATURES = 20_000  # the second scan takes as long as the first
 def with_recount(study: Study, options: DifferentialOptions) -> Study:
     """The study, with that number among the remarks on its design."""
     name = study.design.suspect
-    if name is None or options.formula or len(study.dataset.features) > _MOST_FEATURES:
+    work = len(study.dataset.features) * len(options.method)
+    if name is None or options.formula or work > _MOST_FEATURES:
         return study
     try:
         with new_journal():
-            found, samples = _recount(study, name, replace(options, method=options.method[:1]))
+            found, samples = _recount(study, name, options)
     except InputError:
         return study  # the remark on the share of variance stands alone
     markers = f"{counted(found, 'marker')} {'is' if found == 1 else 'are'} found"
@@ -38,5 +39,6 @@ def _recount(study: Study, name: str, options: DifferentialOptions) -> tuple[int
     outcome = study.require_outcome("differential")
     contrasts, _ = define_contrasts(study, outcome, None, list(options.reference))
     results = tabulate(find_markers(study, contrasts, options)[0])["results"]
-    found = results[(results["cohort"] == POOLED) & results["significant"]]
+    leading = (results["cohort"] == POOLED) & (results["method"] == options.method[0])
+    found = results[leading & results["significant"]]
     return found["feature"].nunique(), len(study.y)
