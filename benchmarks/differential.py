@@ -35,6 +35,7 @@ from crossbiome.stats.differential.metagenomeseq import metagenomeseq
 from crossbiome.stats.differential.ttest import ttest
 from crossbiome.stats.differential.wilcoxon import wilcoxon
 from crossbiome.stats.size_factors import css_factors, tmm_factors
+from crossbiome.stats.thinning import expected_after_thinning
 
 R_SETUP = "x <- as.matrix(x); shares <- x / rowSums(x); case <- s$case"
 R_CODE = {
@@ -104,14 +105,20 @@ def single_tests(counts, sheet, *, with_deseq2):
     x, case = counts.to_numpy(dtype=float), sheet["case"].to_numpy()
     shares, subject = maaslin2.shares(x), np.arange(len(x))
     design = np.column_stack([np.ones(len(x)), case])
-    parts = two_part.prevalence_test, two_part.abundance_test
+    unthinned, level = np.ones(len(x)), np.log(x.sum(axis=1))
+
+    def three_tests():
+        presence, logs = expected_after_thinning(x, unthinned, unthinned > 0)
+        parts = two_part.two_part(presence, logs, design, subject, level, counted=True)
+        return [part.tests() for part in parts]
+
     ours = {
         "TMM": lambda: tmm_factors(x),
         "CSS": lambda: css_factors(x),
         "wilcoxon": lambda: wilcoxon(shares, design),
         "ttest": lambda: ttest(shares, design),
         "maaslin2": lambda: maaslin2.maaslin2(shares, design),
-        "two-part": lambda: [test(shares, design, subject) for test in parts],
+        "two-part": three_tests,
         "lefse": lambda: lefse(1e6 * shares, case, np.random.default_rng(0)),
         "metagenomeseq": lambda: metagenomeseq(x, case),
     } | ({"deseq2": lambda: deseq2(x, design)} if with_deseq2 else {})

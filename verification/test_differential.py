@@ -12,6 +12,7 @@ from crossbiome.stats.differential.deseq2 import deseq2
 from crossbiome.stats.differential.estimates import moderate_variances
 from crossbiome.stats.differential.lefse import lda_scores, lefse
 from crossbiome.stats.differential.metagenomeseq import metagenomeseq
+from crossbiome.stats.differential.robust import robust_regression
 from crossbiome.stats.size_factors import css_factors, positive_ratio_factors, tmm_factors
 
 
@@ -32,7 +33,7 @@ def motus(shared):
 
 
 def rows_of(counts, sheet, scope="pooled", **options):
-    results = differential(counts, sheet, outcome="case", **options).results
+    results = differential(counts, sheet, outcome="case", **{"cohort": "none"} | options).results
     return results[results["cohort"] == scope].set_index("feature").loc[counts.columns]
 
 
@@ -67,23 +68,46 @@ def test_wilcoxon_and_welch(motus, run_r):
 
 
 def test_two_part_is_peto_and_a_linear_model(motus, run_r):
+    """As concentrations, which are not thinned. Groups of unequal size get Welch's error."""
     counts, sheet = motus
     counts = counts.loc[:, (counts > 0).mean().between(0.2, 0.8)].iloc[:, :9]  # too few to moderate
-    shares, sheet = counts[counts.any(axis=1)] / 50_000, sheet[counts.any(axis=1)]
+    amounts, sheet = counts[counts.any(axis=1)] / 50, sheet[counts.any(axis=1)]
     code = """
         t(sapply(x, function(v) {
             tables <- table(factor(v > 0, c(TRUE, FALSE)), factor(s$case, 1:0), s$study)
             effects <- escalc("PETO", ai=tables[1, 1, ], bi=tables[2, 1, ], ci=tables[1, 2, ],
                               di=tables[2, 2, ], add=0, drop00=TRUE)
             pooled <- rma(yi, vi, data=effects, control=list(threshold=1e-10, stepadj=0.5))
-            linear <- lm(log2(v) ~ s$case, subset=v > 0 & s$study == "FR-CRC")
-            c(pooled$b, pooled$se, summary(linear)$coefficients[2, c(1, 4)])
+            held <- v > 0 & s$study == "FR-CRC"
+            linear <- summary(lm(log2(v) ~ s$case, subset=held))$coefficients[2, ]
+            welch <- t.test(log2(v) ~ s$case, subset=held)$stderr
+            c(pooled$b, pooled$se, linear[1], max(linear[2], welch))
         }))"""
-    odds, se, slope, p = run_r(code, ["metafor"], x=shares, s=sheet).to_numpy().T
-    pooled = rows_of(shares, sheet, cohort="study", units="fractions")
+    odds, se, slope, slope_se = run_r(code, ["metafor"], x=amounts, s=sheet).to_numpy().T
+    options = {"cohort": "study", "units": "concentrations", "estimator": "reml"}
+    pooled = rows_of(amounts, sheet, **options)
     assert_allclose(pooled[["prevalence_effect", "prevalence_se"]].T, [odds, se], atol=1e-4)
-    french = rows_of(shares, sheet, "FR-CRC", cohort="study", units="fractions")
-    assert_allclose(french[["abundance_effect", "abundance_p"]].T, [slope, p], rtol=1e-7)
+    french = rows_of(amounts, sheet, "FR-CRC", **options)
+    assert_allclose(french[["abundance_effect", "abundance_se"]].T, [slope, slope_se], rtol=1e-7)
+
+
+def test_clustered_errors_are_cr2(run_r):
+    """Subjects with unequal visits, against the definition of CR2 for generalised least squares."""
+    rng = np.random.default_rng(0)
+    subject = np.repeat(np.arange(12), rng.integers(1, 6, 12))
+    frame = pd.DataFrame({"subject": subject, "case": 1.0 * (subject < 4)})
+    frame["y"] = rng.normal(size=12)[subject] + rng.normal(size=len(frame))
+    code = """
+        power <- function(m, p) with(eigen(m, TRUE), vectors %*% (values^p * t(vectors)))
+        same <- outer(x$subject, x$subject, "==")
+        whiten <- power(diag(nrow(x)) + same, -0.5)
+        X <- whiten %*% cbind(1, x$case); y <- whiten %*% x$y
+        influence <- solve(crossprod(X), t(X)); rest <- diag(nrow(x)) - X %*% influence
+        scores <- rowsum(influence[2, ] * power(rest * same, -0.5) %*% rest %*% y, x$subject)
+        c((influence %*% y)[2], sqrt(sum(scores^2)))"""
+    design = np.column_stack([np.ones(len(frame)), frame["case"]])
+    found = robust_regression(frame[["y"]].to_numpy(), design, subject).tests()
+    assert_allclose([*found.effect, *found.se], run_r(code, x=frame).iloc[:, 0], rtol=1e-8)
 
 
 def test_blocked_wilcoxon_of_presence_is_mantel_haenszel(motus, run_r):

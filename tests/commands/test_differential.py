@@ -68,7 +68,7 @@ def test_each_method_finds_the_markers_and_explains_every_gap(method, data):
     ]  # fmt: skip
 
 
-@pytest.mark.parametrize("options", [{}, {"estimator": "dl", "interval": "knapp-hartung"}])
+@pytest.mark.parametrize("options", [{"estimator": "reml"}, {"estimator": "dl"}])
 def test_pooled_rows_are_the_meta_analysis_of_the_cohort_rows(options, data):
     result = differential(*data, method="maaslin2", **CASES, **options)
     own = result.results.query("cohort != 'pooled' and feature == 't0'")

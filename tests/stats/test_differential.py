@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -6,9 +8,10 @@ from scipy import stats
 from crossbiome.stats.differential.ancombc import ancombc, ancombc2, estimate_bias
 from crossbiome.stats.differential.lefse import kruskal_wallis
 from crossbiome.stats.differential.ranks import centred_ranks
+from crossbiome.stats.differential.robust import robust_regression
 from crossbiome.stats.differential.ttest import ttest
-from crossbiome.stats.differential.two_part import abundance_test, joint_p, prevalence_test
-from crossbiome.stats.differential.wilcoxon import wilcoxon
+from crossbiome.stats.differential.two_part import joint_p, part_weights, two_part
+from crossbiome.stats.differential.wilcoxon import robust_wilcoxon, wilcoxon
 from crossbiome.stats.size_factors import css_factors, positive_ratio_factors, tmm_factors
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -16,6 +19,16 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 def design(*columns):
     return np.column_stack([np.ones(len(columns[0])), *columns])
+
+
+def part(position, values, design, subject):
+    """One test of `two_part`, on values that need no thinning."""
+    logs = np.log(np.where(values > 0, values, 1))
+    level = np.zeros(len(values))
+    return two_part((values > 0).astype(float), logs, design, subject, level)[position].tests()
+
+
+prevalence_test, abundance_test, overall_test = (partial(part, position) for position in range(3))
 
 
 @pytest.fixture
@@ -69,7 +82,9 @@ def test_a_small_group_with_fewer_samples_a_subject(rng):
     assert (found.p < 0.05).mean() < 0.07
 
 
-@pytest.mark.parametrize("test", [wilcoxon, ttest, ancombc, prevalence_test, abundance_test])
+@pytest.mark.parametrize(
+    "test", [wilcoxon, ttest, ancombc, prevalence_test, abundance_test, overall_test]
+)
 @pytest.mark.parametrize("within", [False, True])
 def test_repeated_samples_keep_the_error_rate(test, within, rng):
     subject = np.repeat(np.arange(40), 6)
@@ -127,8 +142,36 @@ def test_bias_does_not_depend_on_the_order_of_features(rng):
     )
 
 
-def test_joint_p():
-    assert_allclose(joint_p(np.array([0.1, np.nan]), np.array([0.5, 0.2])), [0.19, 0.2])
+@pytest.mark.parametrize("test", [robust_regression, robust_wilcoxon])
+@pytest.mark.parametrize("visits", [1, 3])
+def test_a_small_group_with_more_scatter_keeps_the_error_rate(test, visits, rng):
+    subject = np.repeat(np.arange(48), visits)
+    case = subject < 8
+    values = rng.normal(size=(48, 4000))[subject] * np.where(case, 2, 1)[:, None]
+    values += rng.normal(0, 0.3, values.shape)
+    p = test(values, design(case), subject).tests().p
+    assert np.mean(p < 0.05) < 0.065
+    assert np.mean(p < 0.005) < 0.009
+
+
+def test_equal_groups_keep_the_usual_tests(rng):
+    values, columns, subject = rng.normal(size=(20, 5)), design(np.arange(20) % 2), np.arange(20)
+    students = stats.ttest_ind(values[::2], values[1::2]).pvalue
+    assert_allclose(robust_regression(values, columns, subject).tests().p, students)
+    assert_allclose(
+        robust_wilcoxon(values, columns, subject).tests().p, wilcoxon(values, columns).p
+    )
+
+
+def test_joined_parts_keep_the_error_rate_and_favour_the_part_that_differs(rng):
+    z = rng.normal(size=(2, 40_000))
+    z = np.vstack([z, z.sum(axis=0) / 2**0.5])
+    p = joint_p(2 * stats.norm.sf(abs(z)), part_weights(z))
+    assert np.mean(p < 0.05) < 0.06
+    assert np.mean(p < 0.001) < 0.0014
+    z = z[:, :300] + np.outer([0, 4, 4 / 2**0.5], np.arange(300) < 20)
+    weights = part_weights(z)
+    assert (weights[1] > 0.6 * weights.sum(axis=0)).all()
 
 
 def test_size_factors_see_through_one_dominant_feature(rng):
@@ -140,7 +183,7 @@ def test_size_factors_see_through_one_dominant_feature(rng):
         assert_allclose(sizes / sizes[0], depth, rtol=0.05)
 
 
-@pytest.mark.parametrize("test", [wilcoxon, prevalence_test, abundance_test])
+@pytest.mark.parametrize("test", [wilcoxon, prevalence_test, abundance_test, overall_test])
 def test_two_subjects_who_change_class_do_not_decide_everything(test, rng):
     subject = np.r_[0, 0, 1, 1, 2:100]
     case = np.arange(len(subject)) % 2

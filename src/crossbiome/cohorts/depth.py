@@ -31,6 +31,7 @@ from crossbiome.stats.thinning import (
     expected_after_thinning,
     least_amounts,
     log_score,
+    rounding_steps,
 )
 
 _SIGNIFICANT, _NOTABLE_RATIO = 0.05, 1.1
@@ -39,6 +40,7 @@ _REDUNDANT = 1e-8
 _BLOCK_CELLS, _CORE_CELLS, _CORE_FEATURES = 1_000_000, 300_000, (50, 300)
 _MOST_STEPS, _SETTLED = 4, 0.2
 _READS_IN_LEAST = 0.5, 10
+_STEPS_THAT_BLUR, _STEPS_THAT_HIDE, _MOST_GUESSED = 10, 3, np.log(5)
 
 
 class CohortDesign(NamedTuple):
@@ -169,7 +171,7 @@ def _even_cohort(
     """Fill in one cohort's entries."""
     rows, dataset = design.rows, depth.study.dataset
     subject = depth.study.subject[rows]
-    factors, whole = _as_reads(dataset, rows, to_shares)
+    factors, whole, below_limit = _as_reads(dataset, rows, to_shares)
     depth.factors[rows], depth.whole[rows] = factors, whole
     model, log_total = _TermModel(design, subject), np.log(factors / to_shares)
     core = _core(dataset.values, rows, to_shares) if composition or not whole else np.empty((0, 0))
@@ -186,33 +188,39 @@ def _even_cohort(
             if np.ptp(model.clipped @ left) < _SETTLED:
                 break
     if not whole:
-        _thin_only_as_borne_out(depth, rows, core, model)
+        bounds = np.multiply.outer([-_MOST_GUESSED, _MOST_GUESSED], np.ones(len(effects)))
+        if below_limit is not None:
+            bounds = np.array([0 * effects, effects, effects + model.slopes @ below_limit])
+        _thin_as_borne_out(depth, rows, core, model, bounds)
 
     depth.level[rows] = level
     if depth.shares[rows].min() < 1 / _NOTABLE_RATIO:
-        p = _link_with_depth(design, level + design.tested @ effects, subject)
+        p = _link_with_depth(design, level - np.log(depth.shares[rows]), subject)
         depth.evident[rows] = p < _SIGNIFICANT
 
 
-def _as_reads(dataset: Dataset, rows: np.ndarray, to_shares: np.ndarray) -> tuple[np.ndarray, bool]:
+def _as_reads(
+    dataset: Dataset, rows: np.ndarray, to_shares: np.ndarray
+) -> tuple[np.ndarray, bool, np.ndarray | None]:
     """The ``factors`` of one cohort, and whether they give counts.
 
-    Shares that were counts show it in the steps between their lowest values. Steps of one size
-    in all samples may be mere rounding, so there the stated depth comes first. It is believed
-    only if the least share is a few reads: most profilers need hundreds to report a feature.
+    Shares that were counts show it in the steps between their lowest values. Failing that, a
+    stated depth is believed if the least share is a few reads: most profilers need hundreds.
+    Otherwise the third array is the log of each sample's limit over its least value, which is
+    a second guess at the limit; None if rounding hides both.
     """
     if dataset.units is Units.COUNTS:
-        return np.ones(len(rows)), True
+        return np.ones(len(rows)), True, None
     blocks = (dense(dataset.values[run]) for run in _runs(rows, dataset.values))
     least, read, limit = np.hstack([least_amounts(block) for block in blocks])
-    in_steps = np.isfinite(read).mean() > 0.5
-    read = np.where(np.isfinite(read), read, least)
-    rounded = np.isclose(read, np.median(read)).mean() > 0.5
-    if dataset.depth is not None and (rounded or not in_steps):
+    steps = rounding_steps(least)
+    if steps > _STEPS_THAT_BLUR and np.isfinite(read).mean() > 0.5:
+        return 1 / np.fmin(read, least), True, None
+    if dataset.depth is not None:
         stated = to_shares * dataset.depth[rows]
         if _READS_IN_LEAST[0] < np.median(stated * least) < _READS_IN_LEAST[1]:
-            return stated, True
-    return (1 / read, True) if in_steps else (1 / limit, False)
+            return stated, True, None
+    return 1 / limit, False, None if steps < _STEPS_THAT_HIDE else np.log(limit / least)
 
 
 def _runs(rows: np.ndarray, values: Matrix) -> Iterator[np.ndarray]:
@@ -282,20 +290,26 @@ class _TermModel:
         return np.array(effects), level
 
 
-def _thin_only_as_borne_out(
-    depth: DepthCorrection, rows: np.ndarray, core: np.ndarray, model: _TermModel
+def _thin_as_borne_out(
+    depth: DepthCorrection,
+    rows: np.ndarray,
+    core: np.ndarray,
+    model: _TermModel,
+    bounds: np.ndarray,
 ) -> None:
-    """A limit of detection is a guess. As far as richness does not bear it out, it is moved.
+    """A limit of detection is a guess, so richness picks the effects, within the rows of ``bounds``.
 
-    So a table in which nothing goes undetected is not thinned.
+    Then a table in which nothing goes undetected is not thinned. The limits take up the
+    difference, which keeps log reads even.
     """
-    richness, shares = (core > 0).sum(axis=1), depth.shares[rows]
-    lost = richness - depth.expected(rows, core)[0].sum(axis=1)
-    seen, predicted = (model.clipped @ (model.slopes @ v) for v in (richness, lost))
-    predicted -= predicted.mean()
-    borne_out = np.clip(seen @ predicted / max(predicted @ predicted, 1e-12), 0, 1).round(6)
-    depth.shares[rows] = shares**borne_out
-    depth.factors[rows] *= shares ** (1 - borne_out)
+    richness, halves = (core > 0).sum(axis=1), np.full(len(rows), 0.5)
+    reads = core * depth.factors[rows, None]
+    halved = expected_after_thinning(reads, halves, depth.whole[rows])[0].sum(axis=1)
+    by_richness = np.log(2) * (model.slopes @ richness) / max(np.mean(richness - halved), 1e-3)
+    borne_out = by_richness.clip(bounds.min(axis=0), bounds.max(axis=0))
+    shares = model.shares(borne_out.round(6))
+    depth.factors[rows] *= depth.shares[rows] / shares
+    depth.shares[rows] = shares
 
 
 def _link_with_depth(design: CohortDesign, log_reads: np.ndarray, subject: np.ndarray) -> float:

@@ -7,8 +7,8 @@ limit of detection, where a feature is seen with the chance 1 - exp(-reads).
 import numpy as np
 from scipy import special
 
-_LOWEST = 40  # of a sample's values show whether they are multiples of one read
-_MOST_IN_LEAST, _LONGEST_LATTICE, _OFF_LATTICE, _LEAST_ON_LATTICE = 10, 20, 0.1, 4
+_LOWEST = 6  # distinct values of a sample show whether they are multiples of one read
+_MOST_IN_LEAST, _OFF_STEP = 10, 0.1
 _LIMIT_QUANTILE = 0.1
 _NEARLY_NORMAL = 25  # the variance from which a binomial law needs no exact quantiles
 
@@ -77,10 +77,18 @@ def least_amounts(values: np.ndarray) -> np.ndarray:
     ordered[np.isinf(ordered[:, 0]), 0] = 1
     limit_rank = (np.isfinite(ordered).sum(axis=1) * _LIMIT_QUANTILE).astype(int)
     least, limit = ordered[:, 0], ordered[np.arange(len(values)), limit_rank]
-    read, ratios = np.full(len(values), np.nan), ordered[:, :_LOWEST] / ordered[:, :1]
-    for in_least in range(_MOST_IN_LEAST, 0, -1):
-        reads = np.where(ratios * in_least < _LONGEST_LATTICE, ratios * in_least, 0)
-        fits = (np.abs(reads - np.rint(reads)) < _OFF_LATTICE).all(axis=1)
-        fits &= np.count_nonzero(reads, axis=1) >= _LEAST_ON_LATTICE
-        read[fits] = least[fits] / in_least
+    ordered[:, 1:][ordered[:, 1:] == ordered[:, :-1]] = np.inf
+    ratios = np.sort(ordered, axis=1)[:, :_LOWEST] / least[:, None]
+    ratios[np.isinf(ratios)] = 0
+    read, enough = np.full(len(values), np.nan), np.count_nonzero(ratios, axis=1) >= _LOWEST / 2
+    for reads in range(_MOST_IN_LEAST, 0, -1):
+        fits = enough & (np.abs(ratios * reads - np.rint(ratios * reads)) < _OFF_STEP).all(axis=1)
+        read[fits] = least[fits] / reads
     return np.array([least, read, limit])
+
+
+def rounding_steps(least: np.ndarray) -> float:
+    """How many steps of rounding the typical sample's least value has; infinite without any."""
+    step = 10 ** np.floor(np.log10(least.min()) + 1e-6)
+    rounded = np.allclose(least / step, np.rint(least / step), rtol=0, atol=1e-3)
+    return float(np.median(least) / step) if rounded else np.inf

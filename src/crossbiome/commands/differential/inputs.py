@@ -97,6 +97,6 @@ def prepare(
     )
 
 
-def evened(given: MethodInput, depth: DepthCorrection, _: object = None) -> MethodInput:
+def evened(given: MethodInput, depth: DepthCorrection) -> MethodInput:
     """With one term's correction for depth, if the method takes it."""
     return replace(given, depth=depth) if given.method.evens_depth else given

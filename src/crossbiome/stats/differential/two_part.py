@@ -33,7 +33,7 @@ def prevalence_test(presence: np.ndarray, test: ScoreTest) -> RobustFit:
     # Between plain groups, equal prevalences mean equal variances.
     plain = test.means is None and test.design.shape[1] == 2
     fit = test.fit(presence, spread, noise=noise, skewed_from=_SKEWED_FROM, robust=not plain)
-    return replace(fit, usual=fit.usual.without(presence.all(axis=0), CONSTANT))
+    return replace(fit, usual=fit.usual.without(presence.min(axis=0) > 0, CONSTANT))
 
 
 def abundance_test(

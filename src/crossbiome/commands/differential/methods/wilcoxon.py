@@ -11,15 +11,16 @@ class Wilcoxon(Method):
     title = "the Wilcoxon rank-sum test"
     effect = "log odds ratio of a higher value"
     in_blocks = True
+    robust_for: tuple[Units, ...] = (Units.UNBOUNDED,)
+    """Where it is the default it must hold in any design; elsewhere it is the published test."""
 
     def test(self, cohort: CohortValues) -> Estimates | RobustFit:
-        # Where it is the default it must hold in any design; elsewhere it is the published test.
-        if cohort.units is Units.UNBOUNDED:
+        if cohort.units in self.robust_for:
             return robust_wilcoxon(cohort.values, cohort.design, cohort.subject)
         return wilcoxon(cohort.values, cohort.design, cohort.subject, allow_for_skew=True)
 
     def describe(self, units: Units) -> str:
-        if units is Units.UNBOUNDED:
+        if units in self.robust_for:
             return "The rank test's variance was raised where groups scattered unequally."
         return ""
 

@@ -6,6 +6,7 @@ from crossbiome.commands.differential.methods.wilcoxon import Wilcoxon
 class BlockedWilcoxon(Wilcoxon):
     title = "the Wilcoxon test blocked by cohort"
     common_effect = True
+    robust_for = ()
 
 
 METHOD = BlockedWilcoxon()
