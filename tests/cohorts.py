@@ -9,6 +9,7 @@ from crossbiome.commands.correlate.pairs import correlation_rows
 from crossbiome.evaluation.inputs import ModelInputs
 from crossbiome.models.pipeline.grid import expand
 from crossbiome.options.models import ModelOptions
+from crossbiome.options.studies import PoolingOptions
 from crossbiome.simulate.cohorts import simulate_cohorts
 
 DESIGN = {"outcome": "diagnosis", "case": "case", "control": "control", "cohort": "study"}
@@ -52,7 +53,7 @@ def mean_of(result, metric="auc", **where):
     return value
 
 
-def pool_correlations(cohorts):
+def pool_correlations(cohorts, **options):
     """The pooled rows of `correlate`, for a list of independent cohorts' `Correlations`."""
     named = dict(enumerate(cohorts))
-    return correlation_rows(ByCohort(named, named), Pooling())["pooled"]
+    return correlation_rows(ByCohort(named, named), Pooling(PoolingOptions(**options)))["pooled"]

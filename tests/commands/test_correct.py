@@ -54,6 +54,24 @@ def test_the_command_writes_what_the_function_returns(run, tmp_path, method):
     assert after < before / 5
 
 
+@pytest.mark.parametrize("name", ["corrected.tsv", "corrected.csv", None])
+def test_a_corrected_table_keeps_its_cohorts(tmp_path, name):
+    ids = pd.Index([str(number) for number in range(90)], name="sample_id")
+    plates = np.array(["1", "a, b", "x=(y):z"])[np.arange(90) // 2 % 3]
+    sheet = pd.DataFrame({"diagnosis": ["CRC", "control"] * 45}, ids)
+    out = name and tmp_path / name
+    labelled = sheet.assign(**{"lot #": plates})
+    table = crossbiome.correct(COUNTS.set_axis(ids), labelled, cohort="lot #", out=out).table
+    if out:
+        by_pandas = pd.read_csv(out, sep="," if out.suffix == ".csv" else "\t", index_col=0)
+        np.testing.assert_allclose(by_pandas, table)
+    given = out or table.iloc[:9:-1]
+    metadata = crossbiome.load_dataset(given, sheet).metadata
+    assert metadata["lot #"].tolist() == labelled.loc[metadata.index, "lot #"].tolist()
+    rows = crossbiome.differential(given, sheet, outcome="diagnosis", case="CRC").results
+    assert set(rows["cohort"]) == {"pooled", *plates}
+
+
 def test_the_outcome_changes_neither_values_nor_samples():
     labelled = correct(outcome="diagnosis", case="CRC", control="control")
     pd.testing.assert_frame_equal(labelled.table, correct().table)
@@ -115,7 +133,7 @@ def test_risks_are_announced(run, options, message):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("", "needs --cohort"),
+        ("--cohort none", "needs --cohort"),
         ("--cohort tube", "names samples and not groups"),
         ("--cohort study --where study=a", "at least two cohorts"),
         ("--cohort study --method combot", "Did you mean 'combat'"),

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from crossbiome.stats.correlation import spearman
+from crossbiome.stats.correlation import Strata, spearman
 from crossbiome.stats.groups import in_main_cohort
 from tests.cohorts import pool_correlations
 
@@ -31,6 +31,23 @@ def test_copies_of_a_sample_change_nothing():
         assert_allclose(getattr(repeated, name), getattr(once, name))
 
 
+def test_with_a_covariate_it_is_the_partial_correlation():
+    covariate = X[:, :1] + Y[:, :1]
+    found = spearman(X, Y, strata=Strata(np.zeros(30, dtype=int), covariate, covariate))
+    inverse = np.linalg.inv(stats.spearmanr(np.c_[X[:, 0], Y[:, 0], covariate]).statistic)
+    rho = -inverse[0, 1] / np.sqrt(inverse[0, 0] * inverse[1, 1])
+    assert found.rho[0, 0] == pytest.approx(rho)
+    by_t = 2 * stats.t.sf(abs(rho) * (27 / (1 - rho**2)) ** 0.5, 27)
+    assert found.p[0, 0] == pytest.approx(by_t, rel=0.01)  # residuals are a little skewed
+
+
+def test_features_of_one_class_count_only_its_samples():
+    cases, nothing = np.arange(30) < 12, X[:, :0]
+    strata = Strata(cases, nothing, nothing)
+    found = spearman(X * cases[:, None], Y * cases[:, None], strata=strata)
+    assert_allclose(found.p, spearman(X[cases], Y[cases]).p)
+
+
 def test_constant_and_rare_features_have_no_correlation():
     x = X.copy()
     x[:, 0], x[2:, 1] = 1, 0
@@ -41,7 +58,7 @@ def test_pooling_skips_tiny_cohorts_and_survives_perfect_correlation():
     cohorts = [
         spearman(X[rows], X[rows]) for rows in (slice(15), slice(15, 30), slice(4), slice(0))
     ]
-    same = pool_correlations(cohorts).iloc[0]
+    same = pool_correlations(cohorts, estimator="reml").iloc[0]
     assert same[["cohorts", "n"]].tolist() == [2, 30]
     assert same["effect"] == pytest.approx(1, abs=0.01)
     assert same["p"] < 1e-10

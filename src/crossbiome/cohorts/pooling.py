@@ -1,14 +1,20 @@
 """Pooling the cohorts' estimates of every feature, and how much each cohort matters."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from crossbiome.options.studies import PoolingOptions
 from crossbiome.stats.differential.estimates import Estimates, skewed_p
-from crossbiome.stats.heterogeneity import disagreement, learn_prior, posterior, representatives
+from crossbiome.stats.heterogeneity import (
+    Prior,
+    disagreement,
+    learn_prior,
+    posterior,
+    representatives,
+)
 from crossbiome.stats.meta import heterogeneity, usable
 from crossbiome.stats.regression.linear import t_interval, t_test
 from crossbiome.stats.regression.newton import solve_definite
@@ -27,15 +33,23 @@ class Pooling:
         Assume one effect common to all cohorts.
     noisy_errors
         Allow for the cohorts' standard errors being estimates, which matters in small samples.
+    prior
+        Of τ², once it is `learned`.
     """
 
     options: PoolingOptions = field(default_factory=PoolingOptions)
     common_effect: bool = False
     noisy_errors: bool = False
+    prior: Prior | None = None
 
-    @property
-    def moderated(self) -> bool:
-        return self.options.estimator == "moderated" and not self.common_effect
+    def learned(self, cohorts: Sequence[Estimates]) -> "Pooling":
+        """With the prior of these cohorts, which then also serves for some of them."""
+        moderated = self.options.estimator == "moderated" and not self.common_effect
+        if self.prior is not None or not moderated or len(cohorts) < 2:
+            return self
+        runs = _runs(np.arange(len(cohorts[0].p)))
+        scatter = np.concatenate([disagreement(*_observed(cohorts, run)[:2]) for run in runs])
+        return replace(self, prior=learn_prior(*_observed(cohorts, representatives(scatter))))
 
     @property
     def knapp_hartung(self) -> bool:
@@ -51,13 +65,9 @@ def pool_cohorts(
     ``deflation`` is the share of |effect| √Σweights that the doubt about τ² leaves. With
     ``features``, only those positions get a row, though all are learned from.
     """
-    everything = np.arange(len(cohorts[0].p))
-    prior = None
-    if how.moderated and len(cohorts) > 1:
-        scatter = [disagreement(*_observed(cohorts, run)[:2]) for run in _runs(everything)]
-        prior = learn_prior(*_observed(cohorts, representatives(np.concatenate(scatter))))
-    runs = _runs(everything if features is None else features)
-    return pd.concat([_pooled(cohorts, run, prior, how) for run in runs], ignore_index=True)
+    how = how.learned(cohorts)
+    runs = _runs(np.arange(len(cohorts[0].p)) if features is None else features)
+    return pd.concat([_pooled(cohorts, run, how) for run in runs], ignore_index=True)
 
 
 def _runs(features: np.ndarray) -> list[np.ndarray]:
@@ -77,23 +87,21 @@ def _observed(
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def _pooled(
-    cohorts: Sequence[Estimates], features: np.ndarray, prior: np.ndarray | None, how: Pooling
-) -> pd.DataFrame:
+def _pooled(cohorts: Sequence[Estimates], features: np.ndarray, how: Pooling) -> pd.DataFrame:
     """The weighted mean with its interval and test. Arrays are cohorts x features."""
     effect, variance, df = _observed(cohorts, features)
     between = heterogeneity(effect, variance, "reml" if how.options.estimator == "reml" else "dl")
     p, skew = _stacked(cohorts, features, "p", "skew")
     count = between["cohorts"].to_numpy()
     several = count > 1
-    if prior is not None:
-        doubt = posterior(*(part[:, several] for part in (effect, variance, df)), prior)
+    if how.prior is not None:
+        doubt = posterior(*(part[:, several] for part in (effect, variance, df)), how.prior)
         between.loc[several, "tau2"] = doubt.tau2
     weights = 1 / (variance + (0 if how.common_effect else between["tau2"].fillna(0).to_numpy()))
     total = np.where(count > 0, weights.sum(axis=0), np.nan)
     mean, mean_se = (weights * effect).sum(axis=0) / total, total**-0.5
     z = np.abs(mean) / mean_se
-    if prior is not None:
+    if how.prior is not None:
         z[several], mean_se[several] = doubt.deviate(mean[several]), doubt.se()
     deflation = np.fmin(z / (np.abs(mean) * np.sqrt(total)), 1)
     mean_df = np.where(count == 1, np.fmin.reduce(df), np.inf)
@@ -129,6 +137,7 @@ def leave_cohorts_out(
 
     ``features`` is as in `pool_cohorts`.
     """
+    how = how.learned(list(cohorts.values()))
     counted = np.isfinite([cohort.p for cohort in cohorts.values()])
     counted = counted if features is None else counted[:, features]
     counted &= counted.sum(axis=0) > 1

@@ -43,6 +43,7 @@ def cohort_rows(
     Where several cohorts are tested, a feature needs an estimate in two of them.
     """
     fits = {name: cohort.fit for name, cohort in found.independent.items()}
+    how = how.learned(list(fits.values()))
     pooled = pool_cohorts(list(fits.values()), how).drop(columns="deflation")
     if leave_one_out:
         pooled = pooled.join(leave_cohorts_out(fits, how))

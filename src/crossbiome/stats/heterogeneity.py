@@ -12,15 +12,28 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-# τ² over the typical variance within a cohort, so that features may differ in scale.
+# τ² over a typical variance within a cohort.
 _RATIOS = np.r_[0, 2.0 ** np.arange(-2, 5), 4.0 ** np.arange(3, 8)]
 # What is assumed where the features are too few to learn from.
-_VAGUE = np.maximum(_RATIOS / 4, 1) ** -0.5
+_VAGUE = np.maximum(_RATIOS / 16, 1) ** -0.5
 _VAGUE /= _VAGUE.sum()
 _FEWEST_FEATURES, _MOST_FEATURES = 15, 4096
 _VAGUE_FEATURES = 0.1  # the least weight of the vague prior, which keeps a large τ² possible
-_EM_STEPS = 200
+# The largest τ² can hide where cohorts err the same way. So a share of the weight of each ratio
+# above 0, that of this many features among all, moves to the ratios above it.
+_UNSEEN_FEATURES = 8
+_UPWARDS = np.triu(np.ones((len(_RATIOS) - 1,) * 2), 1) / _RATIOS[1:]
+_UPWARDS[-1, -1] = 1
+_UPWARDS /= _UPWARDS.sum(axis=1, keepdims=True)
+_EM_STEPS = 120
 _Z = special.ndtri(0.975)
+
+
+class Prior(NamedTuple):
+    """The ``shares`` of features at each ratio to ``unit``; if that is None, to their own."""
+
+    shares: np.ndarray
+    unit: float | None
 
 
 class Posterior(NamedTuple):
@@ -69,25 +82,34 @@ def representatives(scatter: np.ndarray) -> np.ndarray:
     return np.argsort(scatter)[places.astype(int)]
 
 
-def learn_prior(y: np.ndarray, variance: np.ndarray, df: np.ndarray) -> np.ndarray:
-    """The share of features at each ratio, by EM on their restricted likelihoods."""
+def learn_prior(y: np.ndarray, variance: np.ndarray, df: np.ndarray) -> Prior:
+    """By EM on the features' restricted likelihoods.
+
+    Fold changes share a scale, and raw concentrations do not. The likelier of the two is taken.
+    """
     features = y.shape[1]
     if features <= _FEWEST_FEATURES:
-        return _VAGUE
-    likelihood = _likelihood(y, variance, df)[0]
-    prior = _VAGUE
-    for _ in range(_EM_STEPS):
-        prior = prior * (likelihood @ (1 / (prior @ likelihood))) / features
+        return Prior(_VAGUE, None)
+    fits = []
+    for unit in float(np.median(_typical(variance))), None:
+        deviance = _deviance(y, variance, df, unit)[0]
+        least = deviance.min(axis=0)
+        likelihood, shares = np.exp((least - deviance) / 2), _VAGUE
+        for _ in range(_EM_STEPS):
+            shares = shares * (likelihood @ (1 / (shares @ likelihood))) / features
+        fits.append((np.sum(least - 2 * np.log(shares @ likelihood)), shares, unit))
+    _, shares, unit = min(fits, key=lambda fit: fit[0])
+    shares[1:] += (shares[1:] @ _UPWARDS - shares[1:]) * _UNSEEN_FEATURES / features
     doubt = max((_FEWEST_FEATURES / features) ** 3, _VAGUE_FEATURES / features)
-    return (1 - doubt) * prior + doubt * _VAGUE
+    return Prior((1 - doubt) * shares + doubt * _VAGUE, unit)
 
 
-def posterior(y: np.ndarray, variance: np.ndarray, df: np.ndarray, prior: np.ndarray) -> Posterior:
-    """``df`` are the degrees of freedom of each variance, and ``prior`` is from `learn_prior`."""
-    likelihood, means, mean_variances = _likelihood(y, variance, df)
-    chance = prior[:, None] * likelihood
+def posterior(y: np.ndarray, variance: np.ndarray, df: np.ndarray, prior: Prior) -> Posterior:
+    """``df`` are the degrees of freedom of each variance."""
+    deviance, means, mean_variances = _deviance(y, variance, df, prior.unit)
+    chance = prior.shares[:, None] * np.exp((deviance.min(axis=0) - deviance) / 2)
     chance /= chance.sum(axis=0)
-    tau2 = _typical(variance) * np.expm1(np.log1p(_RATIOS) @ chance)
+    tau2 = (prior.unit or _typical(variance)) * np.expm1(np.log1p(_RATIOS) @ chance)
     weights = 1 / (variance + tau2)
     effect = (weights * y).sum(axis=0) / weights.sum(axis=0)
     return Posterior(tau2, chance, np.sqrt(mean_variances + (means - effect) ** 2))
@@ -97,11 +119,11 @@ def _typical(variance: np.ndarray) -> np.ndarray:
     return np.isfinite(variance).sum(axis=0) / (1 / variance).sum(axis=0)
 
 
-def _likelihood(
-    y: np.ndarray, variance: np.ndarray, df: np.ndarray
+def _deviance(
+    y: np.ndarray, variance: np.ndarray, df: np.ndarray, unit: float | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Ratios x features: the restricted likelihood, the weighted mean and its variance."""
-    absent, typical, noisy = np.isinf(variance), _typical(variance), np.isfinite(df).any()
+    """Ratios x features: the restricted deviance, the weighted mean and its variance."""
+    absent, typical, noisy = np.isinf(variance), unit or _typical(variance), np.isfinite(df).any()
     deviance, means, totals = np.empty((3, len(_RATIOS), y.shape[1]))
     for row, ratio in enumerate(_RATIOS):
         weights = 1 / (variance + ratio * typical)
@@ -112,4 +134,4 @@ def _likelihood(
             total_df = np.fmin(df * (1 + ratio * typical / variance) ** 2, 1e6)
             squares = (total_df + 1) * np.log1p(squares / total_df)
         deviance[row] = (squares - np.log(weights + absent)).sum(axis=0) + np.log(totals[row])
-    return np.exp((deviance.min(axis=0) - deviance) / 2), means, 1 / totals
+    return deviance, means, 1 / totals

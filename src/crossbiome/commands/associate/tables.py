@@ -100,7 +100,8 @@ def _with_pooled(
     cohorts = {name: (tests, _effect_rows(tests)) for name, tests in found.cohorts.items()}
     if list(cohorts) == [ONE_COHORT]:
         return {POOLED: cohorts[ONE_COHORT]}
-    pooling, fits = Pooling(options, noisy_errors=True), list(found.independent.values())
+    fits = list(found.independent.values())
+    pooling = Pooling(options, noisy_errors=True).learned([fit.estimates() for fit in fits])
     pooled, rows = _pooled(fits, pooling)
     tested = np.array([np.isfinite(fit.effect).any(axis=1) for fit in fits])
     worst = np.full(len(pooled.p), np.nan)

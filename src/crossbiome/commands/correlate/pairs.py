@@ -99,6 +99,8 @@ def correlation_rows(found: ByCohort[Correlations], pooling: Pooling, fdr: float
     fits = found.map(
         lambda one: CohortEstimates(one.estimates(), one.by_pair(one.n)), parallel=True
     )
+    independent = {name: cohort.fit for name, cohort in fits.independent.items()}
+    pooling = pooling.learned(list(independent.values()))
     if len(fits.cohorts) > 1:
         rows = cohort_rows(fits, pooling)
         least = stratified_p(list(found.independent.values()))
@@ -113,7 +115,6 @@ def correlation_rows(found: ByCohort[Correlations], pooling: Pooling, fdr: float
         frame["q"] = adjust_p(frame["p"])
     if POOLED in rows:
         links = np.flatnonzero(rows[POOLED]["q"] <= fdr)
-        independent = {name: cohort.fit for name, cohort in fits.independent.items()}
         worst = leave_cohorts_out(independent, pooling, links)["loo_p"]
         rows[POOLED]["loo_p"] = worst.set_axis(links)
         return rows

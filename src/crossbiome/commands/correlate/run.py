@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from crossbiome.cohorts.communities import alpha_indices
+from crossbiome.cohorts.indices import alpha_indices
 from crossbiome.cohorts.rows import lone_findings
 from crossbiome.cohorts.samples import (
     group_names,

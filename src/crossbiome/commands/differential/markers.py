@@ -48,9 +48,11 @@ def find_markers(
     ]
     table, notes = TidyTable(), _method_notes(study, options)
     notes += missing_notes(study.dataset, "Each feature is tested in the samples that have it.")
+    composition = any(given.method.evens_depth for given in inputs)
     with progress("Testing", len(contrasts) * len(inputs)) as advance:
         for contrast in contrasts:
-            depth = correct_depth(study, contrast.cohort_designs(study), options.seed)
+            designs = contrast.cohort_designs(study)
+            depth = correct_depth(study, designs, options.seed, composition=composition)
             notes += _depth_notes(depth, contrast.term, options)
             for given in inputs:
                 cohorts = split_contrast(study, contrast, given.method, options.seed)

@@ -10,6 +10,7 @@ from crossbiome.commands._frame.loading import load_study
 from crossbiome.commands._frame.printing import print_result, print_table
 from crossbiome.commands._frame.run import Run
 from crossbiome.commands.differential import words
+from crossbiome.commands.differential.confounding import with_recount
 from crossbiome.commands.differential.contrasts import define_contrasts
 from crossbiome.commands.differential.markers import find_markers, tabulate
 from crossbiome.commands.differential.methods import METHODS
@@ -53,6 +54,7 @@ def differential(options: DifferentialOptions, run: Run) -> Result:
     _require_suitable(study.dataset.units, options)
     contrasts, notes = define_contrasts(study, study.outcome, formula, list(options.reference))
     rows, tables, remarks = find_markers(study, contrasts, options)
+    study = with_recount(study, options)
     # With many features and cohorts the tables are as large as the values, which can now go.
     blank = sparse.csr_array(study.dataset.values.shape)
     study = replace(study, dataset=replace(study.dataset, values=blank))
