@@ -95,7 +95,7 @@ def _pooled(cohorts: Sequence[Estimates], features: np.ndarray, how: Pooling) ->
     count = between["cohorts"].to_numpy()
     several = count > 1
     if how.prior is not None:
-        doubt = posterior(*(part[:, several] for part in (effect, variance, df)), how.prior)
+        doubt = posterior(effect[:, several], variance[:, several], df[:, several], how.prior)
         between.loc[several, "tau2"] = doubt.tau2
     weights = 1 / (variance + (0 if how.common_effect else between["tau2"].fillna(0).to_numpy()))
     total = np.where(count > 0, weights.sum(axis=0), np.nan)

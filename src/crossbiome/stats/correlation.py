@@ -95,14 +95,13 @@ def spearman(
     if not (has_missing(first) or has_missing(second)):
         return _complete_spearman(first, second, subject, strata)
     shape = first.shape[1], second.shape[1]
-    numbers, n = np.empty((3, *shape)), np.empty(shape, dtype=int)
+    (rho, third_moment, df), n = np.empty((3, *shape)), np.empty(shape, dtype=int)
     for (in_first, rows), (in_second, columns) in product(*map(missing_patterns, (first, second))):
         both, pairs = in_first & in_second, np.ix_(rows, columns)
         x, y = first[np.ix_(both, rows)], second[np.ix_(both, columns)]
         found = _complete_spearman(x, y, subject[both], Strata(*(part[both] for part in strata)))
-        numbers[(slice(None), *pairs)] = found.rho, found.third_moment, found.df
-        n[pairs] = found.n
-    rho, third_moment, df = numbers
+        rho[pairs], third_moment[pairs] = found.rho, found.third_moment
+        df[pairs], n[pairs] = found.df, found.n
     return Correlations(rho, third_moment, df, n)
 
 

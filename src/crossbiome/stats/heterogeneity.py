@@ -76,7 +76,7 @@ def disagreement(y: np.ndarray, variance: np.ndarray) -> np.ndarray:
 
 def representatives(scatter: np.ndarray) -> np.ndarray:
     """Features to learn from, evenly spaced in `disagreement`, so their order is immaterial."""
-    count = np.count_nonzero(np.isfinite(scatter))
+    count = int(np.isfinite(scatter).sum())
     wanted = min(count, _MOST_FEATURES)
     places = (np.arange(wanted) + 0.5) * count / max(wanted, 1)
     return np.argsort(scatter)[places.astype(int)]

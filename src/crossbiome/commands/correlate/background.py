@@ -62,7 +62,7 @@ def find_background(study: Study, second: Dataset) -> Background:
     if not (study.dataset.units.is_abundance and second.units.is_abundance):
         return Background(groups, outcome, nothing)
     depths = np.log([_depth(study.dataset), _depth(second)]).T
-    link = spearman(*np.hsplit(depths, 2), study.subject, Strata(groups, nothing, nothing))
+    link = spearman(depths[:, :1], depths[:, 1:], study.subject, Strata(groups, nothing, nothing))
     shared = link.p.item() < 0.05 and depths.std(axis=0).min() > _LEAST_SPREAD
     return Background(groups, outcome, depths if shared else nothing)
 
