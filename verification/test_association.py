@@ -14,7 +14,7 @@ from crossbiome.stats.regression.ordinal import fit_ordinal, quantile_categories
 TERMS = ["age", "sex", "nationality"]
 REGIONS = ["CentralEurope", "Scandinavia", "SouthEurope", "UKIE"]
 # Depth is kept, so that R sees the same counts.
-OPTIONS = {"terms": TERMS, "covariates": TERMS, "keep_depth": True, "threads": 1}
+OPTIONS = {"terms": TERMS, "covariates": TERMS, "keep_depth": True, "threads": 1, "cohort": "none"}
 
 
 @pytest.fixture(scope="module")
@@ -94,15 +94,15 @@ def test_the_three_ordinal_tests_match_clm(atlas, run_r):
         np.testing.assert_allclose(np.log(rows["p"]), np.log(p), rtol=1e-4, atol=1e-5)
 
 
-def test_default_rows_without_adjustments_are_those_of_the_textbook(atlas):
+def test_default_errors_are_the_textbook_ones_or_a_little_wider(atlas):
     counts, people, _ = baseline(atlas)
     default, plain = (
-        associate(counts, people, **OPTIONS | options).results.set_index(["feature", "term"])
-        for options in ({"keep_depth": False}, {"test": "lr"})
+        associate(counts, people, test=test, **OPTIONS).effects for test in ("auto", "lr")
     )
-    same = default.loc[default["adjustments"] == "", ["effect", "se", "p"]]
-    assert len(same) > 0.8 * len(default)
-    np.testing.assert_allclose(same, plain.loc[same.index, same.columns], rtol=1e-4)
+    np.testing.assert_allclose(default["effect"], plain["effect"], rtol=1e-4)
+    growth = (default["se"] / plain["se"]).dropna()
+    assert growth.min() > 0.999
+    assert growth.median() < 1.05
 
 
 def test_linear_models_and_shannon_match_lm(atlas, run_r):
@@ -117,7 +117,8 @@ def test_linear_models_and_shannon_match_lm(atlas, run_r):
               c(drop1(fit, test="F")[-1, "Pr(>F)"], coef(summary(fit))[-1, 1:2]) }))""",
             x=people[TERMS], y=responses,
         ).to_numpy()  # fmt: skip
-        result, names = associate(counts, people, model=model, **OPTIONS), list(responses)
+        result = associate(counts, people, model=model, test="lr", **OPTIONS)
+        names = list(responses)
         np.testing.assert_allclose(ours(result, "results", names)["p"], expected[:, :3].ravel())
         effects = ours(result, "effects", names)
         np.testing.assert_allclose(effects["effect"], expected[:, 3:8].ravel(), rtol=1e-6)
@@ -224,20 +225,29 @@ def test_robust_errors_match_sandwich_or_lie_above(atlas, run_r, monkeypatch):
           tail(sqrt(diag(robust)), 5) }))""",
         ["ordinal", "sandwich"], x=people[[*TERMS, "subject_id"]], y=quintiles(counts, features),
     ).iloc[:, 0]  # fmt: skip
-    guarded = ours(associate(counts, people, **OPTIONS), "effects", features)["se"].to_numpy()
+    moderated = ours(associate(counts, people, **OPTIONS), "effects", features)["se"].to_numpy()
+    np.testing.assert_allclose(moderated, expected, rtol=0.2)
+    options = OPTIONS | {"test": "lr"}
+    guarded = ours(associate(counts, people, **options), "effects", features)["se"].to_numpy()
     assert (guarded > expected).all()
     assert np.median(guarded / expected) < 1.1
     monkeypatch.setattr(
         "crossbiome.stats.regression.nested.guarded_variance", lambda plain, *_: plain
     )
-    plain = ours(associate(counts, people, **OPTIONS), "effects", features)["se"]
+    plain = ours(associate(counts, people, **options), "effects", features)["se"]
     np.testing.assert_allclose(plain, expected, rtol=1e-4)
 
 
 def test_pooled_effects_match_metafor(atlas, run_r):
     counts, people, _ = baseline(atlas)
     result = associate(
-        counts, people, terms="age", covariates="sex", cohort="nationality", threads=1
+        counts,
+        people,
+        terms="age",
+        covariates="sex",
+        cohort="nationality",
+        estimator="reml",
+        threads=1,
     )
     rows = result.results.query("feature == 'Bifidobacterium'").set_index("cohort")
     expected = run_r(

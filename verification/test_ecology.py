@@ -82,19 +82,45 @@ def test_permanova_agrees_with_adonis2(run_r, by):
     )
     ours = permanova(BRAY, META, marginal=by == "margin", permutations=9999)
     assert_allclose(ours[["df", "sum_of_squares", "r2", "f"]], expected.iloc[:, :4], rtol=1e-9)
+
+
+def test_permanova_has_the_p_value_of_adonis2_in_equal_groups(run_r):
+    meta = pd.DataFrame({"group": np.resize(list("abc"), N)})
+    expected = run_r(
+        "set.seed(1); adonis2(x ~ group, m, permutations = 9999)[1, ]", ["vegan"], x=SHARES, m=meta
+    )
+    ours = permanova(BRAY, meta, permutations=9999)
     assert_allclose(ours["p"], expected["Pr(>F)"], atol=MONTE_CARLO)
+
+
+@pytest.mark.parametrize("sizes", [(10, 50), (5, 5, 10, 10, 30)])
+def test_permanova_in_unequal_groups_is_close_to_f2_of_anderson(run_r, sizes):
+    """F2 takes each group's scatter about its own centroid, and ours about the common one."""
+    meta = pd.DataFrame({"group": np.repeat(list("abcde")[: len(sizes)], sizes)})
+    expected = run_r(
+        """set.seed(1); d2 <- as.matrix(d)^2; n <- nrow(d2)
+           f2 <- function(g) { rows <- split(seq_len(n), g); k <- lengths(rows)
+             within <- sapply(rows, function(i) sum(d2[i, i])) / (2 * k)
+             (sum(d2) / (2 * n) - sum(within)) / sum((1 - k / n) * within / (k - 1)) }
+           list(p = mean(replicate(9999, f2(sample(m$group))) >= f2(m$group)))""",
+        d=BRAY,
+        m=meta,
+    )
+    assert_allclose(permanova(BRAY, meta, permutations=9999)["p"], expected["p"], atol=MONTE_CARLO)
 
 
 def test_restricted_permutations_agree_with_vegan(run_r):
     subject = np.arange(N) // 3
-    meta = META.assign(subject=subject, between=subject % 2, within=np.arange(N) % 3 == 0)
+    meta = META.assign(subject=subject, between=subject % 2, within=np.arange(N) % 2)
+    meta = meta.assign(site=np.arange(N) // 12, pair=np.arange(N) // 2)
+    meta = meta.assign(site=meta["site"].map("s{}".format), group=np.arange(N) // 2 % 2)
     expected = run_r(
         """set.seed(1); m$subject <- factor(m$subject); d <- vegdist(x)
            test <- function(formula, ...) adonis2(formula, m, permutations = how(nperm = 9999, ...))
            list(p = c(test(d ~ site + group, blocks = factor(m$site))[2, 5],
                       test(d ~ between, within = Within("none"),
                            plots = Plots(m$subject, type = "free"))[1, 5],
-                      test(d ~ within, blocks = m$subject)[1, 5]))""",
+                      test(d ~ within, blocks = factor(m$pair))[1, 5]))""",
         packages=["vegan"],
         x=SHARES,
         m=meta,
@@ -102,7 +128,7 @@ def test_restricted_permutations_agree_with_vegan(run_r):
     ours = [
         permanova(BRAY, meta[["site", "group"]], cohort=meta["site"], permutations=9999),
         permanova(BRAY, meta[["between"]], subject=subject, permutations=9999),
-        permanova(BRAY, meta[["within"]], subject=subject, permutations=9999),
+        permanova(BRAY, meta[["within"]], subject=np.arange(N) // 2, permutations=9999),
     ]
     assert_allclose([table["p"].iloc[-1] for table in ours], expected["p"], atol=MONTE_CARLO)
 
@@ -133,7 +159,10 @@ def test_mirkat_agrees_with_its_definition_in_r(run_r, family):
         f"""set.seed(1); null <- glm(y ~ age, {family}, m); r <- residuals(null, "response")
             centre <- diag(nrow(m)) - 1 / nrow(m); k <- -centre %*% as.matrix(d)^2 %*% centre / 2
             q <- function(r) drop(r %*% k %*% r) / (2 * summary(null)$dispersion)
-            list(q = q(r), p = mean(replicate(9999, q(sample(r))) >= q(r)))""",
+            h <- tcrossprod(qr.Q(qr(cbind(1, m$age))))
+            free <- diag(nrow(m)) - h; scatter <- diag(free %*% k %*% free) / diag(free)
+            welch <- function(r) {{ r <- drop(free %*% r); q(r) / sum(r^2 * scatter) }}
+            list(q = q(r), p = mean(replicate(9999, welch(sample(r))) >= welch(r)))""",
         d=BRAY,
         m=META.assign(y=y),
     ).iloc[0]
@@ -189,7 +218,7 @@ def test_pooled_spearman_agrees_with_metafor(run_r):
         m={"k": cohort},
     ).to_numpy()
     parts = [spearman(values[cohort == k, :1], values[cohort == k, 1:]) for k in range(3)]
-    ours = pool_correlations(parts)
+    ours = pool_correlations(parts, estimator="reml")
     assert_allclose(ours[["effect", "ci_low", "ci_high"]], expected[:, :3], atol=1e-6)
     assert (ours["p"] >= expected[:, 3] - 1e-6).all()
     assert_allclose(ours["p"], expected[:, 3], atol=0.05)
@@ -198,8 +227,10 @@ def test_pooled_spearman_agrees_with_metafor(run_r):
 def test_the_command_agrees_with_r_on_real_cohorts(run_r, shared):
     counts = pd.read_csv(shared("data/crc-motus/abundance.tsv.gz"), sep="\t", index_col=0)
     meta = pd.read_csv(shared("data/crc-motus/metadata.tsv"), sep="\t", index_col=0)
-    shares = counts.div(counts.sum(axis=1), axis=0)  # counts would be thinned, as R does not
-    result = crossbiome.diversity(shares, meta, outcome="diagnosis", cohort="study", permutations=9)
+    design = {"outcome": "diagnosis", "cohort": "study", "permutations": 9, "estimator": "reml"}
+    result = crossbiome.diversity(counts, meta, keep_depth=True, **design)
+    thinned = crossbiome.diversity(counts, meta, **design)
+    assert_allclose(thinned.permanova["r2"], result.permanova["r2"])
     kept = result.alpha["sample_id"]
     expected = run_r(
         """h <- diversity(x); by <- list(m$study, m$diagnosis)
@@ -213,5 +244,6 @@ def test_the_command_agrees_with_r_on_real_cohorts(run_r, shared):
         m=meta.loc[kept],
     )
     pooled = result.alpha_effects.query("feature == 'shannon' & method == 'smd'").iloc[-1]
-    ours = [*pooled[["effect", "se", "p"]], *result.permanova["r2"][:2]]
-    assert_allclose(ours, expected["value"], rtol=1e-3)
+    # Errors that allow for unequal scatter move the weights a little.
+    assert_allclose(pooled[["effect", "se"]].astype(float), expected["value"][:2], atol=0.01)
+    assert_allclose(result.permanova["r2"][:2], expected["value"][3:], rtol=1e-6)

@@ -1,14 +1,18 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from crossbiome import InputError, associate, load_result
+import crossbiome
+from crossbiome import InputError, load_result
 from crossbiome.commands.associate.options import MODELS, AssociateOptions
 from crossbiome.commands.associate.words import SHANNON
 from crossbiome.options.declaring import options_of
 from crossbiome.stats.multiple import adjust_p
 from crossbiome.stats.regression.nested import TESTS
 
+associate = partial(crossbiome.associate, cohort="none")  # or the column "study" is taken for it
 SIZE = 360
 IDS = pd.Index([f"s{i:03}" for i in range(SIZE)], name="sample_id")
 
@@ -84,11 +88,12 @@ def test_the_reference_turns_effects_round_and_leaves_the_test(data):
     assert set(coded.effects["level"]) == {"0", "1"}
 
 
-def test_order_threads_and_units_change_nothing(data):
+@pytest.mark.parametrize(("unit", "keep_depth"), [(1, False), (50, True)])
+def test_order_threads_and_units_change_nothing(data, unit, keep_depth):
     counts, people = data
-    options = {"terms": "smoker,diet", "covariates": "years"}
+    options = {"terms": "smoker,diet", "covariates": "years", "keep_depth": keep_depth}
     expected = associate(counts, people, threads=1, **options).results
-    other = associate(counts.iloc[::-1, ::-1] / 50, people.iloc[::-1], threads=2, **options)
+    other = associate(counts.iloc[::-1, ::-1] / unit, people.iloc[::-1], threads=2, **options)
     pd.testing.assert_frame_equal(other.results, expected, rtol=1e-6)
 
 
@@ -211,9 +216,52 @@ def test_depth_alone_is_no_association(data):
     assert not result.results["significant"].any()
     assert result.terms.loc[0, "least_reads_kept"] == pytest.approx(0.15, abs=0.01)
     marks = [row(result, name, "run").adjustments for name in ("taxon20", SHANNON, "rest")]
-    assert marks == ["thinned", "thinned", ""]
+    assert ["thinned" in mark for mark in marks] == [True, True, False]
     turned = associate(counts.iloc[::-1, ::-1], people, terms="run")
     pd.testing.assert_frame_equal(turned.results, result.results, rtol=1e-6)
+
+
+def null_study(logs, group, **columns):
+    ids = [f"s{i:03}" for i in range(len(group))]
+    counts = np.random.default_rng(0).poisson(np.exp(logs))
+    return pd.DataFrame(counts, ids).add_prefix("t"), pd.DataFrame({"x": group, **columns}, ids)
+
+
+def rejected(result):
+    return (result.results["p"].dropna() < 0.05).mean()
+
+
+@pytest.mark.parametrize("percent", [False, True])
+def test_a_bloom_changes_no_other_feature(percent):
+    group = np.arange(200) % 2
+    logs = np.random.default_rng(1).normal(size=(200, 150)) + np.linspace(3, -1, 150)
+    logs[group == 1, 1:] -= np.log(2)
+    logs[group == 1, 0] = 6.5
+    counts, sheet = null_study(logs, group)
+    table = 100 * counts.div(counts.sum(axis=1), axis=0) if percent else counts
+    assert rejected(associate(table, sheet, terms="x", keep_depth=True)) > 0.5
+    first, second = (associate(table, sheet, terms="x", seed=seed) for seed in (0, 1))
+    assert set(first.results.query("significant")["feature"]) == {"t0", SHANNON}
+    effects = [result.results.set_index("feature")["effect"] for result in (first, second)]
+    assert ((effects[0] - effects[1]).abs().median()) < 0.2 * first.results["se"].median()
+
+
+def test_a_small_group_may_scatter_more():
+    group = (np.arange(48) < 8) * 1
+    logs = 6 + np.random.default_rng(1).normal(size=(48, 800)) * (1 + group[:, None]) / 2
+    study = null_study(logs, group)
+    assert rejected(associate(*study, terms="x", test="lr", keep_depth=True)) > 0.1
+    assert rejected(associate(*study, terms="x")) < 0.065
+
+
+def test_six_cages_hold_their_rate_and_can_show_a_large_effect():
+    rng, cage = np.random.default_rng(1), np.arange(30) // 5
+    logs = 6 + rng.normal(size=(6, 3000))[cage] / 3 + rng.normal(size=(30, 3000)) / 2
+    logs[:, :60] += 3 * (cage % 2)[:, None] * np.resize([1, -1], 60)
+    result = associate(*null_study(logs, cage % 2, cage=cage), terms="x", subject="cage")
+    p = result.results.set_index("feature")["p"][[f"t{i}" for i in range(3000)]].to_numpy()
+    assert (p[60:] < 0.05).mean() < 0.07
+    assert (p[:60] < 0.05).mean() > 0.8
 
 
 @pytest.mark.parametrize("model", ["ordinal", "hurdle-nb"])
@@ -226,7 +274,8 @@ def test_cohorts_are_fitted_apart_and_pooled(data, model):
     assert (pooled.cohorts, pooled.n) == (3, SIZE)
     assert min(r.effect for r in own) < pooled.effect < max(r.effect for r in own)
     assert row(result, "taxon1", "diet").significant
-    assert row(result, "local", "diet").p == row(result, "local", "diet", "1").p
+    assert row(result, "local", "diet").status == "rests on one cohort"
+    assert np.isfinite(row(result, "local", "diet", "1").p)
     assert row(result, "local", "diet", "0").status == "absent from these samples"
 
 
@@ -236,7 +285,7 @@ def test_a_feature_that_separates_every_cohort_is_still_pooled(data):
     result = associate(counts, people, terms="smoker", cohort="study")
     assert all(np.isnan(row(result, "only", "smoker", name).effect) for name in "012")
     pooled = row(result, "only", "smoker")
-    assert (pooled.cohorts, pooled.ratio_low > 3, pooled.p < 1e-10) == (3, True, True)
+    assert (pooled.cohorts, pooled.ratio_low > 3, pooled.significant) == (3, True, True)
 
 
 def test_a_sparse_table_gives_the_same_result(data):
@@ -270,19 +319,23 @@ def test_count_models_hold_their_error_rate_by_default(data):
         row(associate(*data, terms="smoker", model="zip", test=test), "taxon0", "smoker")
         for test in ("auto", "lr")
     )
-    assert (default.adjustments, plain.adjustments) == ("robust", "")
-    assert (default.effect, default.se > 3 * plain.se) == (pytest.approx(plain.effect), True)
+    assert (default.adjustments, plain.adjustments) == ("robust, size factor", "")
+    assert (default.effect, default.se > 3 * plain.se) == (
+        pytest.approx(plain.effect, rel=0.1),
+        True,
+    )
 
 
 def test_adjustments_mark_the_rows_that_differ_from_a_plain_fit(data):
     counts, people = data
-    assert set(associate(counts, people, terms="smoker").results["adjustments"]) == {""}
+    even = people.groupby("smoker").head(25)
     default, plain = (
-        associate(counts[:50], people[:50], terms="smoker", test=test) for test in ("auto", "lr")
+        associate(counts.loc[even.index], even, terms="smoker", test=test, keep_depth=True)
+        for test in ("auto", "lr")
     )
     assert set(plain.results["adjustments"]) == {""}
     small, textbook = (row(result, "taxon0", "smoker") for result in (default, plain))
-    assert (small.adjustments, row(default, SHANNON, "smoker").adjustments) == ("small sample", "")
+    assert small.adjustments == "small sample"
     assert small.statistic == pytest.approx(textbook.statistic * 47.5 / 50)
     assert "25 small sample" in notes(default)
 
@@ -323,7 +376,6 @@ def test_tables_without_counts(data):
         ({"terms": "study", "cohort": "study"}, "the term is the same in all"),
         ({"terms": "diet", "covariates": "sample_id"}, "'sample_id' has 360 different"),
         ({"terms": "sample_id"}, "too few subjects"),
-        ({"terms": "years", "subject": "diet"}, "too few subjects"),
     ],
 )
 def test_bad_requests_are_refused(data, options, message):

@@ -85,7 +85,8 @@ def test_associate_tests_each_feature_as_if_its_missing_samples_were_not_there(t
     options = {"terms": "group", "covariates": "age", "cohort": "batch", "model": "ordinal,linear"}
 
     def rows_of(values):
-        rows = crossbiome.associate(values, sheet, **options, **UNITS).results
+        # The other features moderate the default variance between cohorts.
+        rows = crossbiome.associate(values, sheet, estimator="reml", **options, **UNITS).results
         return rows[rows["feature"] == "m11"].sort_values(["method", "cohort"])[
             ["effect", "p", "n"]
         ]

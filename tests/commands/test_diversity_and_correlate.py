@@ -86,14 +86,15 @@ def test_repeated_samples_add_no_evidence(data):
     ids = [f"r{i:03}" for i in range(len(rows))]
     first, second, meta = (frame.iloc[rows].set_axis(ids) for frame in data)
     meta = meta.assign(subject_id=rows)
-    # As shares, because counts would be thinned at random.
     once, repeated = (
-        crossbiome.diversity(table.div(table.sum(axis=1), axis=0), sheet, **DESIGN)
+        crossbiome.diversity(table, sheet, keep_depth=True, **DESIGN)
         for table, sheet in ((data[0], data[2]), (first, meta))
     )
     assert set(repeated.permanova["permuted"]) == {"whole subjects"}
-    columns = ["effect", "se"]
-    assert_allclose(repeated.alpha_effects[columns], once.alpha_effects[columns], atol=1e-4)
+    # Subjects with more samples weigh a little more, so the estimates differ by chance.
+    effects = [result.alpha_effects.query("method == 'linear'") for result in (once, repeated)]
+    assert ((effects[1]["effect"] - effects[0]["effect"]).abs() < effects[0]["se"]).all()
+    assert_allclose(effects[1]["se"], effects[0]["se"], rtol=0.15)
     once, repeated = (crossbiome.correlate(*x, **DESIGN) for x in (data, (first, second, meta)))
     assert_allclose(repeated.results["p"], once.results["p"], atol=1e-5)
     assert_frame_equal(repeated.community, once.community)
@@ -177,7 +178,28 @@ def test_depth_that_goes_with_the_outcome_is_no_difference_in_richness(data, out
     richness = pooled(result.alpha_effects).query("feature == 'richness'")
     assert (richness["p"] > 0.01).all()
     assert result.alpha["richness"].tolist() == np.count_nonzero(counts, axis=1).tolist()
-    assert "dropped at random" in result.record["methods"]
+    assert "thinned to match" in result.record["methods"]
+
+
+@pytest.mark.parametrize("percent", [False, True])
+def test_depth_is_no_difference_between_communities(data, percent):
+    meta, rng = data[2], np.random.default_rng(0)
+    reads = np.where(meta["status"] == "case", 300, 900) + rng.integers(100, size=N)
+    counts = rng.multinomial(reads, rng.dirichlet(np.geomspace(20, 0.1, 400), N))
+    table = pd.DataFrame(100 * counts / reads[:, None] if percent else counts, meta.index)
+    even, kept = (
+        crossbiome.diversity(
+            table.add_prefix("t"),
+            meta,
+            distance="bray,jaccard,aitchison",
+            keep_depth=keep,
+            **DESIGN,
+        ).permanova.query("cohort == 'pooled' and term == 'status'")
+        for keep in (False, True)
+    )
+    assert (kept["p"] == 0.01).all()
+    assert (even["p"] > 0.05).all()
+    assert even["r2"].iloc[0] == kept["r2"].iloc[0]
 
 
 @pytest.mark.parametrize(

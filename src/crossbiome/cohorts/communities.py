@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from crossbiome.cohorts.checks import depth_by_class, uneven_depth
 from crossbiome.cohorts.depth import DepthCorrection
+from crossbiome.cohorts.indices import DRAWS
 from crossbiome.cohorts.samples import leave_out
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.journal import Note, journal
@@ -17,15 +17,11 @@ from crossbiome.errors import InputError, choose, listing
 from crossbiome.execution.seeds import derive_seed
 from crossbiome.options.declaring import split_list
 from crossbiome.preprocess.complete import LOGS, complete, missing_notes
-from crossbiome.stats.differential.estimates import Estimates
-from crossbiome.stats.differential.robust import robust_regression
-from crossbiome.stats.ecology.alpha import alpha_diversity, rarefy
+from crossbiome.stats.ecology.alpha import rarefy
 from crossbiome.stats.ecology.distances import DISTANCES, distance_matrix
 from crossbiome.stats.missing import filled
 
 _MOST_READS = 10**9 - 1  # of NumPy's multivariate hypergeometric sampler
-DRAWS = 5
-"""Stratified thinnings whose mean stands for the expectation."""
 
 
 def require_one_block(dataset: Dataset) -> None:
@@ -66,30 +62,6 @@ def rarefied(study: Study, depth: int, seed: int) -> Study:
         notes=tuple(note for note in study.dataset.notes if note not in cured),
     )
     return replace(study, dataset=dataset)
-
-
-def alpha_indices(dataset: Dataset) -> pd.DataFrame:
-    """Every index that the units allow; none for values that are no abundances."""
-    if not dataset.units.is_abundance:
-        return pd.DataFrame(index=range(len(dataset.samples)))
-    return alpha_diversity(dataset.values, counts=dataset.units is Units.COUNTS)
-
-
-def even_alpha(depth: DepthCorrection) -> pd.DataFrame:
-    """`alpha_indices`, averaged over thinnings if depth goes with the term."""
-    if not depth.needed:
-        return alpha_indices(depth.study.dataset)
-    drawn = [alpha_indices(depth.corrected(draw, DRAWS)) for draw in range(DRAWS)]
-    return pd.concat(drawn).groupby(level=0).mean()
-
-
-def index_effects(
-    indices: np.ndarray, design: np.ndarray, column: int, subject: np.ndarray
-) -> Estimates:
-    """One column's effect on samples x indices, with robust errors. NaN leaves a sample out."""
-    design = np.column_stack([np.delete(design, column, axis=1), design[:, column]])
-    known = np.isfinite(indices)
-    return robust_regression(np.where(known, indices, 0), design, subject, 1.0 * known).tests()
 
 
 def alpha_notes(dataset: Dataset) -> list[Note]:

@@ -73,6 +73,40 @@ def test_a_change_within_subjects_is_found_despite_their_differences(rng):
     assert (row["permuted"], row["p"] < 0.005) == ("signs of subjects' changes", True)
 
 
+def rejection_rate(draw, terms, subject=None):
+    tests = (permanova(apart(draw()), terms, subject=subject, permutations=39) for _ in range(150))
+    return np.mean([test["p"].iloc[-1] <= 0.05 for test in tests])
+
+
+@pytest.mark.parametrize("levels", [2, 6])
+def test_a_small_group_that_scatters_more_is_no_shift(rng, levels):
+    group = np.r_[np.zeros(6, int), 1 + np.arange(60) % (levels - 1)]
+    spread = np.where(group == 0, 2, 1)[:, None]
+    terms = pd.DataFrame({"g": group.astype(str)})
+    assert rejection_rate(lambda: spread * rng.normal(size=(66, 30)), terms) < 0.086
+
+
+def test_drift_within_subjects_is_no_effect_of_a_lasting_state(rng):
+    subject, visit = np.divmod(np.arange(100), 10)
+    terms = pd.DataFrame({"arm": subject % 3 == 0, "state": (visit < 5) == subject % 2})
+
+    def drifting():
+        return rng.normal(size=(10, 10, 20)).cumsum(axis=1).reshape(100, 20)
+
+    assert rejection_rate(drifting, terms, subject) < 0.086
+
+
+def test_three_cages_against_three_can_show_a_difference(rng):
+    cage = np.arange(24) // 4
+    terms = pd.DataFrame({"g": cage % 2})
+
+    def mice(shift):
+        return rng.normal(size=(6, 20))[cage] + rng.normal(size=(24, 20)) + shift * terms.to_numpy()
+
+    assert rejection_rate(lambda: mice(0), terms, cage) < 0.086
+    assert permanova(apart(mice(3)), terms, subject=cage)["p"][0] < 0.01
+
+
 def test_one_changed_label_does_not_make_a_term_within_subjects():
     subject = np.repeat(np.arange(20), 2)
     label = (subject % 2) * 1.0

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from crossbiome.cohorts.communities import even_alpha, index_effects
 from crossbiome.cohorts.depth import correct_depth
+from crossbiome.cohorts.indices import even_alpha, index_effects
 from crossbiome.cohorts.splitting import ByCohort, split_study
-from crossbiome.commands.associate.depth import log_scales, typical_draw
+from crossbiome.commands.associate.depth import log_scales, log_spread, typical_draw
 from crossbiome.commands.associate.fitting import TermResults, fit_features, untestable
 from crossbiome.commands.associate.options import MODELS, AssociateOptions
 from crossbiome.commands.associate.terms import NullDesign, Term, TermDesign, TermDesigns
@@ -29,8 +29,8 @@ from crossbiome.stats.regression.nested import AUTO, Adjustment, TermTest, chi_s
 _SPARSE = 0.05
 # Thinning to under this share is done even where chance could explain the difference in depth.
 _UNEVEN = 0.8
-# Size factors that a term moves by less, in standard errors of a log of spread 1, are shared.
-_NEGLIGIBLE = 0.25
+# Size factors that a term moves by less, in a typical feature's standard errors, are shared.
+_NEGLIGIBLE = 0.2
 
 
 @dataclass(eq=False)
@@ -141,10 +141,11 @@ def _fit_cells(study: Study, cells: list[_Pending], options: AssociateOptions) -
     reasons = untestable(dataset.values, subject, options.min_prevalence)
     sparse = (dataset.values != 0).sum(axis=0) < (1 - _SPARSE) * len(subject)
     null, sized = cells[0][1].null, options.is_sized and dataset.units.is_abundance
-    usual, sharing = np.zeros(len(subject)), []
+    usual, spread, sharing = np.zeros(len(subject)), 1.0, []
     if sized:
         termless = cells[0][1].unstandardised()._replace(tested=np.empty((len(subject), 0)))
         usual = log_scales(correct_depth(study, [termless], options.seed), null)
+        spread = log_spread(dataset.relative(), np.exp(usual))
 
     def run(
         name: str, data: Dataset, logs: np.ndarray, wanted: np.ndarray, own: list[_Pending]
@@ -164,18 +165,13 @@ def _fit_cells(study: Study, cells: list[_Pending], options: AssociateOptions) -
         moved = np.linalg.norm((logs - usual) @ np.linalg.qr(design.adjusted)[0])
         thinned = sparse & (reasons == "")
         thinned &= depth.needed or (sized and depth.shares.min() < _UNEVEN)
-        if moved < _NEGLIGIBLE and not thinned.any():
+        if moved <= _NEGLIGIBLE * spread and not thinned.any():
             sharing.append((cell, design))
             continue
         minding = [name for name in options.models if MODELS[name].minds_depth and thinned.any()]
         for name in options.models:
-            run(
-                name,
-                dataset,
-                logs,
-                (reasons == "") & ~(thinned & (name in minding)),
-                [(cell, design)],
-            )
+            as_they_are = (reasons == "") & ~(thinned & (name in minding))
+            run(name, dataset, logs, as_they_are, [(cell, design)])
         if minding:
             cell.least_reads_kept = float(depth.shares.min())
             fewer = typical_draw(depth, design, np.exp(logs), np.flatnonzero(thinned))

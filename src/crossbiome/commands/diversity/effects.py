@@ -8,7 +8,7 @@ from operator import itemgetter
 import numpy as np
 import pandas as pd
 
-from crossbiome.cohorts.communities import index_effects
+from crossbiome.cohorts.indices import index_effects
 from crossbiome.cohorts.pooling import HETEROGENEITY, Pooling
 from crossbiome.cohorts.rows import ESTIMATE, CohortEstimates, TidyTable, cohort_rows
 from crossbiome.cohorts.splitting import split_study

@@ -6,15 +6,14 @@ import numpy as np
 import pandas as pd
 
 from crossbiome.cohorts.communities import (
-    alpha_indices,
     alpha_notes,
     choose_distances,
     distance_notes,
-    even_alpha,
     rarefied,
     require_one_block,
 )
 from crossbiome.cohorts.depth import correct_depth
+from crossbiome.cohorts.indices import alpha_indices, even_alpha
 from crossbiome.cohorts.samples import (
     check_sample_count,
     in_id_order,

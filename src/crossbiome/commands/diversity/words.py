@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from crossbiome.cohorts.communities import DRAWS
 from crossbiome.cohorts.depth import DepthCorrection
+from crossbiome.cohorts.indices import DRAWS
 from crossbiome.cohorts.rows import describe_support
 from crossbiome.cohorts.samples import describe_pooling
 from crossbiome.commands.diversity.options import DiversityOptions

@@ -1,0 +1,38 @@
+"""Alpha diversity indices at an even depth, and a term's effect on them."""
+
+import numpy as np
+import pandas as pd
+
+from crossbiome.cohorts.depth import DepthCorrection
+from crossbiome.data.dataset import Dataset
+from crossbiome.data.units import Units
+from crossbiome.stats.differential.estimates import Estimates
+from crossbiome.stats.differential.robust import robust_regression
+from crossbiome.stats.ecology.alpha import alpha_diversity
+
+DRAWS = 5
+"""Stratified thinnings whose mean stands for the expectation."""
+
+
+def alpha_indices(dataset: Dataset) -> pd.DataFrame:
+    """Every index that the units allow; none for values that are no abundances."""
+    if not dataset.units.is_abundance:
+        return pd.DataFrame(index=range(len(dataset.samples)))
+    return alpha_diversity(dataset.values, counts=dataset.units is Units.COUNTS)
+
+
+def even_alpha(depth: DepthCorrection) -> pd.DataFrame:
+    """`alpha_indices`, averaged over thinnings if depth goes with the term."""
+    if not depth.needed:
+        return alpha_indices(depth.study.dataset)
+    drawn = [alpha_indices(depth.corrected(draw, DRAWS)) for draw in range(DRAWS)]
+    return pd.concat(drawn).groupby(level=0).mean()
+
+
+def index_effects(
+    indices: np.ndarray, design: np.ndarray, column: int, subject: np.ndarray
+) -> Estimates:
+    """One column's effect on samples x indices, with robust errors. NaN leaves a sample out."""
+    design = np.column_stack([np.delete(design, column, axis=1), design[:, column]])
+    known = np.isfinite(indices)
+    return robust_regression(np.where(known, indices, 0), design, subject, 1.0 * known).tests()
