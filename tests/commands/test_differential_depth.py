@@ -101,3 +101,11 @@ def test_draws_follow_names_and_average_to_the_expectation():
     assert turned.loc[counts.index, counts.columns].equals(depth.corrected().table)
     seen = np.mean([depth.corrected(draw, 10).values > 0 for draw in range(10)], axis=0)
     assert_allclose(seen, depth.expected(np.arange(300), counts.to_numpy())[0], atol=0.1)
+
+
+def test_groups_that_share_no_features_differ_both_ways():
+    counts = reads()
+    counts.iloc[CASE, 0::3] = counts.iloc[~CASE, 1::3] = counts.iloc[~CASE, 2::3] = 0
+    rows = differential(counts, SHEET, outcome="group").results.set_index("feature")
+    assert rows.loc[counts.columns[:60], "significant"].all()
+    assert_array_equal(rows.loc[counts.columns[:60], "effect"] < 0, np.arange(60) % 3 == 0)

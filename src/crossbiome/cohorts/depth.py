@@ -4,6 +4,8 @@ A feature that blooms does the same, by leaving fewer reads for all others. A co
 because depth also goes with biology. Thinning the deeper samples is.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -39,6 +41,7 @@ _SIGNIFICANT, _NOTABLE_RATIO = 0.05, 1.1
 _REDUNDANT = 1e-8
 _BLOCK_CELLS, _CORE_CELLS, _CORE_FEATURES = 1_000_000, 300_000, (50, 300)
 _MOST_STEPS, _SETTLED = 4, 0.2
+_LARGEST_BLOOM = np.log(10)  # beyond it the groups are different communities, as body sites are
 _READS_IN_LEAST = 0.5, 10
 _STEPS_THAT_BLUR, _STEPS_THAT_HIDE, _MOST_GUESSED = 10, 3, np.log(5)
 
@@ -64,6 +67,8 @@ class DepthCorrection:
         of detection.
     level
         Its log depth after thinning, less what the design explains: the offset of its log reads.
+    centred
+        Whether depth is the typical feature's. Otherwise it is the total.
     evident
         Whether the term accounts for over a tenth of the depth in its cohort, with p < 0.05.
     """
@@ -74,6 +79,7 @@ class DepthCorrection:
     factors: np.ndarray
     whole: np.ndarray
     level: np.ndarray
+    centred: np.ndarray
     evident: np.ndarray
 
     @property
@@ -92,10 +98,7 @@ class DepthCorrection:
         every command, whatever else the table holds and in whatever order.
         """
         dataset, values = self.study.dataset, self.study.dataset.values
-        samples, features = (
-            pd.util.hash_array(names.to_numpy(dtype=object), categorize=False)
-            for names in (dataset.samples, dataset.features)
-        )
+        samples, features = _hashed(dataset.samples), _hashed(dataset.features)
         samples = pd.util.hash_array(samples ^ np.uint64(derive_seed(self.seed, "thinning")))
 
         def thin(rows: np.ndarray, columns: np.ndarray, held: np.ndarray) -> np.ndarray:
@@ -156,6 +159,7 @@ def correct_depth(
         factors=np.ones(samples),
         whole=np.zeros(samples, dtype=bool),
         level=np.zeros(samples),
+        centred=np.zeros(samples, dtype=bool),
         evident=np.zeros(samples, dtype=bool),
     )
     if study.dataset.units.is_abundance:
@@ -174,19 +178,17 @@ def _even_cohort(
     factors, whole, below_limit = _as_reads(dataset, rows, to_shares)
     depth.factors[rows], depth.whole[rows] = factors, whole
     model, log_total = _TermModel(design, subject), np.log(factors / to_shares)
-    core = _core(dataset.values, rows, to_shares) if composition or not whole else np.empty((0, 0))
+    core = _core(dataset, rows) if composition or not whole else np.empty((0, 0))
 
     effects = model.slopes @ log_total
     depth.shares[rows] = model.shares(effects)
     level = model.residuals(log_total + np.log(depth.shares[rows]))
     if composition and core.shape[1] >= LEAST_TO_BORROW_FROM:
-        # Newton's method: thin, and see what effect the typical feature has left.
-        for _ in range(_MOST_STEPS):
-            left, level = model.typical(log_score(*depth.expected(rows, core)), level)
-            effects = effects + left
-            depth.shares[rows] = model.shares(effects)
-            if np.ptp(model.clipped @ left) < _SETTLED:
-                break
+        reads = core * factors[:, None]
+        typical, typical_level = _typical_depth(model, reads, depth.whole[rows], effects, level)
+        if np.ptp(model.clipped @ (typical - effects)) < _LARGEST_BLOOM:
+            effects, level = typical, typical_level
+            depth.shares[rows], depth.centred[rows] = model.shares(effects), True
     if not whole:
         bounds = np.multiply.outer([-_MOST_GUESSED, _MOST_GUESSED], np.ones(len(effects)))
         if below_limit is not None:
@@ -197,6 +199,19 @@ def _even_cohort(
     if depth.shares[rows].min() < 1 / _NOTABLE_RATIO:
         p = _link_with_depth(design, level - np.log(depth.shares[rows]), subject)
         depth.evident[rows] = p < _SIGNIFICANT
+
+
+def _typical_depth(
+    model: _TermModel, reads: np.ndarray, whole: np.ndarray, effects: np.ndarray, level: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """By Newton's method: thin, and see what effects the typical feature has left."""
+    for _ in range(_MOST_STEPS):
+        scores = log_score(*expected_after_thinning(reads, model.shares(effects), whole))
+        left, level = model.typical(scores, level)
+        effects = effects + left
+        if np.ptp(model.clipped @ left) < _SETTLED:
+            break
+    return effects, level
 
 
 def _as_reads(
@@ -228,22 +243,21 @@ def _runs(rows: np.ndarray, values: Matrix) -> Iterator[np.ndarray]:
     return (rows[start : start + height] for start in range(0, len(rows), height))
 
 
-def _core(values: Matrix, rows: np.ndarray, to_shares: np.ndarray) -> np.ndarray:
+def _core(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
     """The values of the commonest features: samples x features."""
-    holders, amounts = np.zeros((2, values.shape[1]))
-    for run in _runs(np.arange(len(rows)), values):
-        block = values[rows[run]]
-        holders += (block != 0).sum(axis=0)
-        amounts += to_shares[run] @ block
+    values = dataset.values
+    holders = np.zeros(values.shape[1])
+    for run in _runs(rows, values):
+        holders += (values[run] != 0).sum(axis=0)
     common = np.flatnonzero(common_enough(holders, len(rows)))
-    ranks = np.column_stack([holders, amounts.round(9)])[common]
+    # Ties go by name: amounts would favour the features that are high in one group.
+    order = np.lexsort((_hashed(dataset.features[common]), -holders[common]))
     most = np.clip(_CORE_CELLS // len(rows), *_CORE_FEATURES)
-    if len(common) > most:  # ties stay together, whatever the order of features
-        last = ranks[np.lexsort(ranks.T[::-1])[-most]]
-        common = common[
-            np.where(ranks[:, 0] == last[0], ranks[:, 1] >= last[1], ranks[:, 0] > last[0])
-        ]
-    return dense(values[np.ix_(rows, common)])
+    return dense(values[np.ix_(rows, common[order[:most]])])
+
+
+def _hashed(names: pd.Index) -> np.ndarray:
+    return pd.util.hash_array(names.to_numpy(dtype=object), categorize=False)
 
 
 class _TermModel:
@@ -297,7 +311,7 @@ def _thin_as_borne_out(
     model: _TermModel,
     bounds: np.ndarray,
 ) -> None:
-    """A limit of detection is a guess, so richness picks the effects, within the rows of ``bounds``.
+    """A limit of detection is a guess, so richness picks the effects, within ``bounds``.
 
     Then a table in which nothing goes undetected is not thinned. The limits take up the
     difference, which keeps log reads even.

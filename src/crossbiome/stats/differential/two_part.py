@@ -63,12 +63,13 @@ def two_part(
     level: np.ndarray | None,
     *,
     counted: bool = False,
+    centred: bool = True,
 ) -> list[RobustFit]:
     """The tests of `PARTS`.
 
     ``level`` is each sample's log depth, or None for concentrations. Shares move when others do,
-    so their fold changes are measured against the typical one. If the logs are of ``counted``
-    reads, those of a scarce feature hardly follow depth: where it is seen, it has a read or two.
+    so their fold changes are ``centred`` on the typical one. If the logs are of ``counted`` reads,
+    those of a scarce feature hardly follow depth: where it is seen, it has a read or two.
     """
     test, scores = ScoreTest(design, subject), log_score(presence, logs)
     if level is not None:
@@ -79,7 +80,7 @@ def two_part(
     overall = test.fit(scores, np.log(2), skewed_from=_SKEWED_FROM)
     if level is None:
         abundance = replace(abundance, variance=abundance.variance * np.nan)
-    else:
+    elif centred:
         holders = _holders(np.sign(presence), subject, np.ones(len(subject), dtype=bool))
         common = common_enough(holders, test.subjects)
         abundance, overall = (replace(fit, reference=common) for fit in (abundance, overall))

@@ -28,7 +28,7 @@ class TwoPart(Method):
 
     def rows(self, scan: FeatureScan) -> Rows:
         found = scan.estimates(_parts, len(PARTS))
-        if scan.study.dataset.units.is_abundance:
+        if scan.given.depth is not None and scan.given.depth.centred.any():
             found[1:] = map(_less_shared_shift, found[1:])
         parts = [scan.pooled(found.pop(0)) for _ in PARTS]
         by_abundance, chosen = _stronger(parts[0], parts[1])
@@ -73,7 +73,8 @@ def _parts(cohort: CohortValues) -> list[RobustFit]:
         level = np.log(sizes * depth.factors[rows] * depth.shares[rows])
         level -= design @ np.linalg.lstsq(design, level)[0]
     presence, logs = depth.expected(rows, values)
-    return two_part(presence, logs, design, cohort.subject, level, counted=depth.whole[rows].all())
+    counted, centred = bool(depth.whole[rows].all()), bool(depth.centred[rows].all())
+    return two_part(presence, logs, design, cohort.subject, level, counted=counted, centred=centred)
 
 
 def _less_shared_shift(found: ByCohort[CohortEstimates]) -> ByCohort[CohortEstimates]:
