@@ -81,7 +81,8 @@ def test_two_part_is_peto_and_a_linear_model(motus, run_r):
             held <- v > 0 & s$study == "FR-CRC"
             linear <- summary(lm(log2(v) ~ s$case, subset=held))$coefficients[2, ]
             welch <- t.test(log2(v) ~ s$case, subset=held)$stderr
-            c(pooled$b, pooled$se, linear[1], max(linear[2], welch))
+            se <- if (welch^2 > 1.1 * linear[2]^2) welch else linear[2]
+            c(pooled$b, pooled$se, linear[1], se)
         }))"""
     odds, se, slope, slope_se = run_r(code, ["metafor"], x=amounts, s=sheet).to_numpy().T
     options = {"cohort": "study", "units": "concentrations", "estimator": "reml"}

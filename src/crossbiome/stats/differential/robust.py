@@ -18,6 +18,8 @@ from crossbiome.stats.differential.weighted import MOST_PRODUCTS, WeightedLeastS
 from crossbiome.stats.groups import group_averaging, group_codes, has_repeats
 
 _MOST_LEVERAGE, _AS_GOOD_AS_KNOWN = 0.98, 1000
+# The usual test stands where a ratio is slightly over 1, unless most of them are.
+_SLIGHT_RATIO, _SLIGHT_DOUBT = 1.1, 0.06
 _ARRAYS = "ratio", "ratio_df", "exposed", "variance", "reference"
 # Degrees of freedom that a feature may borrow from the others. Their fitted law promises more,
 # but its tails are too light for features with two levels of abundance or few holders.
@@ -94,6 +96,7 @@ class RobustFit:
         """The larger of each feature's own ratio and its moderated one."""
         known = np.isfinite(self.ratio + self.usual.se)
         ratio, df = np.where(known, self.ratio, 1), np.where(known, self.ratio_df, np.inf)
+        doubt = 0.0
         if known.sum() >= LEAST_TO_BORROW_FROM:
             own, own_df = ratio[known], df[known]
             floor = np.quantile(own, 0.1) if self.guessed else _LEAST_RATIO
@@ -104,7 +107,7 @@ class RobustFit:
             ratio[known] = np.maximum(own, moderated)
         if self.guessed:
             return ratio, df
-        raised = ratio > 1 + 1e-6
+        raised = ratio > (1 if doubt > _SLIGHT_DOUBT else _SLIGHT_RATIO)
         return np.where(raised, ratio, 1), np.where(raised, df, np.inf)
 
 
