@@ -99,12 +99,12 @@ def test_order_threads_and_units_change_nothing(data, unit, keep_depth):
 
 def test_ancestry_proportions_are_tested_together(data, ancestry, tmp_path):
     ancestry.iloc[::-1].to_csv(file := tmp_path / "proportions.tsv", sep="\t")
-    result = associate(*data, terms="proportions,smoker", covariate_file=file)
+    result = associate(*data, terms="proportions,smoker", covariate_file=file, keep_depth=True)
     joint = row(result, "taxon2", "proportions")
     assert (joint.df, joint.significant) == (2, True)
     assert set(result.effects.query("term == 'proportions'")["reference"]) == {"EUR"}
     counts, people = data
-    spelt = associate(counts, people.join(ancestry), terms="EUR+EAS")
+    spelt = associate(counts, people.join(ancestry), terms="EUR+EAS", keep_depth=True)
     assert row(spelt, "taxon2", "EUR+EAS").statistic == pytest.approx(joint.statistic, rel=1e-3)
     assert "proportions.tsv" in result.record["data"]["inputs"]
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 from crossbiome.commands.associate.options import MODELS, AssociateOptions, FeatureModel
 from crossbiome.commands.associate.scatter import Scatter, midranks
@@ -77,6 +77,13 @@ class TermResults:
         se = np.sqrt(np.where(np.isnan(self.effect), np.nan, variance))
         df = self.residual_df.repeat(self.effect.shape[1])
         return Estimates.wald(self.effect.ravel(), se.ravel(), df)
+
+    def widen(self, factor: float) -> None:
+        """Multiply every variance. No p-value falls."""
+        self.covariance *= factor
+        self.statistic /= factor
+        df = np.minimum(self.residual_df, 1e10)
+        self.p = np.maximum(self.p, special.fdtrc(self.df, df, self.statistic / self.df))
 
     def put(self, features: np.ndarray, part: TermResults) -> None:
         """Overwrite the results for these features."""

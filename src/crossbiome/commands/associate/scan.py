@@ -29,8 +29,11 @@ from crossbiome.stats.regression.nested import AUTO, Adjustment, TermTest, chi_s
 _SPARSE = 0.05
 # Thinning to under this share is done even where chance could explain the difference in depth.
 _UNEVEN = 0.8
-# Size factors that a term moves by less, in a typical feature's standard errors, are shared.
-_NEGLIGIBLE = 0.2
+# Terms share size factors, and so fits, unless a term's own would move a typical feature's effect
+# by this much of its standard deviation, or of its standard error.
+_NEGLIGIBLE_SD, _NEGLIGIBLE_SE = 0.004, 0.3
+# That move also shows how unsure the typical feature's effect is, up to this many errors.
+_MOST_DOUBT = 0.4
 
 
 @dataclass(eq=False)
@@ -141,11 +144,12 @@ def _fit_cells(study: Study, cells: list[_Pending], options: AssociateOptions) -
     reasons = untestable(dataset.values, subject, options.min_prevalence)
     sparse = (dataset.values != 0).sum(axis=0) < (1 - _SPARSE) * len(subject)
     null, sized = cells[0][1].null, options.is_sized and dataset.units.is_abundance
+    negligible = min(_NEGLIGIBLE_SD * len(subject) ** 0.5, _NEGLIGIBLE_SE)
     usual, spread, sharing = np.zeros(len(subject)), 1.0, []
     if sized:
         termless = cells[0][1].unstandardised()._replace(tested=np.empty((len(subject), 0)))
         usual = log_scales(correct_depth(study, [termless], options.seed), null)
-        spread = log_spread(dataset.relative(), np.exp(usual))
+        spread = max(log_spread(dataset.relative(), np.exp(usual)), 1e-9)
 
     def run(
         name: str, data: Dataset, logs: np.ndarray, wanted: np.ndarray, own: list[_Pending]
@@ -162,10 +166,10 @@ def _fit_cells(study: Study, cells: list[_Pending], options: AssociateOptions) -
         checked = [] if options.keep_depth else [design.unstandardised()]
         depth = correct_depth(study, checked, options.seed, composition=sized)
         logs = log_scales(depth, null) if sized else usual
-        moved = np.linalg.norm((logs - usual) @ np.linalg.qr(design.adjusted)[0])
+        moved = np.linalg.norm((logs - usual) @ np.linalg.qr(design.adjusted)[0]) / spread
         thinned = sparse & (reasons == "")
         thinned &= depth.needed or (sized and depth.shares.min() < _UNEVEN)
-        if moved <= _NEGLIGIBLE * spread and not thinned.any():
+        if moved <= negligible and not thinned.any():
             sharing.append((cell, design))
             continue
         minding = [name for name in options.models if MODELS[name].minds_depth and thinned.any()]
@@ -180,6 +184,8 @@ def _fit_cells(study: Study, cells: list[_Pending], options: AssociateOptions) -
             cell.fits[name].status[thinned] = left[thinned]
             cell.fits[name].adjustments[thinned] |= Adjustment.THINNED
             run(name, fewer, logs, thinned & (left == ""), [(cell, design)])
+        for name in options.models if sized else ():
+            cell.fits[name].widen(1 + min(moved**2 / design.columns.shape[1], _MOST_DOUBT**2))
     for name in options.models:
         run(name, dataset, usual, reasons == "", sharing)
 

@@ -12,7 +12,7 @@ from crossbiome.data.journal import Note
 from crossbiome.data.study import Study
 from crossbiome.errors import InputError, counted, listing
 from crossbiome.io.sheets.covariate_files import Covariates, reference_share
-from crossbiome.stats.groups import has_repeats
+from crossbiome.stats.groups import group_codes, has_repeats, indicators
 from crossbiome.stats.regression.design import build_design, parse_references
 from crossbiome.stats.regression.linear import independent_columns, orthonormal
 from crossbiome.stats.regression.sandwich import Clusters, find_clusters
@@ -213,6 +213,9 @@ class TermDesign:
     def unstandardised(self) -> CohortDesign:
         """For its samples alone. Counted from their least value, levels are 0 and 1 again."""
         tested = np.round((self.columns - self.columns.min(axis=0)) * self.spread, 12)
+        if (levels := group_codes(*tested.T)).max() == tested.shape[1] > 1:
+            # Against the commonest level, so that the choice of a reference changes no test.
+            tested = np.delete(indicators(levels), np.bincount(levels).argmax(), axis=1)
         covariates = np.column_stack([np.ones(len(tested)), self.null.covariates])
         return CohortDesign(np.arange(len(tested)), covariates, tested)
 
