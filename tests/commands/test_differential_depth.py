@@ -99,7 +99,7 @@ def test_draws_follow_names_and_average_to_the_expectation():
     depth = correction(counts)
     turned = correction(counts.iloc[::-1, ::-1]).corrected().table
     assert turned.loc[counts.index, counts.columns].equals(depth.corrected().table)
-    seen = np.mean([depth.corrected(draw, 10).values > 0 for draw in range(10)], axis=0)
+    seen = np.mean([depth.corrected(draw, 10).table > 0 for draw in range(10)], axis=0)
     assert_allclose(seen, depth.expected(np.arange(300), counts.to_numpy())[0], atol=0.1)
 
 

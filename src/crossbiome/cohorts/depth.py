@@ -7,15 +7,17 @@ because depth also goes with biology. Thinning the deeper samples is.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.study import Study
-from crossbiome.data.units import LARGE, Matrix, Units, dense
+from crossbiome.data.units import LARGE, Matrix, Units, dense, without_zeros
 from crossbiome.errors import listing
 from crossbiome.execution.seeds import derive_seed
 from crossbiome.stats.differential.typical import (
@@ -40,6 +42,7 @@ _SIGNIFICANT, _NOTABLE_RATIO = 0.05, 1.1
 # A column with less than this share of its spread unexplained repeats the others.
 _REDUNDANT = 1e-8
 _BLOCK_CELLS, _CORE_CELLS, _CORE_FEATURES = 1_000_000, 300_000, (50, 300)
+_THINNED_AT_ONCE = 4000  # cells, whose draws then stay in the processor's cache
 _MOST_STEPS, _SETTLED = 4, 0.2
 _LARGEST_BLOOM = np.log(10)  # beyond it the groups are different communities, as body sites are
 _READS_IN_LEAST = 0.5, 10
@@ -81,6 +84,7 @@ class DepthCorrection:
     level: np.ndarray
     centred: np.ndarray
     evident: np.ndarray
+    _drawn: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def needed(self) -> bool:
@@ -95,44 +99,57 @@ class DepthCorrection:
         """One of ``draws`` thinnings, which are stratified so that their mean is steady.
 
         A cell's draw follows from its sample's id and its feature's name, so it is the same in
-        every command, whatever else the table holds and in whatever order.
+        every command, whatever else the table holds and in whatever order. The table is sparse.
         """
-        dataset, values = self.study.dataset, self.study.dataset.values
+        table = self._table
+        if draws not in self._drawn:
+            self._drawn[draws] = self._thin(draws)
+        parts = self._drawn[draws][draw], table.indices, table.indptr
+        kept = sparse.csr_array(parts, table.shape, dtype=float, copy=True)
+        kept.eliminate_zeros()
+        return replace(self.study.dataset, values=kept)
+
+    @cached_property
+    def _table(self) -> sparse.csr_array:
+        return without_zeros(self.study.dataset.values)
+
+    def _thin(self, draws: int) -> np.ndarray:
+        """Draws x the cells of `_table`. A sample that would come out empty stays as it is."""
+        dataset, table = self.study.dataset, self._table
         samples, features = _hashed(dataset.samples), _hashed(dataset.features)
         samples = pd.util.hash_array(samples ^ np.uint64(derive_seed(self.seed, "thinning")))
-
-        def thin(rows: np.ndarray, columns: np.ndarray, held: np.ndarray) -> np.ndarray:
-            chance = pd.util.hash_array(samples[rows] + features[columns]) / 2.0**64
-            return self._draw(rows, held, ((chance + draw / draws) % 1).clip(1e-12, 1 - 1e-12))
-
-        if isinstance(values, np.ndarray):
-            compact = dataset.units is Units.COUNTS and values.size >= LARGE
-            fewer = values.astype(np.min_scalar_type(int(values.max())) if compact else float)
-            for run in _runs(np.flatnonzero(self.shares < 1), values):
-                within, columns = np.nonzero(values[run])
-                fewer[run[within], columns] = thin(
-                    run[within], columns, values[run[within], columns]
-                )
-            return replace(dataset, values=fewer)
-        kept, rows = (
-            values.astype(float),
-            np.repeat(np.arange(len(samples)), np.diff(values.indptr)),
-        )
-        cells = np.flatnonzero((self.shares[rows] < 1) & (kept.data > 0))
-        kept.data[cells] = thin(rows[cells], kept.indices[cells], kept.data[cells])
-        kept.eliminate_zeros()
-        return replace(dataset, values=kept)
+        compact = dataset.units is Units.COUNTS and np.prod(table.shape) >= LARGE
+        held = table.data.astype(np.min_scalar_type(int(table.max()))) if compact else table.data
+        kept, sizes = np.tile(held, (draws, 1)), np.diff(table.indptr)
+        thinned = np.flatnonzero((self.shares < 1) & (sizes > 0))
+        batches = sizes[thinned].cumsum() // _THINNED_AT_ONCE
+        for batch in np.unique(batches):
+            run = thinned[batches == batch]
+            rows, starts = run.repeat(sizes[run]), sizes[run].cumsum() - sizes[run]
+            cells = np.arange(len(rows)) + (table.indptr[run] - starts).repeat(sizes[run])
+            first = pd.util.hash_array(samples[rows] + features[table.indices[cells]]) / 2.0**64
+            chance = first + np.arange(draws)[:, None] / draws
+            chance -= chance >= 1
+            fewer = self._draw(rows, table.data[cells], chance.clip(1e-12, 1 - 1e-12))
+            empty = np.add.reduceat(fewer, starts, axis=1) == 0
+            if empty.any():
+                fewer = np.where(empty.repeat(sizes[run], axis=1), table.data[cells], fewer)
+            for row, drawn in zip(kept, fewer, strict=True):
+                row[cells] = drawn
+        return kept
 
     def _draw(self, rows: np.ndarray, held: np.ndarray, chance: np.ndarray) -> np.ndarray:
-        """Cells at these quantiles. A sample that would come out empty stays as it is."""
+        """Cells at these quantiles, of which each draw has a row."""
         shares, factors, whole = self.shares[rows], self.factors[rows], self.whole[rows]
         reads = held * factors
+        counts = np.maximum(np.rint(reads), 1)
+        unit = np.ones(len(rows)) if self.study.dataset.units is Units.COUNTS else factors * shares
+        if whole.all():
+            return binomial_quantile(chance, counts, shares) / unit
         kept = held * (chance < np.expm1(-reads * shares) / np.expm1(-reads))
-        counts = np.maximum(np.rint(reads[whole]), 1)
-        kept[whole] = binomial_quantile(chance[whole], counts, shares[whole])
-        if self.study.dataset.units is not Units.COUNTS:
-            kept[whole] /= (factors * shares)[whole]
-        return np.where(np.bincount(rows, kept)[rows] > 0, kept, held)
+        counted = binomial_quantile(chance[:, whole], counts[whole], shares[whole])
+        kept[:, whole] = counted / unit[whole]
+        return kept
 
     def describe(self, term: str) -> str:
         ratio = 1 / self.shares[self.evident].min()

@@ -154,6 +154,18 @@ def dense(values: Matrix) -> np.ndarray:
     return values.toarray() if isinstance(values, sparse.csr_array) else values
 
 
+def without_zeros(values: Matrix) -> sparse.csr_array:
+    """A sparse copy. SciPy converts a dense table by way of coordinates, several times slower."""
+    if not isinstance(values, np.ndarray):
+        table = sparse.csr_array(values, dtype=float, copy=True)
+        table.eliminate_zeros()
+        return table
+    cells, (n, features) = np.flatnonzero(values != 0), values.shape
+    rows, columns = np.divmod(cells, features)
+    parts = values[rows, columns].astype(float), columns, np.searchsorted(rows, np.arange(n + 1))
+    return sparse.csr_array(parts, values.shape)
+
+
 def stored_values(values: Matrix) -> np.ndarray:
     """The cells that are held in memory, as a view: of a sparse matrix, those that are not zero."""
     return values.data if isinstance(values, sparse.csr_array) else values

@@ -11,6 +11,7 @@ _LOWEST = 6  # distinct values of a sample show whether they are multiples of on
 _MOST_IN_LEAST, _OFF_STEP = 10, 0.1
 _LIMIT_QUANTILE = 0.1
 _NEARLY_NORMAL = 25  # the variance from which a binomial law needs no exact quantiles
+_SURENESS = 120  # Giles's bound has 160
 
 
 def expected_after_thinning(
@@ -54,15 +55,35 @@ def log_score(presence: np.ndarray, logs: np.ndarray) -> np.ndarray:
 
 
 def binomial_quantile(chance: np.ndarray, reads: np.ndarray, share: np.ndarray) -> np.ndarray:
-    """The reads that remain, at these quantiles of their law. All are vectors of one length."""
+    """The reads that remain, at these quantiles of their law. ``chance`` may have several rows."""
     z, variance = special.ndtri(chance), reads * share * (1 - share)
-    guess = reads * share + z * np.sqrt(variance) + (z**2 - 1) * (1 - 2 * share) / 6
-    kept = np.rint(guess).clip(0, reads)
-    unsure = np.flatnonzero(variance < _NEARLY_NORMAL)
+    guess = reads * share + z * np.sqrt(variance) + (z**2 - 1) * ((1 - 2 * share) / 6)
+    few = np.flatnonzero(variance < _NEARLY_NORMAL)
+    of_few = (values.take(few, axis=-1) for values in (guess, z, chance, reads, share))
+    guess[..., few] = _exact_quantile(*of_few)
+    return np.minimum(np.maximum(np.rint(guess), 0), reads)
+
+
+def _exact_quantile(
+    guess: np.ndarray, z: np.ndarray, chance: np.ndarray, reads: np.ndarray, share: np.ndarray
+) -> np.ndarray:
+    """The distribution function is slow, so it settles only what a better guess leaves open.
+
+    The next term of the expansion and the bound on the rest follow Giles (2016), ACM TOMS 42:7.
+    """
+    mixing, square = share * (1 - share), z**2
+    variance = np.maximum(reads * mixing, 1e-12)
+    guess = guess + z * (14 * mixing - 2 - (1 + 2 * mixing) * square) / (72 * np.sqrt(variance))
+    rounded = np.rint(guess)
+    doubt = (4 + square * (2 + square)) / (_SURENESS * variance)
+    some, not_all = chance > (1 - share) ** reads, chance <= 1 - share**reads
+    kept = np.where(not_all, np.minimum(np.maximum(rounded, 1), reads - 1), reads) * some
+    unsure = np.flatnonzero(some & not_all & (reads > 2) & (np.abs(guess - rounded) + doubt > 0.5))
     while unsure.size:
-        k, n, s, u = kept[unsure], reads[unsure].astype(int), share[unsure], chance[unsure]
+        k, u, cells = kept.take(unsure), chance.take(unsure), unsure % len(reads)
+        n, s = reads[cells].astype(int), share[cells]
         step = (special.bdtr(k, n, s) < u).astype(int) - (special.bdtr(k - 1, n, s) >= u)
-        kept[unsure] += step
+        kept.put(unsure, k + step)
         unsure = unsure[step != 0]
     return kept
 

@@ -9,7 +9,7 @@ from crossbiome.cohorts.depth import DepthCorrection
 from crossbiome.commands.associate.scatter import midranks
 from crossbiome.commands.associate.terms import NullDesign, TermDesign
 from crossbiome.data.dataset import Dataset
-from crossbiome.data.units import Matrix, Units, dense, scale_rows
+from crossbiome.data.units import Matrix, Units, scale_rows
 from crossbiome.stats.regression.ordinal import quantile_categories
 
 _DRAWS, _GROUPS = 7, 5
@@ -49,11 +49,11 @@ def typical_draw(
     blocks = np.array_split(np.arange(width), min(width, 1 + width * len(term) // _BLOCK_CELLS))
     tables, scores = [], np.zeros((_DRAWS, width, term.shape[1]))
     for draw in range(_DRAWS):
-        drawn = part.corrected(draw, _DRAWS).values
+        drawn = sparse.csc_array(part.corrected(draw, _DRAWS).values)
         for block in blocks:
-            categories = quantile_categories(dense(drawn[:, block]) * factors[:, None], _GROUPS)
+            categories = quantile_categories(drawn[:, block].toarray() * factors[:, None], _GROUPS)
             scores[draw, block] = midranks(categories.T) @ term
-        tables.append(sparse.csc_array(drawn))
+        tables.append(drawn)
     apart = np.square(scores - scores.mean(axis=0)).sum(axis=2).round(6)
     chosen = apart.argmin(axis=0) * width + np.arange(width)
     # The other features count only towards the totals, for which their expectation serves.

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from crossbiome.data.units import Matrix, dense
+from crossbiome.data.units import Matrix, dense, without_zeros
 from crossbiome.errors import choose
 from crossbiome.execution.kernel import kernel
 from crossbiome.execution.threads import thread_map
@@ -38,7 +38,7 @@ def distance_matrix(values: Matrix, metric: str = "bray-curtis") -> np.ndarray:
     metric = choose(metric, DISTANCES, "distance")
     if metric == "euclidean":
         return _euclidean(values, np.zeros(values.shape[0]))
-    table = _without_zeros(values)
+    table = without_zeros(values)
     if (table.data < 0).any():
         raise ValueError(f"The {metric} distance needs values that are not negative.")
     if metric == "aitchison":
@@ -56,18 +56,6 @@ def inner_products(distances: np.ndarray) -> np.ndarray:
     inner = np.square(distances)
     inner *= -0.5
     return inner
-
-
-def _without_zeros(values: Matrix) -> sparse.csr_array:
-    """A sparse copy. SciPy converts a dense table by way of coordinates, several times slower."""
-    if not isinstance(values, np.ndarray):
-        table = sparse.csr_array(values, dtype=float, copy=True)
-        table.eliminate_zeros()
-        return table
-    cells, (n, features) = np.flatnonzero(values != 0), values.shape
-    rows, columns = np.divmod(cells, features)
-    parts = values[rows, columns].astype(float), columns, np.searchsorted(rows, np.arange(n + 1))
-    return sparse.csr_array(parts, values.shape)
 
 
 def _euclidean(values: Matrix, offsets: np.ndarray) -> np.ndarray:
