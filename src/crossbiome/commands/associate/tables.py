@@ -40,6 +40,7 @@ _ADJUSTMENTS = np.array(
     [", ".join(flag.label for flag in Adjustment(flags)) for flags in range(2 ** len(Adjustment))],
     dtype=object,
 )
+_PAIRS_AT_ONCE = 4096
 _POOLING = ["cohorts", "tau2", "i2"]
 
 
@@ -104,10 +105,7 @@ def _with_pooled(
     pooling = Pooling(options, noisy_errors=True).learned([fit.estimates() for fit in fits])
     pooled, rows = _pooled(fits, pooling)
     tested = np.array([np.isfinite(fit.effect).any(axis=1) for fit in fits])
-    worst = np.full(len(pooled.p), np.nan)
-    for left_out in np.flatnonzero(tested.any(axis=1)) if tested.sum(axis=0).max() > 1 else ():
-        others = _pooled(fits[:left_out] + fits[left_out + 1 :], pooling)[0]
-        worst = np.fmax(worst, np.where(tested[left_out], others.p, np.nan))
+    worst = _worst_p(fits, tested, pooling)
     held = np.array([carriers[name] for name in found.independent])
     lone = rests_on_one(tested) if model == SHANNON else rests_on_one(tested, held)
     size = pooled.effect.shape[1]
@@ -115,6 +113,18 @@ def _with_pooled(
     set_apart(rows, lone.repeat(size))
     pooled.put(lone, TermResults.blank(lone.sum(), size, 0, LONE))
     return {POOLED: (pooled, rows)} | cohorts
+
+
+def _worst_p(fits: list[TermResults], tested: np.ndarray, pooling: Pooling) -> np.ndarray:
+    """Each feature's largest p as its cohorts are left out in turn, many such pairs at once."""
+    stacked = [np.array([vars(fit)[name] for fit in fits]) for name in vars(fits[0])]
+    pairs, p = np.argwhere(tested & (tested.sum(axis=0) > 1)), np.full(tested.shape, np.nan)
+    for start in range(0, len(pairs), _PAIRS_AT_ONCE):
+        left_out, features = pairs[start : start + _PAIRS_AT_ONCE].T
+        kept = [place + (place >= left_out) for place in range(len(fits) - 1)]
+        others = [TermResults(*(array[cohort, features] for array in stacked)) for cohort in kept]
+        p[left_out, features] = _pooled(others, pooling)[0].p
+    return np.fmax.reduce(p)
 
 
 def _effect_rows(fits: TermResults) -> pd.DataFrame:

@@ -138,7 +138,7 @@ class NullModel:
         self.family, self.covariates = family, covariates
         likelihood = family.on(covariates)
         self.start = likelihood.start()
-        self.best = maximise(likelihood, self.start)
+        self.best = maximise(likelihood, self.start, with_covariance=False)
 
     def test(self, term: np.ndarray, test: str, clusters: Clusters | None = None) -> TermTest:
         """Test the standardised columns of ``term`` at once, allowing for any ``clusters``."""
