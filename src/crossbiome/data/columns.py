@@ -34,6 +34,7 @@ _CONTINENTS = frozenset({"af", "an", "as", "au", "eu", "oc", "sa", "emea", "apac
 _GENOTYPES = frozenset({"wt", "wildtype", "wild type", "wild-type", "het", "non-null"})
 NINES = re.compile(r"(-9+|99+)(\.0+|\.9+)?")
 _MAY_BE_NINES = re.compile(r"day|week|time|temp|celsius|change|delta|diff|latitude|longitude")
+_WHOLE = re.compile(r"(-?\d+)\.0+")
 _ID = re.compile(r"(^|[\W_])id$|^[fi]id$")
 # With two classes, one of these settles which is the control.
 CONTROL_NAMES = frozenset({"control", "controls", "ctr", "ctrl", "healthy", "0", "no", "false"})
@@ -46,6 +47,8 @@ def is_standard(word: str) -> bool:
 
 def may_be_missing(word: str) -> bool:
     """Whether a word, in lower case, is missing in a column of numbers."""
+    if word.lstrip("-")[:1].isdigit():  # most cells, which need no pattern
+        return False
     return is_standard(word) or word == "nd" or any(p.fullmatch(word) for p in (_NO_VALUE, _DASH))
 
 
@@ -123,6 +126,9 @@ class Number(str):
     __slots__ = ()
 
 
+_DECLARED = Label, Number
+
+
 def declared(cells: list[str], kind: type[Label] | type[Number]) -> list[str]:
     """Cells with the type that their file gives them: ``#q2:types``, a factor or a Categorical."""
     found = quantities(set(cells))
@@ -184,7 +190,7 @@ def cells_of(metadata: pd.DataFrame, name: str, option: str) -> pd.Series:
             "table, name it in --metadata-columns."
         )
     written = values.to_numpy(dtype=object, na_value="")
-    cells = [c if isinstance(c, Label | Number) else str(c).strip() for c in written]
+    cells = [c if isinstance(c, _DECLARED) else str(c).strip() for c in written]
     if isinstance(values.dtype, pd.CategoricalDtype):
         cells = declared(cells, Label)
     return pd.Series(cells, values.index, dtype=object, name=values.name)
@@ -193,12 +199,12 @@ def cells_of(metadata: pd.DataFrame, name: str, option: str) -> pd.Series:
 def column(metadata: pd.DataFrame, name: str, option: str, keep: Iterable[str] = ()) -> pd.Series:
     """A column's text, with missing values as NaN. The labels in ``keep`` are never missing."""
     cells = cells_of(metadata, name, option)
-    words = [cell.casefold() for cell in cells]
+    words = [cell.casefold() for cell in cells.tolist()]
     kept = set(map(fold, keep))
     missing = {w for w in missing_words(fold(name), Counter(words)) if fold(w) not in kept}
     known = [
-        np.nan if word in missing and not isinstance(cell, Label | Number) else cell
-        for cell, word in zip(cells, words, strict=True)
+        np.nan if word in missing and not isinstance(cell, _DECLARED) else cell
+        for cell, word in zip(cells.tolist(), words, strict=True)
     ]
     values = pd.Series(known, cells.index, dtype=object, name=cells.name)
     written = _with_units(metadata, values)
@@ -228,16 +234,18 @@ def _with_units(metadata: pd.DataFrame, values: pd.Series) -> pd.Series:
 def fold(label: object) -> str:
     """The form in which spellings of one label agree: ``'CRC '`` and ``'crc'``; 1 and 1.0."""
     text = unicodedata.normalize("NFKC", str(label)).replace("’", "'")
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(text.split()).casefold())
+    text = " ".join(text.split()).casefold()
+    return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
 
 
 def labels(values: pd.Series) -> pd.Series:
     """Every label in its commonest spelling."""
     counts = Counter(values.dropna())
     commonest: dict[str, str] = {}
+    spelt = {}
     for spelling in sorted(counts, key=lambda text: (-counts[text], text)):
-        commonest.setdefault(fold(spelling), str(spelling))
-    return values.map({text: commonest[fold(text)] for text in counts}).astype(object)
+        spelt[spelling] = commonest.setdefault(fold(spelling), str(spelling))
+    return values.map(spelt).astype(object)
 
 
 def numbers(values: pd.Series) -> pd.Series | None:
@@ -388,7 +396,7 @@ def record_column(metadata: pd.DataFrame, read: pd.Series) -> None:
         settles = (option == "--numeric") == bool(quantities(set(values.dropna())))
         remedy = f" To keep such values, give {option} {name}." if settles else ""
         noted(f"In column {name!r}, {tally(guessed)} counts as missing.{remedy}", warning=True)
-    words = {cell for cell in values.dropna() if type(cell) is str}
+    words = {cell for cell in values.dropna().tolist() if type(cell) is str}
     if kept := sorted(word for word in words if may_be_missing(word.casefold())):
         noted(f"In column {name!r}, {listing(kept)} is a label. If it means missing, empty it.")
     # A second look at the same column finds those samples gone.

@@ -9,6 +9,7 @@ Quantity = tuple[float, str]
 _QUANTITY = re.compile(
     r"([-+]?(?:\d+(?:\.\d*|,\d\d?)?|\.\d+)(?:e[-+]?\d+)?)( ?)((?:[^\W\d]|[%°]).*)?"
 )
+_PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 # Without a space before it, any other ending is part of a name, as in cage 12B.
 _UNIT = re.compile(r"%|°[cf]?|[kmμµunp]?(g|l|m|mol)(/.+)?|cm|lbs?|min|kcal|mmhg")
 _TIMES = {
@@ -24,7 +25,9 @@ def quantities(cells: Iterable[str]) -> dict[str, Quantity]:
     """Those of the cells that are a number, with or without a unit."""
     found = {}
     for cell in cells:
-        if parts := _QUANTITY.fullmatch(" ".join(cell.lower().replace("−", "-").split())):
+        if _PLAIN.fullmatch(cell):  # most cells, which need no more
+            found[cell] = (float(cell), "")
+        elif parts := _QUANTITY.fullmatch(" ".join(cell.lower().replace("−", "-").split())):
             unit = (parts[3] or "").removesuffix(".")
             time = next((name for name, (form, _) in _TIMES.items() if form.fullmatch(unit)), "")
             if time or not unit or parts[2] or _UNIT.fullmatch(unit):
