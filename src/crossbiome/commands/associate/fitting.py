@@ -26,6 +26,8 @@ TOO_FEW_COUNTS = "too few positive counts for the model"
 
 # Features are fitted in blocks whose arrays stay in the processor's cache.
 _BLOCK_CELLS = 48_000
+# From this many covariates, setting up each block's design costs more, so blocks are doubled.
+_WIDE = 24
 
 
 @dataclass(eq=False)
@@ -168,7 +170,8 @@ def fit_features(
     _keep_freed_memory()
     # Features with like numbers of zeros have models of one shape.
     features = features[np.argsort((values != 0).sum(axis=0)[features], kind="stable")]
-    size = np.clip(_BLOCK_CELLS // len(covariates), 1, 500)
+    cells = _BLOCK_CELLS * (2 if covariates.shape[1] >= _WIDE else 1)
+    size = np.clip(cells // len(covariates), 1, 500)
     thread_map(fit, np.array_split(features, -(-len(features) // size)))
     for scatter, (_, fits) in zip(scatters, pending, strict=False):
         scatter.allow_for(fits, features)

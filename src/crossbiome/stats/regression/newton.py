@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -131,8 +132,10 @@ class WeightedSquares:
                 np.empty((width,) * 2, int),
             )
             self.places[first, second] = self.places[second, first] = np.arange(len(first))
-        else:
-            self.rows = np.ascontiguousarray(columns.T)
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        return np.ascontiguousarray(self.columns.T)
 
     def __call__(self, weights: np.ndarray) -> np.ndarray:
         if self.products is not None:
@@ -141,6 +144,10 @@ class WeightedSquares:
         for square, weight in zip(squares, weights, strict=True):
             # BLAS does half the work for the product of a matrix with itself.
             least = np.abs(weight).max() * np.finfo(float).epsneg
+            if weight.min() > least:
+                scaled = self.columns * np.sqrt(weight)
+                square[:] = scaled @ scaled.T
+                continue
             positive, negative = (self._scaled(side, least) for side in (weight, -weight))
             square[:] = positive.T @ positive - negative.T @ negative
         return squares + 0 * weights.sum(axis=1)[:, None, None]  # NaN stays NaN
