@@ -171,3 +171,26 @@ def test_real_studies_without_their_headings(shared, folder, table, options, lev
     hidden = {name: f"x{place}" for place, name in enumerate(sheet) if name not in kept}
     found = design_of(shared(f"data/{folder}/{table}"), sheet.rename(columns=hidden), **options)
     assert found["levels"] == [hidden[name] for name in levels]
+
+
+def test_small_cohorts_are_blocks_or_units():
+    part, place = np.divmod(np.arange(120), 10)
+    ill = place < 3 + 4 * (part % 2)
+    columns = {"study": [f"p{code}" for code in part], "region": np.where(part < 6, "east", "west")}
+    table, sheet = files(ill, (part, 1), **columns)
+    table["taxon0"] *= 1 + 9 * ill
+    result = crossbiome.associate(table, sheet, terms="region,state")
+    assert result.terms[["tested", "significant"]].to_numpy().tolist() == [[61, 0], [61, 1]]
+    assert "all 12 as fixed blocks" in result.record["summary"]
+    assert "variation in 'region'" in result.record["summary"]
+    result = crossbiome.correlate(table.iloc[:, :20], table.iloc[:, 40:], sheet, permutations=19)
+    assert "0 are correlated at q ≤ 0.05, net of cohort" in result.record["summary"]
+    options = {"outcome": "state", "model": "forest:n_estimators=5", "repeats": 1}
+    assert crossbiome.evaluate(table, sheet, **options).record["data"]["design"]["unit"] == "study"
+
+
+def test_the_cells_of_cohort_and_outcome_are_no_subjects():
+    part, ill = SAMPLE // 16, SAMPLE % 2
+    cells = [f"{'ab'[one]}_{'xyz'[other]}" for one, other in zip(ill, part, strict=True)]
+    found = design_of(*files(ill, (2 * part + ill, 1), cohort=part + 1, both=cells))
+    assert (found["cohort"], found["levels"]) == ("cohort", [])

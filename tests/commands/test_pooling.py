@@ -1,5 +1,7 @@
 """What pooled findings rest on, in the engine and in the commands."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,7 @@ from crossbiome.cohorts.rows import LONE
 from crossbiome.options.studies import PoolingOptions
 from crossbiome.stats.differential.estimates import Estimates
 from crossbiome.stats.meta import pool
+from crossbiome.stats.multiple import adjust_p
 
 IDS = pd.Index([f"s{number:03}" for number in range(180)], name="sample_id")
 CASE, STUDY = np.arange(180) % 2 == 1, np.repeat(["a", "b", "c"], 60)
@@ -94,3 +97,27 @@ def test_links_are_net_of_what_moves_both_tables(cause):
     rows = result.results.query("cohort == 'pooled' and group == 'overall'")
     assert (rows["p"] < 0.01).mean() < 0.02
     assert f"net of cohort and {outcome}" in result.record["summary"]
+
+
+def test_markers_that_differ_in_size_but_not_in_sign_are_found():
+    effect, se = estimates(2, 100, 0)
+    effect[:, :30] += np.array([[1.5], [4]]) * np.linspace(1, 3, 30)
+    rows = pooled(effect, se)
+    assert (adjust_p(rows["p"])[:30] < 0.05).all()
+    assert (rows["ci_low"][:30] > 0).all()
+
+
+def test_saturated_effects_that_agree_by_chance_are_not_found():
+    effect, se = estimates(3, 150, 0)
+    effect[:, :32] = 3.6 * np.array(list(product((1, -1), repeat=3)) * 4).T
+    assert adjust_p(pooled(effect, se)["p"]).min() > 0.05
+
+
+def test_a_feature_that_one_cohort_always_holds_is_pooled():
+    marker = np.where(CASE, 50, 0) + (STUDY[::-1] == "a")
+    kept = STUDY != "b"
+    table = counts(0).assign(marker=marker)[kept]
+    result = crossbiome.differential(table, SHEET[kept], outcome="group", **DESIGN)
+    row = result.results.query("cohort == 'pooled' and feature == 'marker'").iloc[0]
+    assert row["part"] == "overall" and row["ci_low"] > 0
+    assert "two or more cohorts by themselves: 1 feature" in result.record["summary"]

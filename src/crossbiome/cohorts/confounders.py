@@ -31,7 +31,8 @@ def name_confounders(study: Study, samples: Samples) -> Study:
         if fold(column.name) not in used and _goes_with_both(samples, column, unit)
     }
     kept = {name: _kept(*shares[name]) for name in shares}
-    names = sorted(kept, key=kept.__getitem__)[:_MOST_NAMED]
+    telling = [name for name in kept if len({f"{share:.1%}" for share in shares[name]}) > 1]
+    names = sorted(telling, key=kept.__getitem__)[:_MOST_NAMED]
     dataset, remarks = study.dataset, study.design.remarks
     for name in names:
         before, after = shares[name]

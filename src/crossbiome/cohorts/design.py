@@ -9,6 +9,7 @@ from math import comb
 import numpy as np
 import pandas as pd
 
+from crossbiome.cohorts.blocks import SMALL_COHORT, SmallCohorts, are_small, with_small_cohorts
 from crossbiome.cohorts.confounders import name_confounders
 from crossbiome.cohorts.groupings import (
     Grouping,
@@ -31,6 +32,7 @@ _MOST_BLOCKS = 3
 _COHORT_SHARE, _COHORT_SIZE = 0.02, 15
 _COHORT_ROLES = ("cohort", "place", "")
 _STUDY_NAME = re.compile(r"[a-z].*\d\w?")  # as FengQ_2015, PRJEB6070 or S2
+_HOLDERS = ("cage", "tank", "pen", SMALL_COHORT)
 _PLURALS = {"mouse": "mice", "child": "children", "baby": "babies", "family": "families"}
 
 
@@ -41,6 +43,7 @@ def find_design(
     *,
     tested: Sequence[str] = (),
     blocks: bool = False,
+    small: SmallCohorts = "pooled",
 ) -> Study:
     """The study with the cohorts and units that its data show, where no option names them.
 
@@ -51,7 +54,10 @@ def find_design(
     tested
         Columns that the analysis is about, which are no part of the design.
     blocks
-        Whether the analysis adjusts for the study's covariates, which a few subjects may join.
+        Whether the analysis adjusts for the study's covariates, which a few subjects or small
+        cohorts may join.
+    small
+        What becomes of found cohorts that are small, without ``blocks``.
     """
     if study.outcome is None and cohort is not None and refused(study.dataset, subject):
         return study
@@ -67,6 +73,8 @@ def find_design(
         study = _with_given_subject(study, samples, subject)
     study = name_confounders(study, samples)
     study = _as_blocks(study) if blocks else study
+    if cohort is None and study.design.cohort is not None:
+        study = _using_cohorts(study, "blocks" if blocks else small)
     return _remarking(study, _limit(study))
 
 
@@ -99,7 +107,7 @@ def describe_design(study: Study) -> str:
     text = counted(len(study.y), "sample")
     for place, (noun, codes) in enumerate(study.design.levels):
         count = codes.loc[study.dataset.samples].nunique()
-        link = ", in" if place else " of" if noun not in ("cage", "tank", "pen") else " in"
+        link = ", in" if place else " of" if noun not in _HOLDERS else " in"
         text += f"{link} {count:,} {noun if count == 1 else _plural(noun)}"
     if len(study.cohorts) > 1 and study.design.cohort != WHICH_TABLE:
         text += f", from {len(study.cohorts):,} cohorts ({study.design.cohort})"
@@ -120,7 +128,15 @@ def design_methods(study: Study) -> str:
 def require_replication(study: Study) -> None:
     """Refuse two classes of which one is a single cage or subject."""
     if (counts := _units_by_class(study)) is not None and counts.min() < 2:
-        raise InputError(_limit(study))
+        raise InputError(_limit(study) + unit_advice(study))
+
+
+def unit_advice(study: Study) -> str:
+    """The end of an error that may follow from units which no option named."""
+    design = study.design
+    if design.unit is None or (name := design.levels[design.unit][1].name) not in design.found:
+        return ""
+    return f" Column {name!r} was taken for the units; give --subject none if it is not that."
 
 
 def _with_cohort(study: Study, name: str) -> Study:
@@ -129,12 +145,27 @@ def _with_cohort(study: Study, name: str) -> Study:
         study = leave_out(study, blank, f"{name} is missing")
     names = cohort_names(study.dataset.metadata, name)
     record_column(study.dataset.metadata, pd.Series(names, study.dataset.samples, name=name))
-    dataset = study.dataset.noting(
-        f"Column {name!r} shows {counted(len(set(names)), 'cohort')}, so it is used as --cohort. "
-        "Give --cohort none if all samples are of one study."
+    return replace(study, cohort=names, design=replace(study.design, cohort=name, found=(name,)))
+
+
+def _using_cohorts(study: Study, small: SmallCohorts) -> Study:
+    """Say what becomes of the found cohorts, and how many of them a test can use."""
+    name, cohorts = study.design.cohort, counted(len(study.cohorts), "cohort")
+    if are_small(study.cohort):
+        study = with_small_cohorts(study, small)
+    use = ", so it is used as --cohort."
+    if study.design.cohort is None:
+        use = f", too small to be taken one by one; --cohort {name} would."
+    text = (
+        f"Column {name!r} shows {cohorts}{use} Give --cohort none if all samples are of one study."
     )
-    design = replace(study.design, cohort=name, found=(name,))
-    return replace(study, dataset=dataset, cohort=names, design=design)
+    study = replace(study, dataset=study.dataset.noting(text))
+    varies = pd.Series(study.y).groupby(study.cohort).transform("nunique").to_numpy() > 1
+    if study.outcome is None or varies.all() or not varies.any():
+        return study
+    tested = len(set(study.cohort[varies]))
+    remark = f"The outcome varies in {tested:,} of these cohorts, with {varies.sum():,} samples."
+    return replace(study, design=replace(study.design, remarks=(remark, *study.design.remarks)))
 
 
 def _with_levels(study: Study, samples: Samples, levels: list[Level]) -> Study:
@@ -303,10 +334,10 @@ def _looks_like_studies(samples: Samples, grouping: Grouping) -> bool:
         return False
     if all(len(label) == 1 for label in grouping.labels) and not grouping.numeric:
         return True
-    # Sheets that were merged have columns that some studies never filled in.
+    # Sheets that were merged have several columns that some studies never filled in.
     filled = means(samples.filled, grouping.groups)
     filled = filled[np.bincount(grouping.groups) >= _COHORT_SIZE]
-    return bool(((filled == 0).any(axis=0) & (filled > 0.9).any(axis=0)).any())
+    return bool(((filled == 0).any(axis=0) & (filled > 0.9).any(axis=0)).sum() > 1)
 
 
 def _cohort_share(samples: Samples, grouping: Grouping, subject: np.ndarray) -> float:

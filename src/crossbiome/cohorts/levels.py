@@ -98,7 +98,7 @@ def _made_distinct(samples: Samples, column: Grouping, cohort: np.ndarray) -> Gr
 
 
 def _joins_factors(samples: Samples, level: Level, columns: list[Grouping]) -> bool:
-    """Whether its groups are merely the cells of two factors, as in diet x day."""
+    """Whether its groups are merely the cells of two factors: diet x day, cohort x class."""
     if (column := level.column).noun:
         return False
     coarser = [c.groups for c in columns if c.groups.max() < column.groups.max()]
@@ -106,6 +106,7 @@ def _joins_factors(samples: Samples, level: Level, columns: list[Grouping]) -> b
     pairs = [*combinations([codes for codes in coarser if codes.max() < _FEWEST_GROUPS], 2)]
     if holds(samples.classes, column.groups):
         pairs += [(codes, samples.classes) for codes in coarser if _recurs(codes, samples.classes)]
+    pairs.append((samples.cohort, samples.classes))
     return any(holds(column.groups, group_codes(*pair)) for pair in pairs)
 
 

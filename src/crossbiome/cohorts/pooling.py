@@ -5,10 +5,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from crossbiome.options.studies import PoolingOptions
 from crossbiome.stats.differential.estimates import Estimates, skewed_p
 from crossbiome.stats.heterogeneity import (
+    FEWEST_FEATURES,
     Prior,
     disagreement,
     learn_prior,
@@ -18,6 +20,7 @@ from crossbiome.stats.heterogeneity import (
 from crossbiome.stats.meta import heterogeneity, usable
 from crossbiome.stats.regression.linear import t_interval, t_test
 from crossbiome.stats.regression.newton import solve_definite
+from crossbiome.stats.replication import Contradictions, deviates, find_contradictions
 
 _POOLED_AT_ONCE = 8192  # features, which bounds the temporary arrays
 HETEROGENEITY = ["cohorts", "tau2", "i2", "cochran_q", "cochran_p"]
@@ -33,14 +36,15 @@ class Pooling:
         Assume one effect common to all cohorts.
     noisy_errors
         Allow for the cohorts' standard errors being estimates, which matters in small samples.
-    prior
-        Of τ², once it is `learned`.
+    prior, contradictions
+        Of τ² and between cohorts, once they are `learned`.
     """
 
     options: PoolingOptions = field(default_factory=PoolingOptions)
     common_effect: bool = False
     noisy_errors: bool = False
     prior: Prior | None = None
+    contradictions: Contradictions | None = None
 
     def learned(self, cohorts: Sequence[Estimates]) -> "Pooling":
         """With the prior of these cohorts, which then also serves for some of them."""
@@ -49,7 +53,10 @@ class Pooling:
             return self
         runs = _runs(np.arange(len(cohorts[0].p)))
         scatter = np.concatenate([disagreement(*_observed(cohorts, run)[:2]) for run in runs])
-        return replace(self, prior=learn_prior(*_observed(cohorts, representatives(scatter))))
+        prior = learn_prior(*_observed(cohorts, representatives(scatter)))
+        found = find_contradictions(np.array([deviates(fit.effect, fit.p) for fit in cohorts]))
+        enough = found.features > FEWEST_FEATURES
+        return replace(self, prior=prior, contradictions=found if enough else None)
 
     @property
     def knapp_hartung(self) -> bool:
@@ -103,6 +110,8 @@ def _pooled(cohorts: Sequence[Estimates], features: np.ndarray, how: Pooling) ->
     z = np.abs(mean) / mean_se
     if how.prior is not None:
         z[several], mean_se[several] = doubt.deviate(mean[several]), doubt.se()
+    if how.contradictions is not None and several.any():
+        z, mean_se = _by_signs(z, mean, mean_se, deviates(effect, p), how.contradictions)
     deflation = np.fmin(z / (np.abs(mean) * np.sqrt(total)), 1)
     mean_df = np.where(count == 1, np.fmin.reduce(df), np.inf)
     # Each cohort's sampling error, as a share of the pooled standard error.
@@ -128,6 +137,18 @@ def _pooled(cohorts: Sequence[Estimates], features: np.ndarray, how: Pooling) ->
     mean_p = np.where(count == 1, np.fmin.reduce(p), mean_p)
     columns = {"effect": mean, "se": mean_se, "ci_low": low, "ci_high": high, "p": mean_p}
     return pd.DataFrame(columns | dict(between) | {"deflation": deflation})
+
+
+def _by_signs(
+    z: np.ndarray, mean: np.ndarray, se: np.ndarray, each: np.ndarray, found: Contradictions
+) -> tuple[np.ndarray, np.ndarray]:
+    """The deviate within its bounds, and an error whose interval agrees with it."""
+    p = 2 * special.ndtr(-z)
+    bounded = found.bounded(p, each * np.sign(mean))
+    z = np.where(bounded == p, z, -special.ndtri(bounded / 2))
+    implied = np.abs(mean) / z
+    se = np.where(bounded < p, np.minimum(se, implied), se)
+    return z, np.where(bounded > np.maximum(p, 0.05), implied, se)
 
 
 def leave_cohorts_out(

@@ -104,6 +104,18 @@ def describe_support(pooled: pd.DataFrame, found: pd.Series, unit: str, apart: i
     return " ".join(sentences)
 
 
+def describe_replication(significant: pd.DataFrame, unit: str) -> str:
+    """From one method's significant rows: what cohorts find apart, if pooling finds less."""
+    pooled = significant["cohort"] == POOLED
+    own = significant[~pooled]
+    sizes = own.groupby(["feature", "term", np.sign(own["effect"])]).size()
+    if (count := len(sizes[sizes > 1].droplevel(-1).index.unique())) <= pooled.sum():
+        return ""
+    return (
+        f"Significant with one sign in two or more cohorts by themselves: {counted(count, unit)}."
+    )
+
+
 class TidyTable:
     """A long table, gathered a block of rows at a time and never held twice."""
 

@@ -44,6 +44,8 @@ class Design:
     ----------
     cohort
         The column of cohorts.
+    block
+        In its place, that of found cohorts which are small. It is among the study's covariates.
     levels
         The subjects, then what holds them. Each is a noun, and codes by sample id under the name
         of their column.
@@ -66,12 +68,14 @@ class Design:
     confounders: tuple[str, ...] = ()
     suspect: str | None = None
     remarks: tuple[str, ...] = ()
+    block: str | None = None
 
     def described(self) -> dict[str, Any]:
         """The columns, for the record."""
         levels = [str(codes.name) for _, codes in self.levels]
         return {
             "cohort": self.cohort,
+            "block": self.block,
             "levels": levels,
             "unit": None if self.unit is None else levels[self.unit],
             "confounders": list(self.confounders),

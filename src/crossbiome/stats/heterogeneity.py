@@ -14,11 +14,12 @@ from scipy import special
 
 # τ² over a typical variance within a cohort.
 _RATIOS = np.r_[0, 2.0 ** np.arange(-2, 5), 4.0 ** np.arange(3, 8)]
-# What is assumed where the features are too few to learn from.
 _VAGUE = np.maximum(_RATIOS / 16, 1) ** -0.5
 _VAGUE /= _VAGUE.sum()
-_FEWEST_FEATURES, _MOST_FEATURES = 15, 4096
-_VAGUE_FEATURES = 0.1  # the least weight of the vague prior, which keeps a large τ² possible
+# Where the features are too few to learn from, cohorts are taken to agree as often as not.
+_ASSUMED = np.r_[0.5, 0.5 * _VAGUE[1:] / _VAGUE[1:].sum()]
+FEWEST_FEATURES, _MOST_FEATURES = 15, 4096
+_VAGUE_FEATURES = 0.1  # the weight of the vague prior, which keeps a large τ² possible
 # The largest τ² can hide where cohorts err the same way. So a share of the weight of each ratio
 # above 0, that of this many features among all, moves to the ratios above it.
 _UNSEEN_FEATURES = 8
@@ -88,8 +89,8 @@ def learn_prior(y: np.ndarray, variance: np.ndarray, df: np.ndarray) -> Prior:
     Fold changes share a scale, and raw concentrations do not. The likelier of the two is taken.
     """
     features = y.shape[1]
-    if features <= _FEWEST_FEATURES:
-        return Prior(_VAGUE, None)
+    if features <= FEWEST_FEATURES:
+        return Prior(_ASSUMED, None)
     fits = []
     for unit in float(np.median(_typical(variance))), None:
         deviance = _deviance(y, variance, df, unit)[0]
@@ -100,8 +101,8 @@ def learn_prior(y: np.ndarray, variance: np.ndarray, df: np.ndarray) -> Prior:
         fits.append((np.sum(least - 2 * np.log(shares @ likelihood)), shares, unit))
     _, shares, unit = min(fits, key=lambda fit: fit[0])
     shares[1:] += (shares[1:] @ _UPWARDS - shares[1:]) * _UNSEEN_FEATURES / features
-    doubt = max((_FEWEST_FEATURES / features) ** 3, _VAGUE_FEATURES / features)
-    return Prior((1 - doubt) * shares + doubt * _VAGUE, unit)
+    shares += (_ASSUMED - shares) * (FEWEST_FEATURES / features) ** 3
+    return Prior(shares + (_VAGUE - shares) * _VAGUE_FEATURES / features, unit)
 
 
 def posterior(y: np.ndarray, variance: np.ndarray, df: np.ndarray, prior: Prior) -> Posterior:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from crossbiome.cohorts.blocks import SmallCohorts
 from crossbiome.cohorts.checks import study_warnings
 from crossbiome.cohorts.design import find_design, require_replication
 from crossbiome.cohorts.duplicates import link_duplicates
@@ -23,6 +24,7 @@ def load_study(
     covariates: Sequence[str] = (),
     tested: Sequence[str] = (),
     blocks: bool = False,
+    small: SmallCohorts = "pooled",
     **design: Any,
 ) -> Study:
     """Keep the samples that the options describe, find their design, and check them.
@@ -33,7 +35,7 @@ def load_study(
         By default the options' ``table`` and ``metadata`` are read.
     covariates
         Columns that every sample must have.
-    tested, blocks
+    tested, blocks, small
         As `find_design` takes them.
     **design
         Keywords of `define_study`, in place of the options of those names.
@@ -45,7 +47,7 @@ def load_study(
     subject = design.pop("subject", None)
     study = define_study(dataset, covariates=list(covariates), subject=subject or "none", **design)
     journal().left_out.update(study.dataset.left_out)
-    study = find_design(study, design["cohort"], subject, tested=tested, blocks=blocks)
+    study = find_design(study, design["cohort"], subject, tested=tested, blocks=blocks, small=small)
     require_replication(study)
     warnings = [noted(note.text, warning=note.warning) for note in study_warnings(study)]
     study = link_duplicates(study, options.duplicates)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from crossbiome.cohorts.blocks import SmallCohorts
 from crossbiome.commands._frame.loading import load_study
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.study import Study, require_columns
@@ -20,4 +21,6 @@ def model_study(options: ModelOptions, dataset: Dataset, **design: Any) -> Study
     """A sample that lacks a predictor or a covariate stays; only ``protect`` needs every value."""
     for option in ("predictors", "covariates", "by"):
         require_columns(dataset, dict.fromkeys(getattr(options, option, ()), f"--{option}"))
-    return load_study(options, dataset, covariates=options.protect, **design)
+    by_cohort = set(getattr(options, "scheme", ())) - {"cv"}
+    small: SmallCohorts = "pooled" if by_cohort else "units"
+    return load_study(options, dataset, covariates=options.protect, small=small, **design)

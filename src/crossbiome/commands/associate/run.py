@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from crossbiome.cohorts.blocks import as_units, lies_between_blocks, with_unit_remark
 from crossbiome.cohorts.samples import in_id_order, sample_notes
 from crossbiome.commands._frame.command import command
 from crossbiome.commands._frame.loading import load_study
@@ -13,9 +14,9 @@ from crossbiome.commands._frame.run import Run
 from crossbiome.commands.associate import words
 from crossbiome.commands.associate.comparison import compare_models
 from crossbiome.commands.associate.options import AssociateOptions
-from crossbiome.commands.associate.scan import scan
+from crossbiome.commands.associate.scan import TermScan, scan
 from crossbiome.commands.associate.tables import describe_terms, tabulate
-from crossbiome.commands.associate.terms import covariate_columns, define_terms, term_columns
+from crossbiome.commands.associate.terms import Term, covariate_columns, define_terms, term_columns
 from crossbiome.data.dataset import Dataset
 from crossbiome.data.study import Study, require_columns
 from crossbiome.data.taxonomy import short_name
@@ -47,7 +48,7 @@ def associate(options: AssociateOptions, run: Run) -> Result:
     study, columns = _load(options)
     run.options = options = _with_possible_models(study.dataset, options)
     terms, covariates, notes = define_terms(study, columns, list(options.reference))
-    scans = scan(study, terms, covariates, options)
+    study, scans = _scan(study, terms, covariates, options)
     tables = tabulate(study, scans, options)
     results = tables["results"]
     _require_tests(results)
@@ -95,6 +96,19 @@ def _load(options: AssociateOptions) -> tuple[Study, dict[str, list[str]]]:
     tested = [name for group in columns.values() for name in group]
     study = load_study(options, dataset, covariates=adjusting, tested=tested, blocks=True)
     return in_id_order(study), columns
+
+
+def _scan(
+    study: Study, terms: list[Term], covariates: pd.DataFrame, options: AssociateOptions
+) -> tuple[Study, list[TermScan]]:
+    """A term that hardly varies within the blocks is tested between them."""
+    between = [term for term in terms if lies_between_blocks(study, term.values)]
+    scans = scan(study, [term for term in terms if term not in between], covariates, options)
+    if between:
+        block = str(study.design.block)
+        scans += scan(as_units(study), between, covariates.drop(columns=block), options)
+        study = with_unit_remark(study, block, [term.name for term in between])
+    return study, sorted(scans, key=lambda scanned: terms.index(scanned.term))
 
 
 def _with_possible_models(dataset: Dataset, options: AssociateOptions) -> AssociateOptions:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from crossbiome.cohorts.rows import describe_support
+from crossbiome.cohorts.rows import describe_replication, describe_support
 from crossbiome.cohorts.samples import describe_pooling
 from crossbiome.commands.associate.options import MODELS, AssociateOptions
 from crossbiome.data.journal import Note
@@ -148,6 +148,8 @@ def summary(tables: dict[str, pd.DataFrame], options: AssociateOptions) -> str:
     if "single_cohort" in tables:
         apart = len(tables["single_cohort"])
         sentences.append(describe_support(rows, rows["significant"], "test", apart))
+        hits = tables["results"][tables["results"]["significant"]]
+        sentences.append(describe_replication(hits[hits["method"] == options.models[0]], "test"))
     return " ".join(filter(None, sentences))
 
 

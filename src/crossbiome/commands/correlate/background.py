@@ -54,7 +54,8 @@ class Background:
 
 def find_background(study: Study, second: Dataset) -> Background:
     nothing = np.empty((len(study.y), 0))
-    groups, outcome = group_codes(study.cohort), nothing
+    cohort = study.covariates[block].to_numpy() if (block := study.design.block) else study.cohort
+    groups, outcome = group_codes(cohort), nothing
     if group_names(study):
         groups = group_codes(groups, study.y)
     elif study.outcome is not None:

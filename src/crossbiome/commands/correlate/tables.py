@@ -29,7 +29,7 @@ def load_tables(options: CorrelateOptions) -> tuple[Study, Dataset]:
     if options.manifest is not None and second is None:
         first, second = None, first
     sheet = metadata if options.manifest is None else None
-    study = load_study(options, read_dataset(first, sheet, options))
+    study = load_study(options, read_dataset(first, sheet, options), small="blocks")
     reading = {name: getattr(options, name) for name in _SHARED_READING}
     if isinstance(options.second_options, ReadOptions):
         reading |= options.second_options.given()

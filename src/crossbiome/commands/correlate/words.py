@@ -28,7 +28,7 @@ def strongest_links(results: pd.DataFrame, fdr: float, most: int) -> pd.DataFram
 
 def net_of(study: Study, background: Background) -> str:
     """Such as ``, net of cohort and diagnosis``; empty where nothing was removed."""
-    names = ["cohort"] if len(study.cohorts) > 1 else []
+    names = ["cohort"] if len(study.cohorts) > 1 or study.design.block else []
     names += [] if study.outcome is None else [study.outcome.column]
     names += ["sequencing depth"] if background.depths.size else []
     return f", net of {' and '.join(names)}" if names else ""

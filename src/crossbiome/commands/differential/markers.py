@@ -67,14 +67,14 @@ def find_markers(
     return table, others, list(dict.fromkeys(notes))
 
 
-def tabulate(rows: TidyTable) -> dict[str, pd.DataFrame]:
+def tabulate(rows: TidyTable, advice: str = "") -> dict[str, pd.DataFrame]:
     """``results``, ``agreement`` and, with cohorts, ``single_cohort``. They use up ``rows``."""
     first = [name for name in _FIRST_COLUMNS if name in rows.columns]
     results = rows.build(list(dict.fromkeys(first + rows.columns)))
     if results["p"].isna().all():
         reasons = results.loc[results["cohort"] != POOLED, "status"]
         commonest = (results["status"] if reasons.empty else reasons).value_counts().index[:4]
-        raise InputError(f"No feature could be tested: {'; '.join(commonest)}.")
+        raise InputError(f"No feature could be tested: {'; '.join(commonest)}.{advice}")
     tables = {"results": results, "agreement": _agreement(results)}
     if (results["cohort"] != POOLED).any():
         keys = ["feature", "term", "method"]

@@ -30,7 +30,11 @@ from crossbiome.reporting.style import (
 from crossbiome.stats.meta import POOLED
 
 _TABLE_ROWS, _PLOT_ROWS, _MARKER_FORESTS, _INTERSECTIONS = 50, 25, 2, 24
-_PART_EFFECTS = {"prevalence": "log odds ratio of presence", "abundance": "log2 fold change"}
+_PART_EFFECTS = {
+    "prevalence": "log odds ratio of presence",
+    "abundance": "log2 fold change",
+    "overall": "log2 fold change over all samples",
+}
 _HEADINGS = {
     "name": "Feature",
     "effect": "Effect",
@@ -77,7 +81,8 @@ def _term_sections(rows: pd.DataFrame, title: str, record: dict, suffix: str) ->
     if not pooled.empty:
         names = pooled["feature"].head(_TABLE_ROWS).map(taxon_label)
         if "part" in pooled:
-            names += np.where(pooled["part"].head(_TABLE_ROWS) == "abundance", " ▲", "")
+            signs = pooled["part"].head(_TABLE_ROWS).map({"abundance": " ▲", "overall": " ■"})
+            names += signs.fillna("").to_numpy(dtype=object)
         pooled = pooled.assign(name=names)
         blocks = _markers(pooled, method, effect, record["settings"]["fdr"], suffix)
         if leading["cohort"].nunique() > 2:
@@ -101,7 +106,8 @@ def _markers(
     if "part" in pooled and pooled["part"].isin(_PART_EFFECTS).any():
         meaning = (
             "Each feature shows its stronger part: the log odds ratio of its presence, or (▲) the "
-            "log2 fold change where it is present. Its p-value joins both parts, and the "
+            "log2 fold change where it is present, or (■) that over all samples where neither "
+            "shows the difference alone. Its p-value joins both parts, and the "
             "interval allows for that choice."
         )
     colours = np.select([~top["significant"], top["effect"] > 0], [MUTED, CASE], CONTROL)
@@ -203,7 +209,7 @@ def _untested(results: pd.DataFrame) -> list[Block]:
 
 _NAMED = 10
 _GREY = "#b4bcc5"
-_PART_MARKERS = {"prevalence": "o", "abundance": "^"}
+_PART_MARKERS = {"prevalence": "o", "abundance": "^", "overall": "s"}
 
 
 def volcano_plot(rows: pd.DataFrame, axis: str) -> Figure:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from scipy import sparse
 
+from crossbiome.cohorts.design import unit_advice
 from crossbiome.cohorts.samples import in_id_order, sample_notes
 from crossbiome.commands._frame.command import command
 from crossbiome.commands._frame.loading import load_study
@@ -44,7 +45,8 @@ def differential(options: DifferentialOptions, run: Run) -> Result:
     """
     formula = options.formula
     variables = options.covariates if formula is None else formula_variables(formula)
-    study = in_id_order(load_study(options, covariates=variables, blocks=formula is None))
+    blocks = formula is None and not any(METHODS[name].two_groups_only for name in options.method)
+    study = in_id_order(load_study(options, covariates=variables, blocks=blocks))
     if study.outcome is None:
         raise InputError("differential needs --outcome, the metadata column to test.")
     run.options = options = replace(
@@ -58,7 +60,7 @@ def differential(options: DifferentialOptions, run: Run) -> Result:
     # With many features and cohorts the tables are as large as the values, which can now go.
     blank = sparse.csr_array(study.dataset.values.shape)
     study = replace(study, dataset=replace(study.dataset, values=blank))
-    tables = tabulate(rows) | tables
+    tables = tabulate(rows, unit_advice(study)) | tables
     return run.result(
         tables,
         study=study,

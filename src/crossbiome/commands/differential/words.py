@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from crossbiome.cohorts.rows import describe_support
+from crossbiome.cohorts.rows import describe_replication, describe_support
 from crossbiome.cohorts.samples import describe_pooling
 from crossbiome.commands.differential.contrasts import Contrast
 from crossbiome.commands.differential.methods import METHODS
@@ -62,6 +62,9 @@ def summary(
         if (lone := tables.get("single_cohort")) is not None:
             apart = ((lone["term"] == term) & (lone["method"] == options.method[0])).sum()
             sentences.append(describe_support(rows, rows["significant"], "feature", int(apart)))
+            hits = results[results["significant"]]
+            hits = hits[(hits["term"] == term) & (hits["method"] == options.method[0])]
+            sentences.append(describe_replication(hits, "feature"))
     if len(options.method) > 1:
         votes = pooled.groupby(["term", "feature"])["significant"].all()
         sentences.append(f"Found by all {len(options.method)} methods: {votes.sum():,}.")

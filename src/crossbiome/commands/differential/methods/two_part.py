@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from crossbiome.cohorts.rows import CohortEstimates, Rows
+from crossbiome.cohorts.rows import LONE, CohortEstimates, Rows
 from crossbiome.cohorts.splitting import ByCohort
 from crossbiome.commands.differential.method import CohortValues, Method
 from crossbiome.commands.differential.scan import FeatureScan
@@ -18,6 +18,7 @@ from crossbiome.stats.missing import missing_counts
 _FEWEST_HOLDERS = 4, 10
 # Šidák's widening: intervals of two parts then both cover, whichever is shown.
 _FOR_THE_CHOICE = special.ndtri((1 + 0.95**0.5) / 2) / special.ndtri(0.975)
+_SHOWS, _CARRIES = 0.025, 0.01  # p at which such an interval leaves out zero; and of a finding
 
 
 class TwoPart(Method):
@@ -31,9 +32,9 @@ class TwoPart(Method):
         if scan.given.depth is not None and scan.given.depth.centred.any():
             found[1:] = map(_less_shared_shift, found[1:])
         parts = [scan.pooled(found.pop(0)) for _ in PARTS]
-        by_abundance, chosen = _stronger(parts[0], parts[1])
+        shown, chosen = _shown(parts)
         return {
-            name: _joined([part.pop(name) for part in parts], by_abundance, chosen)
+            name: _joined([part.pop(name) for part in parts], shown, chosen)
             for name in list(parts[0])
         }
 
@@ -98,31 +99,36 @@ def _less_shared_shift(found: ByCohort[CohortEstimates]) -> ByCohort[CohortEstim
     return found.map(shifted)
 
 
-def _stronger(prevalence: Rows, abundance: Rows) -> tuple[np.ndarray, np.ndarray]:
-    """Where abundance is the stronger part, and where there was a choice.
+def _shown(parts: list[Rows]) -> tuple[np.ndarray, np.ndarray]:
+    """The position of the part whose effect is shown, and where there was a choice.
 
+    It is the stronger of prevalence and abundance, unless the overall part alone carries the test.
     That is judged when pooled or, for a feature that is not pooled, in its best cohort.
     """
-    pooled = np.array([part[POOLED]["p"] for part in (prevalence, abundance)])
-    best = [
-        np.fmin.reduce([rows["p"] for rows in part.values()]) for part in (prevalence, abundance)
-    ]
-    first, second = np.where(np.isnan(pooled).all(axis=0), best, pooled)
-    return second < np.nan_to_num(first, nan=2), np.isfinite(first + second)
+    pooled = _counting([part[POOLED] for part in parts])
+    best = np.array([np.fmin.reduce([rows["p"] for rows in part.values()]) for part in parts])
+    best[2] = np.nan
+    p = np.where(np.isnan(pooled).all(axis=0), best, pooled)
+    first, second, overall = np.nan_to_num(p, nan=2)
+    either = np.minimum(first, second)
+    alone = ((overall < _CARRIES) & (either > _SHOWS)) | ((overall <= 1) & (either > 1))
+    return np.where(alone, 2, second < first), np.isfinite(p[0] + p[1])
 
 
-def _joined(
-    parts: list[pd.DataFrame], by_abundance: np.ndarray, chosen: np.ndarray
-) -> pd.DataFrame:
+def _counting(parts: list[pd.DataFrame]) -> np.ndarray:
+    """Their p-values. Of a feature that is never absent, the overall test only repeats another."""
+    p = np.array([part["p"] for part in parts])
+    p[2, np.isnan(p[0]) & (parts[0]["status"] != LONE).to_numpy()] = np.nan
+    return p
+
+
+def _joined(parts: list[pd.DataFrame], shown: np.ndarray, chosen: np.ndarray) -> pd.DataFrame:
     """The joint p-value, beside the estimate of the part that is stronger over all cohorts.
 
     So the estimates of a feature are all on one scale, and its pooled one is that of its cohorts.
     """
-    prevalence, abundance, _ = parts
-    rows = {name: np.where(by_abundance, abundance[name], prevalence[name]) for name in prevalence}
-    p = np.array([part["p"] for part in parts])
-    # Of a feature that is never absent, the overall test only repeats that of abundance.
-    p[2, np.isnan(p[0])] = np.nan
+    rows = {name: np.choose(shown, [part[name].to_numpy() for part in parts]) for name in parts[0]}
+    p, by_abundance = _counting(parts), shown > 0
     weights = part_weights(special.ndtri(np.maximum(p, 1e-300) / 2))
     rows["p"] = joint_p(p, weights)
     if "loo_p" in rows:
@@ -131,8 +137,8 @@ def _joined(
     for end in "ci_low", "ci_high":
         wider = rows["effect"] + (rows[end] - rows["effect"]) * _FOR_THE_CHOICE
         rows[end] = np.where(chosen, wider, rows[end])
-    names = np.array(["prevalence", "abundance", ""], dtype=object)  # one string for all rows
-    rows["part"] = names[np.where(np.isnan(rows["p"]), 2, by_abundance)]
+    names = np.array([*PARTS, ""], dtype=object)  # one string for all rows
+    rows["part"] = names[np.where(np.isnan(rows["p"]), len(PARTS), shown)]
     status = rows["status"] = rows["status"].astype(object)
     other_only = np.isfinite(rows["p"]) & np.isnan(rows["effect"])
     for reason in set(status[other_only & by_abundance]):
