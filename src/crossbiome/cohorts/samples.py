@@ -74,7 +74,10 @@ def outcome_values(study: Study) -> np.ndarray:
 
 def describe_pooling(options: PoolingOptions) -> str:
     names = {
-        "moderated": "variance between cohorts moderated over the features by empirical Bayes",
+        "moderated": (
+            "variance between cohorts moderated over the features by empirical Bayes, and p-values "
+            "bounded by how often cohorts contradicted each other, given over 15 features"
+        ),
         "reml": "REML",
         "dl": "DerSimonian-Laird",
     }
