@@ -122,6 +122,16 @@ def test_the_outcome_by_another_name_is_no_cohort():
     assert (found["cohort"], found["confounders"]) == (None, ["cohort"])
 
 
+def test_groups_that_a_term_went_to_are_units_however_little_they_differ():
+    def unit(ill, **columns):
+        result = crossbiome.associate(*files(ill, **columns), terms="state")
+        return result.record["data"]["design"]["unit"]
+
+    assert unit(CAGE % 2, a=CAGE) == "a"
+    assert unit(MOUSE % 2, a=CAGE) is None
+    assert unit(CAGE % 2, a=CAGE, b=CAGE // 2) is None  # the cells of b and the term
+
+
 def test_too_few_cages_are_said_plainly():
     with pytest.raises(InputError, match="too few cages for any test"):
         study_of(*files(SAMPLE // 24, cage=1 + SAMPLE // 24))

@@ -125,6 +125,8 @@ class Samples:
         The outcome as columns of numbers, and as codes, which for a number are its quartiles.
     columns
         Those of the sheet that vary, less the outcome and the ``spared``.
+    terms
+        Without an outcome, the codes of each ``spared`` column that has a few classes.
     """
 
     def __init__(self, study: Study, spared: Iterable[str | None] = ()) -> None:
@@ -140,6 +142,9 @@ class Samples:
         sheet, skipped = study.dataset.metadata.iloc[self.order], set(map(fold, spared))
         read = (_grouping(sheet[name]) for name in sheet if fold(name) not in skipped)
         self.columns = [column for column in read if column is not None]
+        tested = [name for name in sheet if study.outcome is None and fold(name) in skipped]
+        terms = filter(None, (_grouping(sheet[name]) for name in tested))
+        self.terms = [group_codes(t.ranks) for t in terms if len(t.labels) <= _MOST_CLASSES]
 
     def column(self, name: str) -> Grouping | None:
         return next((c for c in self.columns if fold(c.name) == fold(name)), None)

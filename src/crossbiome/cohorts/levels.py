@@ -104,9 +104,10 @@ def _joins_factors(samples: Samples, level: Level, columns: list[Grouping]) -> b
     coarser = [c.groups for c in columns if c.groups.max() < column.groups.max()]
     coarser = [codes for codes in coarser if holds(codes, column.groups)]
     pairs = [*combinations([codes for codes in coarser if codes.max() < _FEWEST_GROUPS], 2)]
-    if holds(samples.classes, column.groups):
-        pairs += [(codes, samples.classes) for codes in coarser if _recurs(codes, samples.classes)]
-    pairs.append((samples.cohort, samples.classes))
+    for classes in (samples.classes, *samples.terms):
+        if holds(classes, column.groups):
+            pairs += [(codes, classes) for codes in coarser if _recurs(codes, classes)]
+        pairs.append((samples.cohort, classes))
     return any(holds(column.groups, group_codes(*pair)) for pair in pairs)
 
 
@@ -130,16 +131,21 @@ def _level(
     groups = _joined(members, column.groups)
     outcome = resemblance(means(samples.outcome, members), groups[first], cohort[first]).share
     level = Level(column, groups, outcome)
-    if named or _was_allotted(samples, level, ranks, samples.classes[first]):
+    if named or any(_was_allotted(level, ranks, codes[first]) for codes in _given(samples, level)):
         return level
     return level if _are_alike(samples, level, ranks, members, cohort) else None
 
 
-def _was_allotted(samples: Samples, level: Level, ranks: np.ndarray, classes: np.ndarray) -> bool:
+def _given(samples: Samples, level: Level) -> list[np.ndarray]:
+    """The classes of the outcome, or of each tested term, if no group has two of them."""
+    if (outcome := samples.study.outcome) is None:
+        return [codes for codes in samples.terms if holds(codes, level.groups)]
+    return [samples.classes] if outcome.has_classes and level.outcome >= 0.999 else []
+
+
+def _was_allotted(level: Level, ranks: np.ndarray, classes: np.ndarray) -> bool:
     """Whether the classes went to whole groups, which then count however little they differ."""
-    outcome, sizes = samples.study.outcome, _sizes(ranks)
-    if outcome is None or not outcome.has_classes or level.outcome < 0.999:
-        return False
+    sizes = _sizes(ranks)
     if np.mean(ranks < 0) > FEW_BLANKS or not are_many_and_small(sizes):
         return False
     if level.column.in_steps or level.column.split:
