@@ -264,6 +264,15 @@ def test_six_cages_hold_their_rate_and_can_show_a_large_effect():
     assert (p[:60] < 0.05).mean() > 0.8
 
 
+def test_features_that_go_together_lend_few_degrees_of_freedom():
+    rng, cage = np.random.default_rng(1), np.arange(60) // 5
+    logs = 6 + rng.normal(size=(60, 1)) * rng.normal(size=200) + rng.normal(size=(60, 200)) / 10
+    result = associate(*null_study(logs, cage % 2, cage=cage), terms="x", subject="cage")
+    rows = result.results[result.results["feature"].str.startswith("t")]
+    quantiles = (rows["ci_high"] - rows["effect"]) / rows["se"]
+    assert quantiles.min() == pytest.approx(2.1448, abs=1e-3)  # Student's t on 10 + 4
+
+
 @pytest.mark.parametrize("model", ["ordinal", "hurdle-nb"])
 def test_cohorts_are_fitted_apart_and_pooled(data, model):
     counts, people = data

@@ -21,8 +21,9 @@ from crossbiome.stats.regression.sandwich import within_correlation
 if TYPE_CHECKING:
     from crossbiome.commands.associate.fitting import TermResults
 
-# Features go together, so the others can multiply a feature's degrees of freedom only so far.
-_MOST_BORROWED = 3
+# Features that go together, as pathways do, have small ratios all at once by chance. So the others
+# add only this many degrees of freedom to a feature's own, and at most twice those.
+_MOST_BORROWED = 4
 # A ratio this far under its expectation is chance, and would spoil the moderation.
 _LOWEST = 0.3
 _BALANCED, _RAISED = 0.9, 1 + 1e-6
@@ -93,7 +94,8 @@ class Scatter:
         if len(features) < LEAST_TO_BORROW_FROM:
             df = np.where(design.repeated | (ratios[-1] > _RAISED), np.minimum(df, own_df), df)
         elif design.repeated:
-            df = np.minimum(np.minimum(borrowed[-1], _MOST_BORROWED * own_df), self.df)
+            most = own_df + np.minimum(2 * own_df, _MOST_BORROWED)
+            df = np.minimum(np.minimum(borrowed[-1], most), self.df)
 
         # In a small group the likelihood ratio's tail is too heavy, so the linear score test caps
         # it. The more even the groups, the less of the term's own effect that test counts as noise.
