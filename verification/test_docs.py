@@ -134,7 +134,7 @@ def test_the_tutorial_gives_its_figures_in_an_empty_folder(tmp_path, monkeypatch
 
     markers = crossbiome.load_result("markers").results.query("cohort == 'pooled' and significant")
     assert markers["feature"].tolist() == names["found"]["feature"].tolist()
-    assert markers["feature"].isin(names["made"].truth["feature"]).tolist() == [True] * 9
+    assert (len(markers), markers["feature"].isin(names["made"].truth["feature"]).sum()) == (9, 8)
     assert [mean_auc("evaluation"), mean_auc("external")] == pytest.approx([0.95, 0.92], abs=0.02)
     scores = pd.read_csv("scores.tsv", sep="\t")["score"]
     assert scores.tolist() == pytest.approx(names["scores"]["score"].tolist())

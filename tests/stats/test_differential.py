@@ -192,3 +192,11 @@ def test_two_subjects_who_change_class_do_not_decide_everything(test, rng):
     p = test(values, design(case), subject).p
     assert np.mean(p[100:] < 0.001) < 0.005
     assert np.mean(p[:100] < 0.05) > 0.7
+
+
+def test_a_precise_feature_keeps_its_small_error_among_noisy_ones():
+    random = np.random.default_rng(0)
+    values = random.normal(size=(200, 100)) * np.r_[0.3, random.uniform(1, 4, 99)]
+    design = np.column_stack([np.ones(200), np.arange(200) % 2])
+    fit = robust_regression(values, design, np.arange(200))
+    assert fit.tests().se[0] < 1.5 * fit.usual.se[0]

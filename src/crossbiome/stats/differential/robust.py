@@ -24,6 +24,7 @@ _ARRAYS = "ratio", "ratio_df", "exposed", "variance", "reference"
 # Degrees of freedom that a feature may borrow from the others. Their fitted law promises more,
 # but its tails are too light for features with two levels of abundance or few holders.
 _LENT_TO_VARIANCE, _LENT_TO_RATIO = 3, 6
+_SURE_DF = 20
 _LEAST_RATIO = 0.3  # a small group that lacks a feature says nothing of how groups scatter
 
 
@@ -88,6 +89,9 @@ class RobustFit:
             variance = self.variance[known]
             floored = np.maximum(variance, np.quantile(variance, 0.1))
             moderated, moderated_df = moderate_variances(floored, df[known])
+            # A small variance from many samples is no accident: abundant taxa have one.
+            sure = df[known] >= _SURE_DF
+            moderated -= sure * df[known] * (floored - variance) / moderated_df
             df[known] = np.minimum(moderated_df, df[known] + _LENT_TO_VARIANCE)
             growth[known] = np.maximum(moderated / variance, 1)
         return growth, df
