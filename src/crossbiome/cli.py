@@ -103,34 +103,45 @@ def _parameters(group: type[Options]) -> Iterator[inspect.Parameter]:
 def _parameter(option: Option, name: str, kind: Any, *shown: Parameter) -> inspect.Parameter:
     default = option.default
     if isinstance(default, tuple):
-        default = ",".join(map(str, default)) or None
+        default = list(map(str, default)) or None
     if (output := option.mark(Output)) and output.in_shell:
-        default = MISSING if output.in_shell is ... else output.in_shell
+        default = MISSING if output.in_shell is ... else Path(output.in_shell)
     hint: Any = str
     if option.names_path:
         hint = Path
     elif option.choices:
-        hint = Literal[option.choices]
+        hint = Literal[option.choices] | str  # Cyclopts shows and completes the choices
     elif option.kinds in ((bool,), (float,), (int,)) and not option.is_list:
         (hint,) = option.kinds
+    is_text = hint not in (Path, bool, float, int)
     repeatable = option.is_list and not option.positional
 
+    hint = list[hint] if repeatable else hint
+    # Where Pydantic is installed, Cyclopts has it check the default against the type.
+    hint = hint | None if default is None else hint
+
     def as_typed(_: Any, tokens: Sequence[Token]) -> list[str] | str:
-        """The declaration checks a choice, in any letter case and between commas."""
+        """The declaration checks text: its letter case, its commas, and the word "none"."""
         return [token.value for token in tokens] if repeatable else tokens[-1].value
 
     about = Parameter(
         help=option.help,
-        show_default=default is not False and default not in (None, "", MISSING),
-        converter=as_typed if option.choices else None,
+        show_default=_shown
+        if default is not False and default not in (None, "", MISSING)
+        else False,
+        converter=as_typed if is_text else None,
     )
     special = Parameter(**(option.mark(Shell) or Shell()).parameter)
     return inspect.Parameter(
         name,
         kind,
         default=inspect.Parameter.empty if default is MISSING else default,
-        annotation=Annotated[list[hint] if repeatable else hint, *shown, about, special],
+        annotation=Annotated[hint, *shown, about, special],
     )
+
+
+def _shown(default: Any) -> str:
+    return ",".join(default) if isinstance(default, list) else str(default)
 
 
 class _NoteFormatter(logging.Formatter):

@@ -66,6 +66,13 @@ def test_a_bad_value_is_refused_before_any_file_is_read(given, message):
         crossbiome.differential(**{"table": "nowhere.tsv"} | given)
 
 
+def test_the_command_line_works_beside_pydantic(cli):
+    pytest.importorskip("pydantic")  # once it is imported, Cyclopts has it check every value
+    arguments = ["nowhere.tsv", "--method", "TTEST,wilcoxon", "--subject", "none"]
+    status, _, error = cli("differential", *arguments)
+    assert (status, "nowhere.tsv does not exist" in error) == (1, True)
+
+
 def test_shared_options_are_explained(cli):
     assert "Taxonomic rank" in cli("train", "--help")[1]
 

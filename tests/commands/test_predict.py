@@ -51,7 +51,10 @@ def test_features_cut_from_a_table_are_the_training_median_and_their_importance_
         without = scores(model, PERCENT.drop(columns=top.index))
     assert f"{top.sum():.1%} of its importance" in caplog.text
     medians = (COUNTS.div(COUNTS.sum(axis=1), axis=0) * 100)[top.index].median()
-    assert (without == scores(model, PERCENT.assign(**medians), units="percent")).all()
+    filled = PERCENT.assign(**medians)
+    possible = (filled.sum(axis=1) < 105).to_numpy()  # the rest would be refused as percentages
+    assert possible.sum() > 10
+    assert (without[possible] == scores(model, filled[possible], units="percent")).all()
 
 
 def test_absent_unbounded_values_are_the_training_median():

@@ -14,7 +14,7 @@ from crossbiome.models.pipeline.grid import PRESETS
 from crossbiome.models.pipeline.registry import STAGES
 from tests.cohorts import DESIGN, QUICK, small_study, write_study
 
-COUNTS, SHEET = small_study()
+COUNTS, SHEET = small_study(effect=5.0)  # so that every selector finds something
 NO_CLASSES = {"case": None, "control": None}
 PIPELINES = [
     *({stage: name, "model": "lasso"} for stage in list(STAGES)[:-1] for name in STAGES[stage]),

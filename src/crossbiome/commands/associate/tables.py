@@ -138,7 +138,7 @@ def _pooled(cohorts: list[TermResults], pooling: Pooling) -> tuple[TermResults, 
     estimates = [cohort.estimates() for cohort in cohorts]
     rows = pool_cohorts(estimates, pooling)
     effect, se, p, tau2 = (
-        rows[name].to_numpy().reshape(shape) for name in ("effect", "se", "p", "tau2")
+        rows[name].to_numpy(copy=True).reshape(shape) for name in ("effect", "se", "p", "tau2")
     )
     effects = np.array([fit.effect.reshape(shape) for fit in estimates])
     contributes, df = np.isfinite(effects).any(axis=2), np.isfinite(effect).sum(axis=1)
