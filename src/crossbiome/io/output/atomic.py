@@ -41,16 +41,16 @@ def check_folder_target(path: Path, *, force: bool, command: str = "") -> None:
 
     An index or a profile can take days to make, so only its own ``command`` replaces it.
     """
-    _check_replacing(path, force=True)
-    if _earlier_result(path):
+    earlier = _replaced_files(path)
+    if earlier:
         maker = json.loads((path / RESULT_MARKER).read_bytes()).get("command")
         if maker in ("index", "profile") and maker != command:
             raise InputError(
                 f"{path} holds the result of 'crossbiome {maker}', which no other command "
                 "replaces. Choose another --out."
             )
-    _check_replacing(path, force=force)
-    if path.exists() and not _earlier_result(path) and _holds_other_files(path):
+    _require_force(path, earlier, force=force)
+    if path.exists() and not earlier and _holds_other_files(path):
         raise _not_ours(path)
 
 
@@ -60,7 +60,15 @@ def _not_ours(folder: Path) -> InputError:
     )
 
 
-def _check_replacing(path: Path, *, force: bool) -> None:
+def _require_force(path: Path, earlier: list[Path], *, force: bool) -> None:
+    if earlier and not force:
+        raise InputError(
+            f"{path} holds an earlier result. Choose another --out, or replace it with --force."
+        )
+
+
+def _replaced_files(path: Path) -> list[Path]:
+    """The earlier result in a usable destination, of which no file is an input."""
     _require_reachable(path)
     if path.exists() and not path.is_dir():
         raise InputError(f"{path} is a file. Give --out the name of a folder.")
@@ -68,12 +76,9 @@ def _check_replacing(path: Path, *, force: bool) -> None:
     settle(path)
     if earlier := _earlier_result(path):
         _spare_inputs(path, earlier)
-        if not force:
-            raise InputError(
-                f"{path} holds an earlier result. Choose another --out, or replace it with --force."
-            )
     elif (path / RESULT_MARKER).exists():
         raise _not_ours(path)
+    return earlier
 
 
 def _holds_other_files(folder: Path) -> bool:
@@ -195,7 +200,7 @@ def new_folder(path: Path, *, force: bool) -> Iterator[Path]:
 
     Files that came into ``path`` since `check_folder_target` stay, and cost no finished work.
     """
-    _check_replacing(path, force=force)
+    _require_force(path, _replaced_files(path), force=force)
     path = path.resolve()
     with ExitStack() as held:
         # Another run may make the folder while this one waits for the scratch beside it.
@@ -207,7 +212,7 @@ def new_folder(path: Path, *, force: bool) -> Iterator[Path]:
         staged.mkdir()
         yield staged
         claim(staged, _files(staged), staged)
-        _check_replacing(path, force=force)
+        _require_force(path, _replaced_files(path), force=force)
         if path.exists():
             _exchange(staged, path, scratch)
         else:
